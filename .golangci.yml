@@ -8,6 +8,7 @@ run:
     - endurance
     - exhaustive
     - fortran
+    - installed
     - manpages
     - mpich
     - ofi
