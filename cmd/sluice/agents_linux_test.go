@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -230,4 +231,19 @@ func TestMoreHostsThanConnectAtOnce(t *testing.T) {
 	r := start(t, nil, "--host", fmt.Sprintf("n[1-%d]", hosts), "SLUICE_HOST_TIMEOUT=0", "sh", "-c", "echo $PMI_SIZE")
 	r.expect(hosts, strconv.Itoa(hosts))
 	r.ends(0)
+}
+
+func TestAScriptAroundSshCannotHoldUpAJobThatHasFailed(t *testing.T) {
+	r := start(t, nil, "--host", "refusing,silent", "--ssh-command", `sh -c 'ssh "$@"; exit' sh`, "SLUICE_HOST_TIMEOUT=0", "true")
+	r.ends(1)
+	r.said("cannot start on host refusing")
+}
+
+func TestACopiedProgramIsRemovedThoughTheReaderHasStalled(t *testing.T) {
+	source := filepath.Join(t.TempDir(), "floods.go")
+	const program = `package main; import "os"; func main() { for { os.Stdout.WriteString("a line of some length, as one of many\n") } }`
+	if err := os.WriteFile(source, []byte(program), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	start(t, nil, "--host", "localhost,a", "--timeout", "1s", source).ends(124)
 }

@@ -330,3 +330,12 @@ func TestRanksAreBound(t *testing.T) {
 		})
 	}
 }
+
+func TestACrashOfTheSupervisorIsShownAndNamed(t *testing.T) {
+	r := start(t, nil, "-n", "1", "sh", "-c", "echo $PPID; exec sleep 1000")
+	r.kill(r.number(), unix.SIGABRT)
+	r.ends(1)
+	if r.said("goroutine "); !strings.HasSuffix(r.stderr.String(), "\nsluice: the job's supervisor crashed\n") {
+		t.Errorf("the launcher said %s", &r.stderr)
+	}
+}

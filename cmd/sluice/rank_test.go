@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/boot"
+	"github.com/sluice-mpi/sluice/internal/status"
 	"github.com/sluice-mpi/sluice/mpi"
 )
 
@@ -89,6 +91,12 @@ func plainStep(verb, argument string, number int) error {
 		fmt.Println(argument)
 	case "hang":
 		time.Sleep(time.Hour)
+	case "overloaded":
+		_, err := status.Listen(func(status.Question) []byte {
+			answer, _ := json.Marshal(status.Job{})
+			return answer
+		})
+		return err
 	case "catch":
 		signals := make(chan os.Signal, 4)
 		signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGCONT)

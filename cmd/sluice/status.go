@@ -38,7 +38,7 @@ With PID it asks only the job that this process started, as "sluice run" or a sc
 			case err != nil || failed != nil:
 				return errors.Join(err, failed)
 			case len(silent) > 0:
-				return fmt.Errorf("process %d does not answer for its job; it may be stopped", silent[0])
+				return fmt.Errorf("the job of process %d did not answer in time; it may be stopped, or its host overloaded", silent[0])
 			case len(jobs) == 0 && pid != 0:
 				return fmt.Errorf("process %d has no job of yours between Init and Finalize", pid)
 			case len(jobs) == 0:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"os/exec"
 	"regexp"
 	"strconv"
@@ -32,6 +33,35 @@ func TestStatusShowsWhatEachRankWaitsFor(t *testing.T) {
 			if output, err := exec.Command("sluice", "status", strconv.Itoa(r.Process.Pid)).CombinedOutput(); err == nil {
 				t.Errorf("a job that has ended answers:\n%s", output)
 			}
+		})
+	}
+}
+
+func TestStatusDoesNotWaitForAHostThatIsDone(t *testing.T) {
+	r := start(t, nil, "--host", "a,b", "sh", "-c", `rank init finalize; [ $PMI_RANK = 1 ] && exec rank hang; echo $SSH_PID`)
+	for ssh, deadline := r.number(), time.Now().Add(patience); unix.Kill(ssh, 0) == nil; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the first host lives on")
+		}
+	}
+	if output, _ := exec.Command("sluice", "status", strconv.Itoa(r.Process.Pid)).CombinedOutput(); !bytes.Contains(output, []byte("has no job")) {
+		t.Errorf("got %s", output)
+	}
+	r.kill(r.Process.Pid, unix.SIGTERM)
+	r.ends(143)
+}
+
+// The first rank answers with no ranks when not even its own state was to be had in time.
+func TestStatusSaysThatAnOverloadedJobDidNotAnswer(t *testing.T) {
+	for _, hosts := range []string{"localhost", "a"} {
+		t.Run(hosts, func(t *testing.T) {
+			r := start(t, nil, "--host", hosts, "rank", "overloaded", "say=ready", "hang")
+			r.expect(1, "ready")
+			if output, err := exec.Command("sluice", "status", strconv.Itoa(r.Process.Pid)).CombinedOutput(); err == nil || !bytes.Contains(output, []byte("did not answer in time")) {
+				t.Errorf("got %v: %s", err, output)
+			}
+			r.kill(r.Process.Pid, unix.SIGTERM)
+			r.ends(143)
 		})
 	}
 }

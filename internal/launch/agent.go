@@ -47,10 +47,14 @@ var errCalledOff = errors.New("called off")
 func serveHead(given orders, signals <-chan os.Signal) error {
 	a := &agent{messages: make(chan message), signals: signals, scratch: given.Scratch}
 	a.head = link.Open(os.Stdin, os.Stdout, given.HostTimeout, func(m message) { a.messages <- m })
+	done := message{Kind: doneMessage}
 	if j, err := a.prepare(); err == nil {
 		go a.listen(j)
 		a.head.Send(message{Kind: readyMessage})
-		_ = j.run() // it has told the head
+		j.run()
+		_ = os.RemoveAll(a.scratch) // now, as a head whose reader has stalled may not wait for the output
+		_ = j.conclude()            // it has told the head
+		done.Text = j.output.shortage()
 	} else if !errors.Is(err, errCalledOff) {
 		failure := &Failure{StatusFailed, err}
 		errors.As(err, &failure)
@@ -58,7 +62,7 @@ func serveHead(given orders, signals <-chan os.Signal) error {
 		a.head.Send(message{Kind: endMessage})
 	}
 	_ = os.RemoveAll(a.scratch) // this fails in an unusable TMPDIR, where nothing was made
-	a.head.Send(message{Kind: doneMessage})
+	a.head.Send(done)
 	for flushed := a.head.Close(); ; {
 		select {
 		case <-a.messages:

@@ -1,10 +1,12 @@
 package launch
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -74,9 +76,10 @@ func front(given orders, standard streams) error {
 	signal.Notify(signals, append(endingSignals(), unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP, unix.SIGCONT)...)
 	defer signal.Stop(signals)
 
-	supervisor, lifeline, err := startSupervisor(standard)
+	var crash bytes.Buffer
+	supervisor, lifeline, err := startSupervisor(standard, &crash)
 	if err != nil {
-		return fmt.Errorf("starting the supervisor: %w", err)
+		return fmt.Errorf("starting the supervisor: %w", withProcessLimit(err))
 	}
 	defer lifeline.Close()
 	exited := make(chan error)
@@ -94,7 +97,11 @@ func front(given orders, standard streams) error {
 				_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
 			}
 		case <-exited:
-			return outcome(supervisor.ProcessState, scratch)
+			if !supervisor.ProcessState.Success() { // it may have died before it cleaned up
+				killDescendants(nil)
+			}
+			_ = os.RemoveAll(scratch) // or an agent that was called off may have been copying still
+			return outcome(supervisor.ProcessState, crash.Bytes(), standard.err)
 		}
 	}
 }
@@ -108,7 +115,8 @@ func endingSignals() []os.Signal {
 	return signals
 }
 
-func startSupervisor(standard streams) (*exec.Cmd, *os.File, error) {
+// startSupervisor gives crash what the supervisor's runtime writes. The job's standard error goes by stderrFD.
+func startSupervisor(standard streams, crash io.Writer) (*exec.Cmd, *os.File, error) {
 	if fd, err := strconv.Atoi(os.Getenv("PMI_FD")); err == nil && fd > unix.Stderr {
 		unix.CloseOnExec(fd) // it belongs to the job that this launcher is in
 	}
@@ -123,7 +131,7 @@ func startSupervisor(standard streams) (*exec.Cmd, *os.File, error) {
 	defer theirs.Close()
 	supervisor := &exec.Cmd{
 		Path: self, Args: []string{supervisorName},
-		Stdout: standard.out, Stderr: standard.err, ExtraFiles: []*os.File{theirs},
+		Stdout: standard.out, Stderr: crash, ExtraFiles: []*os.File{theirs, standard.err},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if standard.in != nil {
@@ -142,15 +150,24 @@ func inBackground() bool {
 	return err == nil && foreground != unix.Getpgrp()
 }
 
-func outcome(supervisor *os.ProcessState, scratch string) error {
-	if supervisor.Success() {
-		return nil
+// outcome says how the supervisor ended, unless it has done so itself, and shows the stacks of a crash that is a bug.
+func outcome(supervisor *os.ProcessState, crash []byte, stderr io.Writer) error {
+	const statusOfCrash = 2 // in any Go program
+	var watch shortageWatch
+	_, _ = watch.Write(crash)
+	if shortage := watch.here("the job's supervisor"); shortage != "" {
+		return failf(StatusFailed, "%s", shortage)
 	}
-	// The supervisor may have died before it cleaned up.
-	killDescendants(nil)
-	_ = os.RemoveAll(scratch) // this fails in an unusable TMPDIR, where nothing was made
-	if status := supervisor.Sys().(syscall.WaitStatus); status.Signaled() {
+	if len(crash) > 0 {
+		_, _ = stderr.Write(crash)
+	}
+	switch status := supervisor.Sys().(syscall.WaitStatus); {
+	case supervisor.Success():
+		return nil
+	case status.Signaled():
 		return failf(statusSignal+int(status.Signal()), "the job's supervisor was killed by %s", unix.SignalName(status.Signal()))
+	case status.ExitStatus() == statusOfCrash && len(crash) > 0:
+		return failf(StatusFailed, "the job's supervisor crashed")
 	}
 	return &Failure{Status: supervisor.ExitCode()}
 }

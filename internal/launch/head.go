@@ -39,6 +39,7 @@ type head struct {
 	attendance         attendance
 
 	failure   *Failure // the first
+	shortage  string   // the first that a rank has died of
 	started   bool     // the agents have been told to start their ranks
 	ending    bool
 	impatient bool // as in job
@@ -119,6 +120,7 @@ func (h *head) run() error {
 	if h.failure == nil {
 		return nil
 	}
+	h.failure.explain(h.shortage)
 	if h.over && h.output.stderr.stalled() {
 		h.failure.Err = nil // the report would stall too
 	}
@@ -153,7 +155,7 @@ func (h *head) connect() {
 			func(m message) { h.later <- func() { h.receive(r, m) } },
 			func() { h.later <- func() { h.part(r) } })
 		if err != nil {
-			h.end(failf(StatusFailed, "cannot start on host %s: %w", r.Name, err), 0)
+			h.end(failf(StatusFailed, "cannot start on host %s: %w", r.Name, withProcessLimit(err)), 0)
 			return
 		}
 		h.begun++
@@ -211,6 +213,12 @@ func (h *head) receive(r *remote, m message) {
 		h.described(m.Text)
 	case doneMessage:
 		r.done = true
+		if h.shortage == "" && m.Text != "" {
+			h.shortage = "on host " + r.Name + ", " + m.Text
+		}
+		if r.number == 0 {
+			h.described("") // no answer will follow
+		}
 		r.link.Close()
 		h.after(signalGrace, r.kill) // something that a login started may hold ssh open
 	}

@@ -95,7 +95,8 @@ func newJob(own share, programs []string, out *output, signals <-chan os.Signal)
 	return j, nil
 }
 
-func (j *job) run() error {
+// run returns when no process of the job is left. Its output may not all be written; see conclude.
+func (j *job) run() {
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, unix.SIGCHLD)
 	if j.timeout > 0 {
@@ -134,10 +135,15 @@ func (j *job) run() error {
 	}
 	killDescendants(groups)
 	clear(j.byPID)
+}
+
+// conclude follows run, and returns how the job has ended.
+func (j *job) conclude() error {
 	j.drain()
 	if j.failure == nil {
 		return nil
 	}
+	j.failure.explain(j.output.shortage())
 	return j.failure
 }
 
@@ -209,12 +215,12 @@ func (j *job) serve(req request) {
 
 // vanished notes that the MPI program of a round has gone, though the rank, a script perhaps, may live on.
 func (j *job) vanished(r *rank, round int) {
-	unfinished := func() bool { return !r.judged && j.server.Active(r.local) && j.server.Joined(r.local) == round }
+	unfinished := func() bool { return r.status == nil && j.server.Active(r.local) && j.server.Joined(r.local) == round }
 	if !unfinished() {
 		return
 	}
 	j.after(wrapperGrace, func() {
-		if unfinished() {
+		if j.reap(); unfinished() { // an exit says more, and its signal may still be on its way
 			j.end(failf(StatusFailed, "rank %d left its MPI program without calling Finalize", r.number), 0)
 		}
 	})

@@ -45,7 +45,7 @@ const (
 	readyMessage      // the agent has its programs and CPUs
 	attendanceMessage // Attendance
 	failureMessage    // Status and Text, of its first
-	doneMessage       // its ranks, their files and their output are all gone; the last
+	doneMessage       // its ranks, their files and their output are all gone; the last. Text is a shortage that a rank died of
 )
 
 // An assignment is what an agent needs to run its share as the launcher would.

@@ -26,7 +26,8 @@ type output struct {
 	stdout, stderr *sink // the same if they lead to one file
 	ranks          int
 	tagged         bool
-	broken         chan error // errors in writing
+	broken         chan error    // errors in writing
+	shortages      shortageWatch // in the standard error of this host's ranks
 
 	pipes   []*os.File
 	readers sync.WaitGroup
@@ -47,8 +48,9 @@ type sink struct {
 type stream struct {
 	sink   *sink
 	tag    string
-	direct bool        // nothing else writes to the sink, so nothing need wait
-	prompt *time.Timer // if not nil, shows an unfinished line after a pause
+	watch  *shortageWatch // nil unless it is a rank's standard error
+	direct bool           // nothing else writes to the sink, so nothing need wait
+	prompt *time.Timer    // if not nil, shows an unfinished line after a pause
 
 	// The unfinished line is what spill has, and then held.
 	spill   *os.File
@@ -62,7 +64,7 @@ func newOutput(ranks int, tagged bool) *output {
 	o.stderr = o.stdout
 	out, _ := os.Stdout.Stat() // SameFile takes nil for another file
 	if err, _ := os.Stderr.Stat(); !os.SameFile(out, err) {
-		o.stderr = newSink(os.Stderr, isTerminal(unix.Stderr), o.broken)
+		o.stderr = newSink(os.Stderr, isTerminal(stderrFD), o.broken)
 	}
 	return o
 }
@@ -90,6 +92,9 @@ func (o *output) connect(rank int, to *sink) (int, error) {
 	s := o.newStream(rank, to)
 	if o.tagged {
 		s.tag = fmt.Sprintf("[%d] ", rank)
+	}
+	if to == o.stderr {
+		s.watch = &o.shortages
 	}
 	o.pipes = append(o.pipes, pipe)
 	o.readers.Go(func() { s.copyFrom(pipe) })
@@ -121,6 +126,9 @@ func (o *output) say(line string) {
 		(&stream{sink: o.stderr}).show([]byte(line))
 	})
 }
+
+// shortage says what a rank's runtime has died without, if one has. It is complete after finish.
+func (o *output) shortage() string { return o.shortages.here("a rank") }
 
 // finish has the readers take what the pipes hold now, and no more. The channel closes when that is written.
 func (o *output) finish(failed bool) <-chan struct{} {
@@ -162,6 +170,9 @@ func (s *stream) readOnce(fd int) (int, error) {
 	defer s.sink.mu.Unlock()
 	n, err := unix.Read(fd, s.sink.scratch)
 	if n > 0 {
+		if s.watch != nil {
+			_, _ = s.watch.Write(s.sink.scratch[:n])
+		}
 		s.write(s.sink.scratch[:n])
 	}
 	return n, err

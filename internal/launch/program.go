@@ -66,7 +66,7 @@ func execFailure(name string, err error) *Failure {
 	case errors.Is(err, unix.ENOENT):
 		return failf(StatusNotFound, "cannot run %q: the interpreter or loader that it names is missing", name)
 	case errors.Is(err, unix.EAGAIN):
-		return failf(StatusNotExecutable, `cannot run %q: the limit on processes and threads is reached; start fewer ranks, or raise "ulimit -u"`, name)
+		return failf(StatusNotExecutable, `cannot run %q: the limit on processes and threads is reached (%s); start fewer ranks, or raise it`, name, values(processLimit))
 	case errors.Is(err, unix.ENOEXEC):
 		return failf(StatusNotExecutable, "cannot run %q: it is neither a program for this machine nor a script that starts with #!", name)
 	}
@@ -131,7 +131,7 @@ func build(name, source, scratch string, signals <-chan os.Signal) (string, erro
 	compiler.Stdout, compiler.Stderr = os.Stderr, os.Stderr
 	compiler.SysProcAttr = childAttributes()
 	if err := compiler.Start(); err != nil {
-		return "", failf(StatusNotFound, "%q is Go source, and building it needs the go command: %w", name, err)
+		return "", failf(StatusNotFound, "%q is Go source, and building it needs the go command: %w", name, withProcessLimit(err))
 	}
 	built := make(chan error, 1)
 	go func() { built <- compiler.Wait() }()

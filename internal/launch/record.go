@@ -73,7 +73,7 @@ func (h *head) describe(q status.Question) []byte {
 	}
 	answer := make(chan []byte, 1)
 	h.later <- func() {
-		if !h.started || h.ending {
+		if !h.started || h.ending || h.remotes[0].done {
 			answer <- nil
 			return
 		}

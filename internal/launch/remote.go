@@ -25,6 +25,7 @@ type remote struct {
 	number  int
 	command *exec.Cmd // nil until it is started
 	carrier string    // the name of that command
+	stdout  io.Closer // the reading end of its standard output
 	link    *link.Link[message]
 	remarks remarks
 	exited  chan struct{} // closed when the command has, and its remarks are complete
@@ -49,7 +50,7 @@ func (r *remote) start(timeout time.Duration, deliver func(message), ended func(
 	if err != nil {
 		return errors.Join(err, fromAgent.Close())
 	}
-	r.exited = make(chan struct{})
+	r.stdout, r.exited = fromAgent, make(chan struct{})
 	go func() {
 		_ = r.command.Wait() // cause reads its state
 		close(r.exited)
@@ -75,9 +76,11 @@ func (r *remote) send(m message) {
 
 // kill ends ssh, or srun, which cancels its step if given the time. An agent that this cuts off ends its ranks by itself.
 func (r *remote) kill() {
-	if r.command.Process.Signal(unix.SIGTERM) == nil {
-		time.AfterFunc(exitGrace, func() { _ = r.command.Process.Kill() }) // it may have exited by then
-	}
+	_ = r.command.Process.Signal(unix.SIGTERM) // it may have exited
+	time.AfterFunc(exitGrace, func() {
+		_ = r.command.Process.Kill()
+		_ = r.stdout.Close() // the link must end even if the command was a script, whose ssh lives on
+	})
 }
 
 // cause says why the link has ended before the agent was done.
@@ -96,7 +99,10 @@ func (r *remote) cause(timeout time.Duration) string {
 			cause = r.carrier + " closed the connection"
 		}
 	}
-	if last := r.remarks.takeLast(); last != "" {
+	if shortage := r.remarks.shortages.elsewhere("the agent"); shortage != "" {
+		r.remarks.take(r.Name) // only stacks
+		cause += ": " + shortage
+	} else if last := r.remarks.takeLast(); last != "" {
 		cause += ": " + strings.TrimPrefix(last, "sluice: ")
 	}
 	return cause
@@ -104,6 +110,8 @@ func (r *remote) cause(timeout time.Duration) string {
 
 // remarks holds the end of what ssh or srun, and the agent behind it, write to standard error.
 type remarks struct {
+	shortages shortageWatch
+
 	mu   sync.Mutex
 	text []byte
 }
@@ -114,7 +122,7 @@ func (k *remarks) Write(p []byte) (int, error) {
 	defer k.mu.Unlock()
 	k.text = append(k.text, p...)
 	k.text = k.text[max(0, len(k.text)-kept):]
-	return len(p), nil
+	return k.shortages.Write(p)
 }
 
 func (k *remarks) takeLast() string {

@@ -13,7 +13,11 @@ import (
 // supervisorName leaves out "sluice", so that killing the launcher by name leaves someone to clean up.
 const supervisorName = "mpi-supervisor"
 
-const lifelineFD = 3
+// Descriptor 2, which Go's runtime writes to even before main, leads to the front, so that it can explain a crash.
+const (
+	lifelineFD = 3
+	stderrFD   = 4 // the job's standard error
+)
 
 // IsSupervisor reports whether Run started this process.
 func IsSupervisor() bool { return os.Args[0] == supervisorName }
@@ -21,6 +25,8 @@ func IsSupervisor() bool { return os.Args[0] == supervisorName }
 // Supervise is the main function of the supervisor. Its error is for Report.
 func Supervise() error {
 	unix.CloseOnExec(lifelineFD)
+	unix.CloseOnExec(stderrFD)
+	os.Stderr = os.NewFile(stderrFD, "/dev/stderr")
 	messages := gob.NewDecoder(os.NewFile(lifelineFD, "lifeline"))
 	var given orders
 	if err := messages.Decode(&given); err != nil {
@@ -67,7 +73,8 @@ func runHere(given orders, signals <-chan os.Signal, take func(piece []byte)) er
 		return err
 	}
 	j.take = take
-	return j.run()
+	j.run()
+	return j.conclude()
 }
 
 func appScratch(scratch string, app int) string { return fmt.Sprintf("%s/%d", scratch, app) }

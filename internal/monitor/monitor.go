@@ -130,8 +130,10 @@ func (m *Monitor) answer(q status.Question) []byte {
 	defer m.running.Done()
 	switch {
 	case q == status.Describe:
-		answer, _ := json.Marshal(m.Describe())
-		return answer
+		if job := m.Describe(); len(job.Processes) > 0 || m.inJob.Err() == nil {
+			answer, _ := json.Marshal(job)
+			return answer
+		}
 	case q == status.Flush && m.recording != nil:
 		m.send(m.alive, failing)
 	}

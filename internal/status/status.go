@@ -16,7 +16,7 @@ type Question byte
 
 // The questions.
 const (
-	// Describe is answered with a Job.
+	// Describe is answered with a Job, or with nothing outside Init and Finalize.
 	Describe Question = 'D'
 	// Flush is answered once the rank has sent the launcher its figures and events.
 	Flush Question = 'F'
@@ -28,7 +28,7 @@ const Patience = 15 * time.Second
 // A Job is a description, in words so that any version of the command can show it.
 type Job struct {
 	Text string
-	// Processes are the ranks that answered.
+	// Processes are the ranks that answered. If there is none, the job is there but did not answer in time.
 	Processes []Process
 }
 
@@ -39,7 +39,7 @@ type Process struct {
 }
 
 // Jobs describes this user's jobs that have a rank or their launcher on this host. If ancestor is not zero, it
-// asks only that process and its descendants.
+// asks only that process and its descendants. The silent processes have a job that did not answer in time.
 func Jobs(ancestor int) (jobs []Job, silent []int, err error) {
 	listeners, err := find(ancestor)
 	host, _ := os.Hostname()
@@ -52,13 +52,14 @@ func Jobs(ancestor int) (jobs []Job, silent []int, err error) {
 		}
 		var job Job
 		answer, err := l.ask(Describe, Patience)
-		if errors.Is(err, os.ErrDeadlineExceeded) {
+		switch answered := err == nil && json.Unmarshal(answer, &job) == nil; {
+		case errors.Is(err, os.ErrDeadlineExceeded), answered && len(job.Processes) == 0:
 			silent = append(silent, l.pid)
-		} else if err == nil && json.Unmarshal(answer, &job) == nil && len(job.Processes) > 0 && !described(job.Processes[0]) {
+		case answered && !described(job.Processes[0]):
 			jobs = append(jobs, job)
 		}
 	}
-	return jobs, silent, err
+	return jobs, slices.DeleteFunc(silent, func(pid int) bool { return described(Process{host, pid}) }), err
 }
 
 // AskFirst returns the answer of the first of this process's descendants that gives one.
