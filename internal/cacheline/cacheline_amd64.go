@@ -45,25 +45,6 @@ func moveString(dst, src *byte, n int)
 // with the writer for longer.
 func Pause()
 
-// CanStream reports whether Stream differs from Copy.
-func CanStream() bool { return cpu.X86.HasAVX }
-
-// Stream is Copy with stores that go to memory and not to the cache.
-func Stream(dst, src []byte) {
-	head := int(-uintptr(unsafe.Pointer(unsafe.SliceData(dst))) % line)
-	if !CanStream() || len(src) < head+line {
-		copy(dst, src)
-		return
-	}
-	tail := len(src) - (len(src)-head)%line
-	copy(dst[:head], src)
-	copy(dst[tail:len(src)], src[tail:])
-	streamLines(&dst[head], &src[head], tail-head)
-}
-
-//go:noescape
-func streamLines(dst, src *byte, n int)
-
 // Release stores a word after all earlier stores. Unlike an atomic store it is no fence: it does not wait
 // for the line, and a later load may pass it. On amd64 a plain store does that, and the compiler keeps their order.
 func Release(word *atomic.Uint32, value uint32) { *(*uint32)(unsafe.Pointer(word)) = value }

@@ -10,7 +10,13 @@ func Copy(dst, src []byte) { copy(dst, src) }
 // Pause does nothing here.
 func Pause() {}
 
-// CanStream reports whether Stream differs from Copy.
+// Take is copy.
+func Take(dst, src []byte) { copy(dst, src) }
+
+// Own does nothing here.
+func Own([]byte) {}
+
+// CanStream reports whether Stream differs from Take.
 func CanStream() bool { return false }
 
 // Stream is copy.

@@ -71,14 +71,21 @@ func (e *Engine) receiveRun(most int) bool {
 	return true
 }
 
-// collect releases the leading requests that are sends or receives and have ended well, and returns how many.
-func (e *Engine) collect(requests []Request) int {
-	for i, q := range requests {
+// collect releases the requests that are sends or receives and have ended well, from an index on.
+// It fills in results unless that is nil, and returns the index of the first that is left.
+func (e *Engine) collect(requests []Request, results []Result, i int) int {
+	for ; i < len(requests); i++ {
+		q := requests[i]
 		id := q.Index()
 		r := (*record)(e.records.Lookup(id))
 		if r == nil || q == 0 || r.generation != uint32(q>>32) || r.stage != stageOver || r.flags&(finished|cancelled) != finished ||
 			r.kind != kindSend && (r.kind != kindReceive || r.size > r.capacity) {
 			return i
+		}
+		if results != nil {
+			if results[i] = (Result{Status: noStatus}); r.kind == kindReceive {
+				results[i].Status = r.status()
+			}
 		}
 		if r.generation = 0; r.flags&pinned != 0 {
 			*e.pinOf(id) = pin{}
@@ -98,9 +105,13 @@ func pack(dst []byte, buf datatype.Buffer, offset int) {
 }
 
 func unpack(buf datatype.Buffer, src []byte, offset int) {
-	if len(src) <= transport.InlineSize || buf.Layout != nil || len(src) > buf.Len-offset {
+	switch {
+	case len(src) <= transport.InlineSize:
 		buf.Unpack(src, offset)
-	} else {
-		cacheline.Copy(buf.Contiguous()[offset:][:len(src)], src)
+	case buf.Layout != nil || len(src) > buf.Len-offset:
+		buf.Unpack(src, offset)
+		cacheline.Own(src)
+	default:
+		cacheline.Take(buf.Contiguous()[offset:][:len(src)], src)
 	}
 }

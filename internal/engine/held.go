@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/sluice-mpi/sluice/internal/cacheline"
 	"github.com/sluice-mpi/sluice/internal/credit"
 	"github.com/sluice-mpi/sluice/internal/match"
 	"github.com/sluice-mpi/sluice/internal/slab"
@@ -36,12 +37,13 @@ func (e *Engine) store(h *transport.Header, bytes []byte) slab.ID {
 		copy(m.inline()[:], bytes)
 	default:
 		var first slab.ID
-		for link := &first; len(bytes) > 0; {
+		for link, left := &first, bytes; len(left) > 0; {
 			next, p := e.blocks.Get()
 			b := (*block)(p)
 			*link, link = next, &b.next
-			bytes = bytes[copy(b.bytes[:], bytes):]
+			left = left[copy(b.bytes[:], left):]
 		}
+		cacheline.Own(bytes)
 		m.address = uint64(first)
 	}
 	if h.Flags&wantsAck != 0 {

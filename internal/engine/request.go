@@ -122,8 +122,8 @@ func (e *Engine) WaitAll(requests []Request, results []Result) (first error) {
 		e.noteReturn()
 	}
 	for i := 0; i < len(requests); i++ {
-		for results == nil && e.err == nil {
-			if i += e.collect(requests[i:]); i == len(requests) || !e.receiveRun(len(requests)-i) {
+		for e.err == nil {
+			if i = e.collect(requests, results, i); i == len(requests) || !e.receiveRun(len(requests)-i) {
 				break
 			}
 		}

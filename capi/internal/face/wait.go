@@ -148,32 +148,57 @@ func (t *tally) note(err error) {
 // Waitall works through a long array in batches, so that it takes no memory.
 // It sets the error fields on success too, because MPICH does and programs read them.
 func Waitall(count int, handles Array, statuses Status) error {
+	// Clearing the room for a whole batch takes as long as a small message.
+	const few = 8
+	if count > few || count == 0 {
+		return waitMany(count, handles, statuses)
+	}
+	var (
+		requests [few]Request
+		ids      [few]engine.Request
+		results  [few]engine.Result
+	)
+	errs := tally{statuses: statuses}
+	if err := errs.wait(count, handles, requests[:0], ids[:0], results[:]); err != nil {
+		return err
+	}
+	return errs.first
+}
+
+func waitMany(count int, handles Array, statuses Status) error {
 	var (
 		room    listRoom
 		results [batch]engine.Result
 	)
 	errs := tally{statuses: statuses}
 	for done := 0; done < count; done += batch {
-		requests, err := findRequests(room.requests[:0], min(batch, count-done), Array(handles.at(done)))
-		if err == nil {
-			err = awaitPolled(requests)
-		}
-		if err != nil {
+		if err := errs.wait(min(batch, count-done), Array(handles.at(done)), room.requests[:0], room.ids[:0], results[:]); err != nil {
 			return err
-		}
-		failure := process.engine.WaitAll(idsOf(room.ids[:0], requests), results[:len(requests)])
-		nothingToReport := failure == nil && statuses == 0
-		for i, r := range requests {
-			if nothingToReport && r.id != 0 && r.origin.ordinary {
-				handles.at(done + i).setHandle(abi.requestNull)
-				errs.filled++
-				continue
-			}
-			errs.note(r.settle(results[i], handles.at(done+i), errs.next()))
-			errs.filled++
 		}
 	}
 	return errs.first
+}
+
+// wait completes a batch of requests, in the room that the three slices give. It returns an error of the whole call.
+func (t *tally) wait(count int, handles Array, requests []Request, ids []engine.Request, results []engine.Result) error {
+	requests, err := findRequests(requests, count, handles)
+	if err == nil {
+		err = awaitPolled(requests)
+	}
+	if err != nil {
+		return err
+	}
+	failure := process.engine.WaitAll(idsOf(ids, requests), results[:count])
+	nothingToReport := failure == nil && t.statuses == 0
+	for i, r := range requests {
+		if nothingToReport && r.id != 0 && r.origin.ordinary {
+			handles.at(i).setHandle(abi.requestNull)
+		} else {
+			t.note(r.settle(results[i], handles.at(i), t.next()))
+		}
+		t.filled++
+	}
+	return nil
 }
 
 // A requestList is the array of a call of the Any, Some or All kind.

@@ -75,6 +75,7 @@ func (t *Transport) closeLane(p *peer) bool {
 		p.out = lane
 		return false
 	}
+	t.warmth.writer = nil
 	return true
 }
 

@@ -11,3 +11,8 @@ func prefetchForWrite(s *slot)
 //
 //go:noescape
 func prefetch(s *slot)
+
+// prefetchLines is prefetchForWrite for n bytes.
+//
+//go:noescape
+func prefetchLines(first *byte, n int)

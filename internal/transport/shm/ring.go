@@ -79,6 +79,7 @@ type writer struct {
 	ring
 	next, seen [2]uint32 // in each area: the next byte, and the reader's position when last seen
 	extent     [2]int    // how much of each area is in use; zero until it is first needed
+	gap        [2]uint32 // to leave before the next payload, if there is room
 	lane       int
 	debts      [transport.Urgent + 1]debt
 }
@@ -110,20 +111,25 @@ func (w *writer) claim(n int, bulk bool) (place, bool) {
 			w.head, w.next[0] = uint32(was), uint32(was>>32)
 		}
 		at, end := w.fit(n, a)
-		if int32(w.limit-w.head) <= 0 || end-w.seen[a] > uint32(len(w.areas[a])) {
-			if refreshed {
+		if int32(w.limit-w.head) <= 0 || !w.free(end, a) {
+			if refreshed && w.gap[a] == 0 {
 				return place{}, false
 			}
 			w.refresh()
-			refreshed = true
+			refreshed, w.gap[a] = true, 0
 			continue
 		}
 		if w.claimed == nil || w.claimed.CompareAndSwap(was, pack(w.head+1, end)) {
-			w.head, w.next[a] = w.head+1, end
+			if w.head, w.next[a] = w.head+1, end; n > inlineSize {
+				w.gap[a] = 0
+			}
 			return place{slot: w.head - 1, data: at}, true
 		}
 	}
 }
+
+// free reports whether an area is known to be free up to a position.
+func (w *writer) free(end uint32, a int) bool { return end-w.seen[a] <= uint32(len(w.areas[a])) }
 
 // fit returns the positions between which a payload would lie.
 func (w *writer) fit(n, a int) (at, end uint32) {
@@ -131,6 +137,7 @@ func (w *writer) fit(n, a int) (at, end uint32) {
 	if n <= inlineSize {
 		return at, at
 	}
+	at += w.gap[a]
 	size := uint32(len(w.areas[a]))
 	if offset := at & (size - 1); offset+padded(n) > uint32(w.extent[a]) {
 		at += size - offset
@@ -147,6 +154,9 @@ func (w *writer) prefetchPayload(n uint32) {
 
 // prefetchPayload fetches the lines of the frame after the next, if it is there.
 func (r *reader) prefetchPayload() {
+	if r.slot(r.tail+1).Ready.Load() != stamp(r.tail+1) {
+		return
+	}
 	prefetch(r.slot(r.tail + prefetchDistance))
 	s := r.slot(r.tail + 2)
 	if s.Ready.Load() != stamp(r.tail+2) || s.Length <= inlineSize || s.Length > longestPrefetched {

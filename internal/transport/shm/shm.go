@@ -35,6 +35,7 @@ type Transport struct {
 	draftTo *peer
 	stamp   uint32
 	fence   atomic.Uint32
+	warmth  warmth
 
 	current *reader   // where Next looks first
 	readers []*reader // the inbox, then the open lanes
@@ -116,6 +117,7 @@ func (t *Transport) Reserve(to int32, n int, bulk bool) (*transport.Header, []by
 	w := p.out
 	if bulk = bulk && w.claimed == nil; n > inlineSize && w.claimed == nil {
 		t.prepare(p, bulk)
+		t.warmth.note(w, area(bulk), n)
 	}
 	place, ok := w.claim(n, bulk)
 	if !ok && t.awaitRoom(p) {

@@ -82,6 +82,9 @@ func TestOrderHoldsAndNoWakeUpIsLostWhileLanesChangeHands(t *testing.T) {
 				if r.IntN(40) == 0 {
 					end.Trim()
 				}
+				if r.IntN(3) == 0 {
+					end.Linger(true) // leaves gaps between payloads
+				}
 			}
 		})
 	}
@@ -93,6 +96,29 @@ func TestOrderHoldsAndNoWakeUpIsLostWhileLanesChangeHands(t *testing.T) {
 		}
 	}
 	all.Wait()
+}
+
+func TestAGapNeverKeepsAPayloadOutOfAnEmptyLane(t *testing.T) {
+	ends := Heap(Config{Ranks: 2, InboxSize: 4 << 10, LaneSize: 4 << 10, StagingSize: 4 << 10, Lanes: 1})
+	writer, reader := ends.Open(0, Options{Grew: func() {}}), ends.Open(1, Options{Grew: func() {}})
+	r := rand.New(rand.NewPCG(1, 0))
+	gaps := 0
+	for range 5000 {
+		n := min(writer.MaxPayload(), r.IntN(2*writer.MaxPayload()))
+		if h, _ := writer.Reserve(1, n, r.IntN(2) == 0); h == nil {
+			t.Fatalf("%d bytes were refused", n)
+		}
+		writer.Publish(transport.Routine)
+		for h, _ := reader.Next(); h != nil; h, _ = reader.Next() {
+			reader.Consume()
+		}
+		if writer.Linger(true); writer.peers[1].out.gap != [2]uint32{} {
+			gaps++
+		}
+	}
+	if gaps == 0 {
+		t.Error("a writer that waited never left a gap")
+	}
 }
 
 func TestTheBusiestPeerGetsTheLaneAndIdleLanesClose(t *testing.T) {

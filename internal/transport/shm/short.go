@@ -52,14 +52,32 @@ func (t *Transport) Linger(patient bool) bool {
 		if !patient || looks == 0 {
 			return false
 		}
-		cacheline.Pause()
+		if t.warmth.writer != nil {
+			t.warmth.step()
+		} else {
+			cacheline.Pause()
+		}
 	}
 }
 
 func (r *reader) ready() bool { return r.slot(r.tail).Ready.Load() == stamp(r.tail) }
 
+// A reader that looks at the slot that is being filled takes its line away, and the writer stalls on each frame.
+// So one that needs many frames gives the writer a moment to get this far ahead.
+const slip = 8
+
+func (r *reader) fallBehind() {
+	last := r.tail + slip - 1
+	for looks := 0; looks < 4*lingerLooks && r.slot(last).Ready.Load() != stamp(last); looks++ {
+		cacheline.Pause()
+	}
+}
+
 // Run implements transport.Transport, for lanes. It stops where the position is next due to be published.
 func (t *Transport) Run(most int, patient bool) []transport.Short {
+	if r := t.current; patient && most >= slip && !r.shared && len(t.readers) == 2 {
+		r.fallBehind()
+	}
 	if !t.Linger(patient) || t.current.shared {
 		return nil
 	}
