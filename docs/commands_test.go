@@ -72,6 +72,8 @@ func harmless(words []string) []string {
 	switch {
 	case argv[0] != "sluice":
 		return slices.Insert(argv, 1, "--dry-run")
+	case len(argv) == 1:
+		return argv
 	case slices.Contains([]string{"run", "tune", "bench"}, argv[1]) && !slices.Contains(argv, "--as-rank"):
 		return slices.Insert(argv, 2, "--dry-run")
 	}
