@@ -258,7 +258,9 @@ const pausesInTurn = 512
 // pause is a memory barrier. A program may be spinning on a word of the window, through the call that comes
 // here, while the rank that would change the word needs this one's core or its answer.
 func (w *Window) pause() error {
-	if w.pauses.Add(1)%pausesInTurn != 0 {
+	// On an arm64 processor without LSE, a later load can pass the addition's store. It cannot pass an atomic load.
+	count := w.pauses.Add(1)
+	if w.pauses.Load(); count%pausesInTurn != 0 {
 		return nil
 	}
 	return w.engine.Poll()
