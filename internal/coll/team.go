@@ -279,12 +279,18 @@ func (t *Team) dequeue(o *operation) {
 // Free is local. Started calls go on, persistent ones can still be started, and new ones are fault.Comm.
 func (t *Team) Free() {
 	t.freed.Store(true)
-	t.release()
+	t.releaseIfFreed()
 }
 
 // unlock releases mu, and finishes a Free that came meanwhile.
 func (t *Team) unlock() {
 	t.mu.Unlock()
+	t.releaseIfFreed()
+}
+
+// Free needs this load too. TryLock begins with a plain one, which on arm64 could pass the store to freed
+// and see a holder that has left without noticing it.
+func (t *Team) releaseIfFreed() {
 	if t.freed.Load() {
 		t.release()
 	}
