@@ -30,6 +30,10 @@ const (
 	lockstepCost = 500
 )
 
+// clearlyLess gives a tie to the earlier algorithm on every rank. On arm64 the compiler fuses products and sums, so
+// the last bits of a price depend on the processor.
+const clearlyLess = 1 - 1e-9
+
 var never = math.Inf(1)
 
 // nothing serves a call that moves no data.
@@ -55,7 +59,7 @@ func (b *builder) choose(forced, except *algorithm) *algorithm {
 		if a == forced && cost < never {
 			return a
 		}
-		if cost < least {
+		if cost < least*clearlyLess {
 			best, least = a, cost
 		}
 	}

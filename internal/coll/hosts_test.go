@@ -298,3 +298,23 @@ func TestReductionSendsOneValueForEachSubtree(t *testing.T) {
 		}
 	}
 }
+
+// With one rank on each host, some algorithms cost the same but for rounding, which differs between amd64 and arm64.
+func TestRoundingDoesNotChooseTheAlgorithm(t *testing.T) {
+	for _, size := range []int{8, 12, 32} {
+		for count := 64; count <= 8<<10; count += 64 {
+			var b builder
+			b.geometry = geometry{size: size, crowding: 1, placement: newPlacement(size, func(rank int) int { return rank })}
+			b.Call = trial{kind: allgather, count: count, element: 1, plain: true}.stage(intra(0, size), &fixture{shapesOnly: true})
+			if err := b.prepare(&b.geometry); err != nil {
+				t.Fatal(err)
+			}
+			chosen := b.choose(nil, nil)
+			for _, a := range algorithms[allgather][:slices.Index(algorithms[allgather], chosen)] {
+				if b.price(a) < b.price(chosen)*(1+1e-12) {
+					t.Fatalf("%d bytes on %d hosts: %s at %v ns displaced %s at %v", b.bytes, size, chosen.name, b.price(chosen), a.name, b.price(a))
+				}
+			}
+		}
+	}
+}
