@@ -32,7 +32,7 @@ func newSegment(size int, heap, shared bool) (s segment, name segmentName, err e
 	case heap && size > mostHeapBytes:
 		err = unix.ENOMEM
 	case heap:
-		s = segment{bytes: make([]byte, max(size, 64<<10)), heap: true} // large objects start on a page
+		s = segment{bytes: heapPages(size), heap: true}
 		name.address = uintptr(s.at(0))
 	case shared:
 		return newSharedSegment(size)
@@ -40,6 +40,13 @@ func newSegment(size int, heap, shared bool) (s segment, name segmentName, err e
 		s.bytes, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	}
 	return s, name, err
+}
+
+// heapPages returns bytes that start on one of the system's pages, which may be larger than Go's.
+func heapPages(size int) []byte {
+	page := os.Getpagesize()
+	room := make([]byte, size+page)
+	return room[-int(uintptr(unsafe.Pointer(&room[0])))&(page-1):][:size]
 }
 
 // openSegment needs the segment's maker to be still sharing it.
