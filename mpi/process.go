@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/face"
 	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/inproc"
 	"github.com/sluice-mpi/sluice/internal/job"
 )
 
@@ -28,7 +28,7 @@ type process struct {
 }
 
 func init() {
-	face.World = func(member *job.Member) (any, error) { return newWorld(member) }
+	inproc.NewWorld = func(member *job.Member) (inproc.World, error) { return newWorld(member) }
 }
 
 func newWorld(member *job.Member) (*Comm, error) {

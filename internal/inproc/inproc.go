@@ -7,14 +7,19 @@ import (
 	"runtime/debug"
 	"sync"
 
-	"github.com/sluice-mpi/sluice/internal/face"
+	"github.com/sluice-mpi/sluice/internal/fault"
 	"github.com/sluice-mpi/sluice/internal/job"
-	"github.com/sluice-mpi/sluice/mpi"
 )
+
+// A World is *mpi.Comm, which this package is beneath and so cannot name.
+type World interface{ Finalize() error }
+
+// NewWorld is set by package mpi, whose exported names make no communicator for a rank that was assembled elsewhere.
+var NewWorld func(member *job.Member) (World, error)
 
 // Run calls main on every member, and finalizes them. The first rank to fail, panic or end its goroutine
 // aborts the job, which releases the others. Run returns that first cause, once all have ended.
-func Run(members []*job.Member, main func(world *mpi.Comm) error) error {
+func Run[W World](members []*job.Member, main func(world W) error) error {
 	var first firstCause
 	var ranks sync.WaitGroup
 	for _, member := range members {
@@ -24,7 +29,7 @@ func Run(members []*job.Member, main func(world *mpi.Comm) error) error {
 	return first.err
 }
 
-func runRank(member *job.Member, main func(world *mpi.Comm) error, first *firstCause) {
+func runRank[W World](member *job.Member, main func(world W) error, first *firstCause) {
 	rank, finalize, returned := member.Engine.Rank(), member.Finalize, false
 	var err error
 	defer func() {
@@ -39,15 +44,14 @@ func runRank(member *job.Member, main func(world *mpi.Comm) error, first *firstC
 			// After Comm.Abort this changes nothing, and Finalize reports the earlier reason.
 			member.Abort(1, "its goroutine ended, as by t.Fatal")
 		}
-		if err := finalize(); err != nil && !errors.Is(err, mpi.ErrFinalized) {
+		if err := finalize(); err != nil && !errors.Is(err, fault.Finalized) {
 			first.record(rank, err)
 		}
 	}()
-	wrapped, err := face.World(member)
+	world, err := NewWorld(member)
 	if err == nil {
-		world := wrapped.(*mpi.Comm)
 		finalize = world.Finalize
-		err = main(world)
+		err = main(world.(W))
 	}
 	returned = true
 }
