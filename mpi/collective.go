@@ -68,13 +68,6 @@ func ready[T any](c *Comm, instead string) error {
 	return c.usable()
 }
 
-func (c *Comm) isRoot(root int) bool {
-	if c.core.IsInter() {
-		return root == Root
-	}
-	return root == c.core.Rank()
-}
-
 // hasShare reports whether this rank gives the root something, or gets something from it.
 func (c *Comm) hasShare(root int) bool { return !c.core.IsInter() || root >= 0 }
 

@@ -17,7 +17,7 @@ func BcastNew[T any](c *Comm, buf []T, root int) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !c.isRoot(root) && c.hasShare(root) {
+	if !c.core.IsRoot(root) && c.hasShare(root) {
 		buf = make([]T, length)
 	}
 	return buf, Bcast(c, buf, root)
@@ -44,7 +44,7 @@ func ScatterNew[T any](c *Comm, in [][]T, root int) ([]T, error) {
 	// The root tells the others of its mistake, or they would wait for ever.
 	var mistake error
 	lengths := lengthsOf(in)
-	if c.isRoot(root) {
+	if c.core.IsRoot(root) {
 		if mistake = checkParts("in", len(in), c.core.PeerSize()); mistake != nil {
 			lengths = slices.Repeat([]int{-1}, c.core.PeerSize())
 		}
@@ -139,7 +139,7 @@ func newParts[T any](lengths []int) [][]T {
 // The functions below move one value without pointers for each rank. The communicator is usable.
 
 func gatherOne[T any](c *Comm, value T, root int) (out []T, err error) {
-	if c.isRoot(root) {
+	if c.core.IsRoot(root) {
 		out = make([]T, c.core.PeerSize())
 	}
 	_, err = withOne(value, func(one []T) error { return Gather(c, one, out, root) })

@@ -28,11 +28,11 @@ func bcastEncoded[T any](c *Comm, value T, failure error, root int) (T, error) {
 		return value, err
 	}
 	var encoded []byte
-	if c.isRoot(root) && failure == nil {
+	if c.core.IsRoot(root) && failure == nil {
 		encoded, failure = encodeValue(value)
 	}
 	encoded, err := BcastNew(c, encoded, root)
-	if err = cmp.Or(failure, err); err != nil || c.isRoot(root) || !c.hasShare(root) {
+	if err = cmp.Or(failure, err); err != nil || c.core.IsRoot(root) || !c.hasShare(root) {
 		return value, err
 	}
 	return decodeFrom[T](encoded, root)
@@ -61,7 +61,7 @@ func ScatterValue[T any](c *Comm, values []T, root int) (value T, err error) {
 	}
 	var parts [][]byte
 	var failure error
-	if c.isRoot(root) {
+	if c.core.IsRoot(root) {
 		parts, failure = encodeAll(values)
 	}
 	encoded, err := ScatterNew(c, parts, root)
@@ -107,7 +107,7 @@ func ReduceValue[T any](c *Comm, value T, op Op[T], root int) (result T, err err
 		return fold(values, op), err
 	}
 	value, err = withOne(value, func(one []T) error { return Reduce(c, one, one, op, root) })
-	if c.isRoot(root) {
+	if c.core.IsRoot(root) {
 		result = value
 	}
 	return result, err

@@ -29,7 +29,7 @@ func reduce[T any](c *Comm, in, out []T, op Op[T], root int) (coll.Call, error) 
 	switch {
 	case err != nil:
 		return coll.Call{}, err
-	case !c.isRoot(root):
+	case !c.core.IsRoot(root):
 		return coll.Reduce(bytesOf(in), datatype.Buffer{}, how, root), nil
 	case !c.hasShare(root):
 		return coll.Reduce(datatype.Buffer{}, bytesOf(out), how, root), nil

@@ -46,7 +46,7 @@ func gather[T any](c *Comm, in, out []T, root int) (coll.Call, error) {
 	if err := ready[T](c, "GatherValue"); err != nil {
 		return coll.Call{}, err
 	}
-	if !c.isRoot(root) {
+	if !c.core.IsRoot(root) {
 		return coll.Gather(bytesOf(in), datatype.Buffer{}, root), nil
 	}
 	if !c.hasShare(root) {
@@ -78,7 +78,7 @@ func gatherv[T any](l *partList, c *Comm, in []T, out [][]T, root int) (coll.Cal
 	if err := ready[T](c, "GatherValue"); err != nil {
 		return coll.Call{}, err
 	}
-	if !c.isRoot(root) {
+	if !c.core.IsRoot(root) {
 		return coll.Gatherv(bytesOf(in), nil, root), nil
 	}
 	if !c.hasShare(root) {
@@ -109,7 +109,7 @@ func scatter[T any](c *Comm, in, out []T, root int) (coll.Call, error) {
 	if err := ready[T](c, "ScatterValue"); err != nil {
 		return coll.Call{}, err
 	}
-	if !c.isRoot(root) {
+	if !c.core.IsRoot(root) {
 		return coll.Scatter(datatype.Buffer{}, bytesOf(out), root), nil
 	}
 	if !c.hasShare(root) {
@@ -141,7 +141,7 @@ func scatterv[T any](l *partList, c *Comm, in [][]T, out []T, root int) (coll.Ca
 	if err := ready[T](c, "ScatterValue"); err != nil {
 		return coll.Call{}, err
 	}
-	if !c.isRoot(root) {
+	if !c.core.IsRoot(root) {
 		return coll.Scatterv(nil, bytesOf(out), root), nil
 	}
 	if !c.hasShare(root) {

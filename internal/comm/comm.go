@@ -192,6 +192,14 @@ func (c *Comm) PeerSize() int { return len(c.context.Peers) }
 // IsInter reports whether this is an intercommunicator.
 func (c *Comm) IsInter() bool { return c.remote.group != nil }
 
+// IsRoot reports whether the root argument of a collective names this rank.
+func (c *Comm) IsRoot(root int) bool {
+	if c.IsInter() {
+		return root == coll.Root
+	}
+	return root == c.Rank()
+}
+
 // IsPredefined reports whether this is one of the two communicators from Predefined.
 func (c *Comm) IsPredefined() bool { return c.context.ID < engine.FirstContextID }
 

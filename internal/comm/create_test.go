@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice-mpi/sluice/internal/coll"
+	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/job"
 	"github.com/sluice-mpi/sluice/internal/params"
 )
@@ -54,7 +55,7 @@ func reaches(c *Comm, group *Group) error {
 		return err
 	}
 	got := make([]int64, c.PeerSize())
-	if err := team.Run(new(coll.Allgather(bufferOf([]int64{int64(c.engine.Rank())}), bufferOf(got)))); err != nil {
+	if err := team.Run(new(coll.Allgather(datatype.Values([]int64{int64(c.engine.Rank())}), datatype.Values(got)))); err != nil {
 		return err
 	}
 	if !slices.EqualFunc(got, group.members, func(a int64, b int32) bool { return a == int64(b) }) {

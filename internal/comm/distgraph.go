@@ -108,9 +108,9 @@ func (c *Comm) deliver(lists [][]edgeEnd) ([]edgeEnd, error) {
 	}
 	counts, ins, outs := make([]int64, len(lists)), make([]datatype.Buffer, len(lists)), make([]datatype.Buffer, len(lists))
 	for rank, list := range lists {
-		counts[rank], ins[rank] = int64(len(list)), bufferOf(list)
+		counts[rank], ins[rank] = int64(len(list)), datatype.Values(list)
 	}
-	if err := team.Run(new(coll.Alltoall(coll.InPlace(), bufferOf(counts)))); err != nil {
+	if err := team.Run(new(coll.Alltoall(coll.InPlace(), datatype.Values(counts)))); err != nil {
 		return nil, err
 	}
 	var total int64
@@ -120,7 +120,7 @@ func (c *Comm) deliver(lists [][]edgeEnd) ([]edgeEnd, error) {
 	ends := make([]edgeEnd, total)
 	rest := ends
 	for rank, n := range counts {
-		outs[rank], rest = bufferOf(rest[:n]), rest[n:]
+		outs[rank], rest = datatype.Values(rest[:n]), rest[n:]
 	}
 	return ends, team.Run(new(coll.Alltoallv(ins, outs)))
 }

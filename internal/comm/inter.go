@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/engine"
 	"github.com/sluice-mpi/sluice/internal/fault"
 )
@@ -80,7 +81,7 @@ func (b *bridge) swap(e *engine.Engine, local []offer, group *Group) ([]offer, e
 	if rank := group.find(b.context.Peers[b.rank]); rank != Undefined {
 		return nil, fault.New(fault.Rank, "the remote leader is rank %d of the local group; it must be outside it", rank)
 	}
-	sent, err := e.Isend(&b.context, bufferOf(local), b.rank, b.tag, engine.Standard)
+	sent, err := e.Isend(&b.context, datatype.Values(local), b.rank, b.tag, engine.Standard)
 	if err != nil {
 		return nil, err
 	}

@@ -146,11 +146,6 @@ func idsOf(offers []offer, own offer) []uint32 {
 	return ids
 }
 
-func bufferOf[T offer | int64 | edgeEnd](values []T) datatype.Buffer {
-	var value T
-	return datatype.Buffer{Base: unsafe.Pointer(unsafe.SliceData(values)), Len: len(values) * int(unsafe.Sizeof(value))}
-}
-
 // A roundOfOffers is the task that shows every offer to every rank, by Bruck's allgather.
 type roundOfOffers struct {
 	*meeting
@@ -181,8 +176,8 @@ func (r *roundOfOffers) Advance() (engine.Request, engine.Result) {
 			break
 		}
 		n := min(r.have, len(r.offers)-r.have)
-		r.await(r.engine.Irecv(&r.context, bufferOf(r.offers[r.have:r.have+n]), r.rank(r.seat+r.have), r.tag))
-		r.await(r.engine.Isend(&r.context, bufferOf(r.offers[:n]), r.rank(r.seat-r.have), r.tag, engine.Standard))
+		r.await(r.engine.Irecv(&r.context, datatype.Values(r.offers[r.have:r.have+n]), r.rank(r.seat+r.have), r.tag))
+		r.await(r.engine.Isend(&r.context, datatype.Values(r.offers[:n]), r.rank(r.seat-r.have), r.tag, engine.Standard))
 		r.have += n
 	}
 	if r.err == nil {
@@ -231,7 +226,7 @@ func (m *meeting) announce(offers []offer, leader int) (_ []offer, err error) {
 		if place+reach >= m.size() {
 			continue
 		}
-		if err := m.engine.Send(&m.context, bufferOf(offers), m.rank(m.seat+reach), m.tag, engine.Standard); err != nil {
+		if err := m.engine.Send(&m.context, datatype.Values(offers), m.rank(m.seat+reach), m.tag, engine.Standard); err != nil {
 			return nil, err
 		}
 	}
@@ -244,7 +239,7 @@ func receiveOffers(e *engine.Engine, c *engine.Context, source, tag int) ([]offe
 		return nil, err
 	}
 	offers := make([]offer, status.Bytes/int(unsafe.Sizeof(offer{})))
-	request, err := e.Imrecv(message, bufferOf(offers))
+	request, err := e.Imrecv(message, datatype.Values(offers))
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,11 @@ type Buffer struct {
 // Bytes returns b as a buffer.
 func Bytes(b []byte) Buffer { return Buffer{Base: unsafe.Pointer(unsafe.SliceData(b)), Len: len(b)} }
 
+// Values returns the memory of values that hold no pointers.
+func Values[T any](values []T) Buffer {
+	return Buffer{Base: unsafe.Pointer(unsafe.SliceData(values)), Len: len(values) * int(unsafe.Sizeof(values[0]))}
+}
+
 // Contiguous returns the bytes of a buffer that has no Layout.
 func (b Buffer) Contiguous() []byte { return unsafe.Slice((*byte)(b.Base), b.Len) }
 

@@ -37,8 +37,8 @@ func TestColumnsBecomeWholeWindows(t *testing.T) {
 		seeColumn(f)
 		out := column(f, windows*window/8/f.size)
 		in := make([]int64, len(out))
-		must(f.Do(Access{Write: true, Collective: true, Buffer: bufferOf(out)}))
-		must(f.Do(Access{Collective: true, Buffer: bufferOf(in)}))
+		must(f.Do(Access{Write: true, Collective: true, Buffer: datatype.Values(out)}))
+		must(f.Do(Access{Collective: true, Buffer: datatype.Values(in)}))
 		if !slices.Equal(in, out) {
 			t.Errorf("rank %d read other values than it wrote", f.rank)
 		}
@@ -52,8 +52,8 @@ func TestSparseAccessSkipsEmptyWindows(t *testing.T) {
 	withFile(t, twoHosts, nil, map[string]any{"cb_buffer_size": 64}, func(f *File) {
 		check(f.SetView(View{Displacement: 8 * f.rank, Etype: word, Filetype: must(datatype.Resized(word, 0, 1<<27))}, nil, nil))
 		out, in := column(f, 3), make([]int64, 3)
-		must(f.Do(Access{Write: true, Collective: true, Buffer: bufferOf(out)}))
-		must(f.Do(Access{Collective: true, Buffer: bufferOf(in)}))
+		must(f.Do(Access{Write: true, Collective: true, Buffer: datatype.Values(out)}))
+		must(f.Do(Access{Collective: true, Buffer: datatype.Values(in)}))
 		if check(f.SetSize(0)); !slices.Equal(in, out) {
 			t.Errorf("read %v, want %v", in, out)
 		}
@@ -102,7 +102,7 @@ func TestAFullDiskFailsEveryRank(t *testing.T) {
 				return nil
 			}}
 			seeColumn(f)
-			n, err := f.Do(Access{Write: true, Collective: true, Buffer: bufferOf(column(f, 1024))})
+			n, err := f.Do(Access{Write: true, Collective: true, Buffer: datatype.Values(column(f, 1024))})
 			want(t, err, fault.NoSpace)
 			if want(t, err, unix.ENOSPC); n != 0 {
 				t.Errorf("%d bytes count as written", n)
@@ -120,14 +120,14 @@ func TestOneRanksMistakeFailsACollectiveOnAll(t *testing.T) {
 	withFile(t, twoHosts, nil, nil, func(f *File) {
 		for _, r := range []Representation{nil, External32{}} {
 			check(f.SetView(View{Etype: word, Filetype: word, Representation: r}, nil, nil))
-			_, err := f.Do(Access{Write: true, Collective: true, Offset: -f.rank / 2, Buffer: bufferOf(column(f, 1)), Type: word})
+			_, err := f.Do(Access{Write: true, Collective: true, Offset: -f.rank / 2, Buffer: datatype.Values(column(f, 1)), Type: word})
 			want(t, err, fault.Argument)
 		}
 		want(t, f.SetView(View{Displacement: 1 - f.rank, Etype: word, Filetype: word}, nil, nil), fault.Argument)
 		want(t, f.SetSize(f.rank), fault.Mismatch)
 		want(t, f.SetAtomic(f.rank == 0), fault.Mismatch)
 		want(t, f.SeekShared(-1, io.SeekEnd), fault.Argument)
-		_, err := f.Do(Access{Offset: datatype.MaxBytes / 8, Buffer: bufferOf(column(f, 1)), Type: word})
+		_, err := f.Do(Access{Offset: datatype.MaxBytes / 8, Buffer: datatype.Values(column(f, 1)), Type: word})
 		want(t, err, fault.Argument)
 	})
 }
@@ -194,7 +194,7 @@ func TestCollectivesAdvanceWhileRanksMakeNoCall(t *testing.T) {
 		seeColumn(f)
 		var requests []engine.Request
 		for part := range slices.Chunk(column(f, calls*rows), rows) {
-			requests = append(requests, must(f.Start(Access{Write: true, Collective: true, Place: AtPointer, Buffer: bufferOf(part)})))
+			requests = append(requests, must(f.Start(Access{Write: true, Collective: true, Place: AtPointer, Buffer: datatype.Values(part)})))
 		}
 		written.Wait()
 		check(f.engine.WaitAll(requests, nil))
@@ -233,7 +233,7 @@ func TestIndividualPointerStopsAtTheEnd(t *testing.T) {
 	withFile(t, twoHosts, make([]byte, 8*7), nil, func(f *File) {
 		seeColumn(f)
 		rows := []int{3, 2, 2}[f.rank]
-		n := must(f.Do(Access{Place: AtPointer, Buffer: bufferOf(make([]int64, 9))}))
+		n := must(f.Do(Access{Place: AtPointer, Buffer: datatype.Values(make([]int64, 9))}))
 		if at, end := must(f.Position()), must(f.Seek(0, io.SeekEnd)); n != 8*rows || at != rows || end != rows {
 			t.Errorf("rank %d read %d bytes, to %d; the end is at %d", f.rank, n, at, end)
 		}
@@ -270,10 +270,10 @@ func TestExternal32ScalesTheViewAndConvertsInPieces(t *testing.T) {
 		v.Etype, v.Filetype = must(Represented(long, v.Representation)), must(Represented(tile, v.Representation))
 		check(f.SetView(v, nil, nil))
 		out, in := column(f, rows-40*(f.rank/2)), make([]int64, 2*rows)
-		must(f.Do(Access{Write: true, Collective: true, Buffer: bufferOf(out), Type: long}))
+		must(f.Do(Access{Write: true, Collective: true, Buffer: datatype.Values(out), Type: long}))
 		for _, collective := range []bool{true, false} {
 			clear(in)
-			n := must(f.Do(Access{Collective: collective, Buffer: bufferOf(in), Type: long}))
+			n := must(f.Do(Access{Collective: collective, Buffer: datatype.Values(in), Type: long}))
 			if n != 8*(rows-f.rank/2) || !slices.Equal(in[:len(out)], out) {
 				t.Errorf("rank %d read %d bytes: %v", f.rank, n, in)
 			}
@@ -301,7 +301,7 @@ func TestCollectiveReadOfADeviceIgnoresItsSize(t *testing.T) {
 		f := must(Open(world, "/dev/zero", ReadOnly, nil))
 		seeColumn(f)
 		in := []int64{1, 2, 3}
-		if n := must(f.Do(Access{Collective: true, Buffer: bufferOf(in)})); n != 24 || slices.Max(in) != 0 {
+		if n := must(f.Do(Access{Collective: true, Buffer: datatype.Values(in)})); n != 24 || slices.Max(in) != 0 {
 			t.Errorf("rank %d read %d bytes: %v", f.rank, n, in)
 		}
 		check(f.Close())
@@ -318,10 +318,10 @@ func TestOffsetsPassThirtyTwoBitsBesideAnEmptyView(t *testing.T) {
 			tile, out = must(datatype.Contiguous(0, word)), nil
 		}
 		check(f.SetView(View{Displacement: first, Etype: word, Filetype: tile}, nil, nil))
-		must(f.Do(Access{Write: true, Collective: true, Buffer: bufferOf(out)}))
+		must(f.Do(Access{Write: true, Collective: true, Buffer: datatype.Values(out)}))
 		for _, collective := range []bool{true, false} {
 			in := make([]int64, rows+1)
-			if n := must(f.Do(Access{Collective: collective, Buffer: bufferOf(in)})); !slices.Equal(in[:n/8], out) {
+			if n := must(f.Do(Access{Collective: collective, Buffer: datatype.Values(in)})); !slices.Equal(in[:n/8], out) {
 				t.Errorf("rank %d read %v, want %v", f.rank, in[:n/8], out)
 			}
 		}

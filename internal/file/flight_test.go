@@ -68,9 +68,9 @@ func TestAFailureSparesTheCollectivesBehindIt(t *testing.T) {
 		out, in := column(f, calls*rows), make([]int64, calls*rows)
 		var requests []engine.Request
 		for part := range slices.Chunk(out, rows) {
-			requests = append(requests, must(f.Start(Access{Write: true, Collective: true, Place: AtPointer, Buffer: bufferOf(part)})))
+			requests = append(requests, must(f.Start(Access{Write: true, Collective: true, Place: AtPointer, Buffer: datatype.Values(part)})))
 		}
-		must(f.Do(Access{Collective: true, Buffer: bufferOf(in)}))
+		must(f.Do(Access{Collective: true, Buffer: datatype.Values(in)}))
 		for i, request := range slices.Backward(requests) {
 			if _, err := f.engine.Wait(request); i == failing {
 				want(t, err, fault.NoSpace)

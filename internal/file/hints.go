@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sluice-mpi/sluice/internal/coll"
+	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/info"
 )
 
@@ -98,7 +99,7 @@ func (r *ranks) adopt(old *hints, given *info.Hints) (*hints, error) {
 	if given != nil {
 		message[0].take(given)
 	}
-	if err := r.run(coll.Bcast(bufferOf(message), 0)); err != nil {
+	if err := r.run(coll.Bcast(datatype.Values(message), 0)); err != nil {
 		return nil, err
 	}
 	if message[0] == old.tuning && old.aggregators != nil {

@@ -119,7 +119,7 @@ func (f *File) SeekShared(offset, whence int) error {
 func (f *File) claimInOrder(n int) (position int, err error) {
 	sizes := make([]int, f.size)
 	sizes[f.rank] = n
-	if err := f.run(coll.Allgather(coll.InPlace(), bufferOf(sizes))); err != nil {
+	if err := f.run(coll.Allgather(coll.InPlace(), datatype.Values(sizes))); err != nil {
 		return 0, err
 	}
 	total := 0

@@ -38,11 +38,6 @@ func newRanks(c *comm.Comm) (ranks, error) {
 	return ranks{own, team, own.Engine(), own.Context(), own.Rank(), own.Size()}, err
 }
 
-// bufferOf views values that have no pointers.
-func bufferOf[T any](values []T) datatype.Buffer {
-	return datatype.Buffer{Base: unsafe.Pointer(unsafe.SliceData(values)), Len: len(values) * int(unsafe.Sizeof(values[0]))}
-}
-
 func (r *ranks) run(call coll.Call) error { return r.team.Run(&call) }
 
 type least struct{}
@@ -63,7 +58,7 @@ func (r *ranks) agreeOn(what string, value int, own error) error {
 	if own != nil {
 		lowest[0] = r.rank
 	}
-	if err := r.team.Allreduce(coll.InPlace(), bufferOf(lowest), coll.Op{Size: int(unsafe.Sizeof(value)), Func: least{}}); err != nil {
+	if err := r.team.Allreduce(coll.InPlace(), datatype.Values(lowest), coll.Op{Size: int(unsafe.Sizeof(value)), Func: least{}}); err != nil {
 		return err
 	}
 	if lowest[0] < r.size {
@@ -81,7 +76,7 @@ func (r *ranks) announce(values []int, own error) error {
 		return own
 	}
 	message := append([]int{number(own != nil)}, values...)
-	if err := r.run(coll.Bcast(bufferOf(message), 0)); err != nil {
+	if err := r.run(coll.Bcast(datatype.Values(message), 0)); err != nil {
 		return err
 	}
 	if message[0] != 0 {
@@ -123,5 +118,5 @@ func (r *ranks) spread(from int, own error) error {
 		copy(h.class[:], cmp.Or(class, fault.IO))
 		copy(h.text[:], own.Error())
 	}
-	return cmp.Or(r.run(coll.Bcast(bufferOf(message), from)), own, error(h))
+	return cmp.Or(r.run(coll.Bcast(datatype.Values(message), from)), own, error(h))
 }

@@ -45,7 +45,7 @@ func (t *transfer) together(b datatype.Buffer, position int, own error) (moved i
 		mine.from, mine.to = t.view.hull(position, b.Len)
 		mine.broken = mine.to-mine.from > b.Len
 	}
-	if err := f.run(coll.Allgather(coll.InPlace(), bufferOf(stakes))); err != nil {
+	if err := f.run(coll.Allgather(coll.InPlace(), datatype.Values(stakes))); err != nil {
 		return 0, false, err
 	}
 	if failed := slices.IndexFunc(stakes, func(s stake) bool { return s.failed }); failed >= 0 {
@@ -154,7 +154,7 @@ func (x *exchange) run(lowest int) error {
 	for lowest != finished && lowest != giveUp {
 		first := lowest / width
 		x.divide(first + len(aggregators))
-		if err := f.run(coll.Alltoall(bufferOf(x.out), bufferOf(x.in))); err != nil {
+		if err := f.run(coll.Alltoall(datatype.Values(x.out), datatype.Values(x.in))); err != nil {
 			return err
 		}
 		if err := x.offer(); err != nil {
@@ -213,7 +213,7 @@ func (x *exchange) offer() error {
 		if s.aggregator == f.rank {
 			continue
 		}
-		stripes, err := f.message(true, bufferOf(x.stripesOf(s)), s.aggregator, stripesTag)
+		stripes, err := f.message(true, datatype.Values(x.stripesOf(s)), s.aggregator, stripesTag)
 		if err != nil {
 			return err
 		}
@@ -290,7 +290,7 @@ func (x *exchange) serve(first, end, stripes int) error {
 
 	err := each(func(rank int, stripes []datatype.Stripe) (engine.Request, error) {
 		if rank != f.rank {
-			return f.message(false, bufferOf(stripes), rank, stripesTag)
+			return f.message(false, datatype.Values(stripes), rank, stripesTag)
 		}
 		own := x.shares[slices.IndexFunc(x.shares, func(s share) bool { return s.aggregator == rank })]
 		copy(stripes, x.stripesOf(own))

@@ -13,7 +13,7 @@ func Barrier(form Form, c *Comm) (Request, error) {
 func Bcast(form Form, address Address, count int, t *Datatype, root int, c *Comm) (Request, error) {
 	s := sides{c: c, form: form}
 	var buf datatype.Buffer
-	if s.isRoot(root) || s.hasShare(root) {
+	if c.IsRoot(root) || s.hasShare(root) {
 		buf = s.one("", address, count, t)
 	}
 	return s.run(coll.Bcast(buf, root))
@@ -24,7 +24,7 @@ func (s *sides) share(prefix string, address Address, count int, t *Datatype, ro
 	switch {
 	case !s.hasShare(root):
 		return datatype.Buffer{}
-	case s.isRoot(root):
+	case s.c.IsRoot(root):
 		return s.own(prefix, address, count, t)
 	}
 	return s.one(prefix, address, count, t)
@@ -33,7 +33,7 @@ func (s *sides) share(prefix string, address Address, count int, t *Datatype, ro
 func Gather(form Form, send Address, sendCount int, sendType *Datatype, recv Address, recvCount int, recvType *Datatype, root int, c *Comm) (Request, error) {
 	s := sides{c: c, form: form}
 	in, out := s.share("send", send, sendCount, sendType, root), datatype.Buffer{}
-	if s.isRoot(root) {
+	if c.IsRoot(root) {
 		out = s.blocks("recv", c.PeerSize(), recv, recvCount, recvType)
 		s.apartFromBlock(in, out)
 	}
@@ -43,7 +43,7 @@ func Gather(form Form, send Address, sendCount int, sendType *Datatype, recv Add
 func Gatherv(form Form, send Address, sendCount int, sendType *Datatype, recv Address, recvCounts, displacements Array, recvType *Datatype, root int, c *Comm) (Request, error) {
 	s := sides{c: c, form: form}
 	in, outs := s.share("send", send, sendCount, sendType, root), []datatype.Buffer(nil)
-	if s.isRoot(root) {
+	if c.IsRoot(root) {
 		outs = s.parts("recv", c.PeerSize(), recv, recvCounts, displacements, recvType)
 		s.apartFromPart(in, outs)
 	}
@@ -53,7 +53,7 @@ func Gatherv(form Form, send Address, sendCount int, sendType *Datatype, recv Ad
 func Scatter(form Form, send Address, sendCount int, sendType *Datatype, recv Address, recvCount int, recvType *Datatype, root int, c *Comm) (Request, error) {
 	s := sides{c: c, form: form}
 	in, out := datatype.Buffer{}, s.share("recv", recv, recvCount, recvType, root)
-	if s.isRoot(root) {
+	if c.IsRoot(root) {
 		in = s.blocks("send", c.PeerSize(), send, sendCount, sendType)
 		s.apartFromBlock(out, in)
 	}
@@ -63,7 +63,7 @@ func Scatter(form Form, send Address, sendCount int, sendType *Datatype, recv Ad
 func Scatterv(form Form, send Address, sendCounts, displacements Array, sendType *Datatype, recv Address, recvCount int, recvType *Datatype, root int, c *Comm) (Request, error) {
 	s := sides{c: c, form: form}
 	ins, out := []datatype.Buffer(nil), s.share("recv", recv, recvCount, recvType, root)
-	if s.isRoot(root) {
+	if c.IsRoot(root) {
 		ins = s.parts("send", c.PeerSize(), send, sendCounts, displacements, sendType)
 		s.apartFromPart(out, ins)
 	}

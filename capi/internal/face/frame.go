@@ -1,6 +1,7 @@
 package face
 
 import (
+	"github.com/sluice-mpi/sluice/internal/coll"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/engine"
 	"github.com/sluice-mpi/sluice/internal/fault"
@@ -118,15 +119,12 @@ func (f *Frame) Source(i int) int {
 	return f.special(i, abi.anySource, engine.AnySource, fault.Rank, "MPI_ANY_SOURCE or MPI_PROC_NULL")
 }
 
-// rootHere is MPI_ROOT in the standard ABI, whose values the library uses.
-const rootHere = -4
-
 // Root reads a rank, MPI_PROC_NULL or MPI_ROOT.
 func (f *Frame) Root(i int) int {
 	if rank := f.Int(i); rank >= 0 {
 		return rank
 	}
-	return f.special(i, abi.root, rootHere, fault.Root, "MPI_ROOT or MPI_PROC_NULL")
+	return f.special(i, abi.root, coll.Root, fault.Root, "MPI_ROOT or MPI_PROC_NULL")
 }
 
 func (f *Frame) special(i, inC, own int, class fault.Class, allowed string) int {

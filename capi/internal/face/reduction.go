@@ -56,7 +56,7 @@ func Reduce(form Form, send, recv Address, count int, t *Datatype, op *Op, root 
 	switch {
 	case root == engine.ProcNull:
 		return s.run(coll.Reduce(in, out, coll.Op{}, root))
-	case !s.isRoot(root):
+	case !c.IsRoot(root):
 		in = s.operand("sendbuf", send, count, t)
 	case s.hasShare(root):
 		in, out = s.operands(send, recv, count, count, t)

@@ -50,11 +50,7 @@ func (s *sides) run(call coll.Call) (r Request, err error) {
 	return r, err
 }
 
-// isRoot reports whether this rank is the root, and hasShare whether it has a block of its own in the call.
-func (s *sides) isRoot(root int) bool {
-	return root == s.c.Rank() && !s.c.IsInter() || root == coll.Root && s.c.IsInter()
-}
-
+// hasShare reports whether this rank has a block of its own in a call with that root.
 func (s *sides) hasShare(root int) bool { return root >= 0 }
 
 func (s *sides) inPlace(address Address) bool { return address.inPlace() && !s.c.IsInter() }
