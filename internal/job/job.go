@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/engine"
 	"github.com/sluice-mpi/sluice/internal/fault"
 	"github.com/sluice-mpi/sluice/internal/monitor"
@@ -62,36 +61,6 @@ func (m *Member) Finalize() error {
 		return err
 	}
 	return m.leave()
-}
-
-// barrier gathers up a binomial tree and releases down it, which takes the fewest messages.
-func barrier(e *engine.Engine) error {
-	rank, size := e.Rank(), e.Size()
-	c := &engine.Context{ID: engine.OwnContextID, Rank: int32(rank), Peers: make([]int32, size)}
-	for i := range c.Peers {
-		c.Peers[i] = int32(i)
-	}
-	var (
-		nothing  datatype.Buffer
-		children []int
-	)
-	for bit := 1; rank&bit == 0 && rank+bit < size; bit <<= 1 {
-		children = append(children, rank+bit)
-		if _, err := e.Recv(c, nothing, rank+bit, 0); err != nil {
-			return err
-		}
-	}
-	if parent := rank & (rank - 1); rank > 0 {
-		if _, err := e.Sendrecv(c, nothing, parent, 0, nothing, parent, 0); err != nil {
-			return err
-		}
-	}
-	for _, child := range children {
-		if err := e.Send(c, nothing, child, 0, engine.Standard); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func ringsOf(ranks int, s *params.Settings) shm.Config {

@@ -39,7 +39,7 @@ func Join(environ []string) (*Member, error) {
 		if err := j.meet(); err != nil {
 			return nil, err
 		}
-		calmMonitor()
+		calmSysmon()
 	}
 	if err := j.checkFabric(); err != nil {
 		return nil, err

@@ -9,4 +9,4 @@ func usableMemory() int {
 	return int(n)
 }
 
-func calmMonitor() {}
+func calmSysmon() {}
