@@ -22,7 +22,10 @@ func (s *sides) how(op *Op, t *Datatype) coll.Op {
 func (s *sides) operand(name string, address Address, count int, t *Datatype) datatype.Buffer {
 	b, err := buffer(address, count, t)
 	if err != nil {
-		s.fail(map[bool]string{true: name}[classOf(err) == "MPI_ERR_BUFFER"], err)
+		if classOf(err) != "MPI_ERR_BUFFER" {
+			name = ""
+		}
+		s.fail(name, err)
 	}
 	return b
 }

@@ -30,7 +30,10 @@ func DimsCreate(nodes, n int, into Array) error {
 		return blame("dims", err)
 	}
 	if err := comm.DimsCreate(nodes, dims); err != nil {
-		return blame(map[bool]string{true: "dims", false: "nnodes"}[nodes > 0], err)
+		if nodes <= 0 {
+			return blame("nnodes", err)
+		}
+		return blame("dims", err)
 	}
 	return into.put(dims)
 }
