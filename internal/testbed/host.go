@@ -148,8 +148,8 @@ func output(c *exec.Cmd) (string, error) {
 
 // A Process runs on a host. Its Pid is the one that the caller can signal, not the one that it sees itself.
 type Process struct {
-	Pid           int
-	Args, Environ []string
+	Pid  int
+	Args []string
 }
 
 // Processes lists what runs on the host, daemons included.
@@ -162,7 +162,7 @@ func (h *Host) Processes() []Process {
 		dir := "/proc/" + entry.Name()
 		pid, errPid := strconv.Atoi(entry.Name())
 		if namespace, err := os.Readlink(dir + "/ns/uts"); errPid == nil && err == nil && namespace == own {
-			found = append(found, Process{pid, readList(dir + "/cmdline"), readList(dir + "/environ")})
+			found = append(found, Process{pid, readList(dir + "/cmdline")})
 		}
 	}
 	return found
