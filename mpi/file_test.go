@@ -84,6 +84,18 @@ func TestFileRequestsAndPointersCountElements(t *testing.T) {
 	})
 }
 
+func TestACollectiveReadSeesWritesThatWereStartedAlone(t *testing.T) {
+	inFile(t, 3, func(rank int, f *mpi.File) error {
+		in := make([]byte, 3)
+		err := cmp.Or(errorOf(mpi.IwriteAt(f, []byte{'a' + byte(rank)}, int64(rank)).Wait()), f.Sync())
+		status, readErr := mpi.IreadAtAll(f, in, 0).Wait()
+		if status.Count != 3 || string(in) != "abc" {
+			t.Errorf("rank %d read %d elements: %q", rank, status.Count, in)
+		}
+		return cmp.Or(err, readErr)
+	})
+}
+
 func TestExternal32IsBigEndianWithNoPadding(t *testing.T) {
 	type particle struct {
 		Kind     uint8

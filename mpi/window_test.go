@@ -50,8 +50,6 @@ func eachWindow[T any](t *testing.T, n int, main func(world *mpi.Comm, win *mpi.
 	}
 }
 
-func errorOfWindow[T any](_ T, err error) error { return err }
-
 func TestWindowMovesSlicesAndViews(t *testing.T) {
 	eachWindow(t, 8, func(world *mpi.Comm, win *mpi.Win[int16]) error {
 		right, got, column := (world.Rank()+1)%3, make([]int16, 8), make([]int16, 4)
@@ -62,10 +60,54 @@ func TestWindowMovesSlicesAndViews(t *testing.T) {
 			win.Put([]int16{1, 2}, right, 0), win.PutView(mpi.Strided([]int16{3, 0, 4, 0, 5, 0, 6}, 4, 1, 2), right, 3, 2, 3),
 			win.Complete(), win.Wait(),
 			world.Barrier(), win.LockShared(right),
-			errorOfWindow(win.Rget(got, right, 0).Wait()), win.GetView(mpi.Strided(column, 2, 1, 3), right, 1, 1, 6),
+			errorOf(win.Rget(got, right, 0).Wait()), win.GetView(mpi.Strided(column, 2, 1, 3), right, 1, 1, 6),
 			win.Unlock(right))
 		if want := []int16{1, 2, 0, 3, 4, 0, 5, 6}; !slices.Equal(got, want) || !slices.Equal(win.Local(), want) || !slices.Equal(column, []int16{2, 0, 0, 6}) {
 			t.Errorf("got %v and %v, and the part is %v", got, column, win.Local())
+		}
+		return err
+	})
+}
+
+func TestWindowRequestsAndFlushesCompleteAccesses(t *testing.T) {
+	eachWindow(t, 4, func(world *mpi.Comm, win *mpi.Win[int]) error {
+		right, reused := (world.Rank()+1)%3, []int{1}
+		err := errors.Join(win.LockAll(), errorOf(win.Rput(reused, right, 0).Wait()))
+		reused[0] = 2
+		err = errors.Join(err, errorOf(win.Raccumulate(reused, 0, 1, mpi.WinSum).Wait()))
+		reused[0] = 3
+		err = errors.Join(err, win.Put(reused, right, 2), win.FlushLocal(right))
+		reused[0] = 4
+		err = errors.Join(err, win.Put(reused, right, 3), win.FlushLocalAll())
+		reused[0] = 5
+		err = errors.Join(err, win.FlushAll(), world.Barrier(), win.Sync())
+		want := []int{1, 0, 3, 4}
+		if world.Rank() == 0 {
+			want[1] = 6
+		}
+		if !slices.Equal(win.Local(), want) {
+			t.Errorf("rank %d has %v, want %v", world.Rank(), win.Local(), want)
+		}
+		return errors.Join(err, win.UnlockAll())
+	})
+}
+
+func TestWindowTestEndsAnExposure(t *testing.T) {
+	eachWindow(t, 3, func(world *mpi.Comm, win *mpi.Win[int]) error {
+		all := world.Group()
+		err := errors.Join(win.Post(all), win.Start(all))
+		if done, _ := win.Test(); done {
+			t.Error("the exposure ended before this rank's access")
+		}
+		for rank := range world.Size() {
+			err = errors.Join(err, win.Put([]int{world.Rank() + 1}, rank, world.Rank()))
+		}
+		err = errors.Join(err, win.Complete())
+		for done := false; !done && err == nil; {
+			done, err = win.Test()
+		}
+		if !slices.Equal(win.Local(), []int{1, 2, 3}) {
+			t.Errorf("rank %d has %v", world.Rank(), win.Local())
 		}
 		return err
 	})
@@ -111,16 +153,16 @@ func TestWindowErrorsHaveClasses(t *testing.T) {
 			{win.PutView(mpi.Strided(two, 1, 2, 2), 1, 0, 1, 4), mpi.ErrRange},
 			{win.PutView(mpi.Strided(two, 1, 2, 2), 1, 0, 3, 3), mpi.ErrCount},
 			{win.PutView(mpi.Strided([]byte{1}, 1, 1, 1), 1, 0, 1, 1), mpi.ErrType},
-			{errorOfWindow(win.FetchAndOp(1, 1, 4, mpi.WinSum)), mpi.ErrRange},
-			{errorOfWindow(win.FetchAndOp(1, 1, 0, 99)), mpi.ErrOp},
-			{errorOfWindow(win.CompareAndSwap(0, 1, 3, 0)), mpi.ErrRank},
+			{errorOf(win.FetchAndOp(1, 1, 4, mpi.WinSum)), mpi.ErrRange},
+			{errorOf(win.FetchAndOp(1, 1, 0, 99)), mpi.ErrOp},
+			{errorOf(win.CompareAndSwap(0, 1, 3, 0)), mpi.ErrRank},
 			{win.GetAccumulate(two[:1], two, 1, 0, mpi.WinSum), mpi.ErrCount},
-			{errorOfWindow(win.Attach(two)), mpi.ErrWindow},
+			{errorOf(win.Attach(two)), mpi.ErrWindow},
 			{none.Put(two, 0, 0), mpi.ErrWindow},
 			{none.Fence(), mpi.ErrWindow},
-			{errorOfWindow(mpi.WinAllocate[*int](world, 1)), mpi.ErrType},
-			{errorOfWindow(mpi.WinAllocate[int](world, -1)), mpi.ErrCount},
-			{errorOfWindow(mpi.WinAllocate[int](world, 1<<50)), mpi.ErrMemory},
+			{errorOf(mpi.WinAllocate[*int](world, 1)), mpi.ErrType},
+			{errorOf(mpi.WinAllocate[int](world, -1)), mpi.ErrCount},
+			{errorOf(mpi.WinAllocate[int](world, 1<<50)), mpi.ErrMemory},
 			{win.Put(two, mpi.ProcNull, 99), nil},
 		} {
 			if !errors.Is(wrong[0], wrong[1]) {
@@ -174,7 +216,7 @@ func TestSharedWindowIsPlainMemoryAndAllocatesNothing(t *testing.T) {
 		two := make([]int, 2)
 		if n := testing.AllocsPerRun(100, func() {
 			err = cmp.Or(err, win.Lock(0), win.Put(two, 0, 0), win.Flush(0), win.Get(two, 0, 0), win.Accumulate(two, 0, 0, mpi.WinMax),
-				errorOfWindow(win.FetchAndOp(1, 0, 0, mpi.WinSum)), errorOfWindow(win.CompareAndSwap(1, 2, 0, 1)), win.Unlock(0))
+				errorOf(win.FetchAndOp(1, 0, 0, mpi.WinSum)), errorOf(win.CompareAndSwap(1, 2, 0, 1)), win.Unlock(0))
 		}); n > 0 {
 			t.Errorf("an epoch made %v allocations", n)
 		}
