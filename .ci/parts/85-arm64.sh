@@ -6,4 +6,5 @@ on_arm64() {
 
 step debian qemu-user
 step on_arm64 cortex-a72 65536 ./internal/{transport/shm,engine,op,slab,coll,rma} -skip 'TestSchedules|TestMutatedFrames'
-step on_arm64 neoverse-n1 4096 ./internal/{transport/shm,engine,conformance} -skip TestConformance
+step on_arm64 neoverse-n1 4096 ./internal/{transport/shm,engine}
+step on_arm64 neoverse-n1 4096 ./internal/conformance -run RandomPrograms -programs 8
