@@ -17,3 +17,14 @@ func TestListsRoundTrip(t *testing.T) {
 		}
 	}
 }
+
+func FuzzList(f *testing.F) {
+	f.Add("0-2,8,4-5\n")
+	f.Fuzz(func(t *testing.T, list string) {
+		if cpus, err := Parse(list); err == nil {
+			if again, err := Parse(Format(cpus)); err != nil || !slices.Equal(again, cpus) {
+				t.Fatalf("%q does not read back the same: %v", Format(cpus), err)
+			}
+		}
+	})
+}

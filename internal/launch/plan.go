@@ -60,6 +60,9 @@ func newPlan(spec Spec, ssh string) (*plan, error) {
 	if only := &p.Nodes[0]; len(p.Nodes) == 1 && only.Route == overSrun && isBatchNode(only.Name) {
 		only.Route = direct
 	}
+	if len(p.Nodes) > hosts.MaxHosts { // each app may have a list of its own
+		return nil, Usagef("the job has %d hosts in all; it can have at most %d", len(p.Nodes), hosts.MaxHosts)
+	}
 	for _, n := range p.Nodes {
 		if len(n.Ranks) > MaxRanks {
 			return nil, Usagef("%s would have %d ranks; one host runs at most %d", n.Name, len(n.Ranks), MaxRanks)

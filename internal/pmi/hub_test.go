@@ -167,3 +167,17 @@ func FuzzClient(f *testing.F) {
 		}
 	})
 }
+
+func FuzzPieces(f *testing.F) {
+	f.Add("cmd=" + morePiece + "YWJj\ncmd=" + lastPiece + "ZA\ncmd=finalize\ncmd=" + lastPiece + "!")
+	f.Fuzz(func(t *testing.T, lines string) {
+		var pieces PieceReader
+		taken := 0
+		for line := range strings.SplitSeq(lines, "\n") {
+			piece, isPart := pieces.Read(line)
+			if taken += len(piece); taken > len(lines) || isPart && !strings.HasPrefix(line, "cmd=sluice_piece") {
+				t.Fatalf("%q gives %q, %t", line, piece, isPart)
+			}
+		}
+	})
+}

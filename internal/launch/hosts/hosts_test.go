@@ -220,3 +220,29 @@ func TestAllocationsAreRead(t *testing.T) {
 		}
 	}
 }
+
+func FuzzSlurm(f *testing.F) {
+	f.Add("rack[1-2]-n[08-10,15],login", "4(x8),2", "2(x9)", "2")
+	f.Add("a", "", "", "")
+	f.Fuzz(func(t *testing.T, nodes, cpus, tasks, cpusPerTask string) {
+		a, err := FromSlurm(func(name string) string {
+			return map[string]string{
+				"SLURM_JOB_ID": "1", "SLURM_JOB_NODELIST": nodes, "SLURM_JOB_CPUS_PER_NODE": cpus,
+				"SLURM_TASKS_PER_NODE": tasks, "SLURM_CPUS_PER_TASK": cpusPerTask,
+			}[name]
+		})
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), "SLURM_") {
+				t.Fatalf("%v names no variable", err)
+			}
+			return
+		}
+		if len(a.Hosts) > MaxHosts || cpus != "" && len(a.CPUs) != len(a.Hosts) {
+			t.Fatalf("%d hosts, of which %d have CPUs", len(a.Hosts), len(a.CPUs))
+		}
+		ranks := min(Slots(a.Hosts), 1000)
+		if hostOf, err := (Policy{}).Assign(a.Hosts, ranks); err != nil || len(hostOf) != ranks {
+			t.Fatalf("%d of %d ranks fit %.200s, %v", len(hostOf), ranks, spell(a.Hosts), err)
+		}
+	})
+}

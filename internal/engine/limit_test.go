@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/slab"
+)
+
+// leaveRoomFor counts all records but n as live, without the 4 GiB: it hands out one record again and again.
+func (r rank) leaveRoomFor(n int) {
+	r.lock()
+	defer r.unlock()
+	id, record := r.records.Get()
+	r.records.Put(id, record)
+	next := *(*slab.ID)(record)
+	for *(*slab.ID)(record) = id; r.records.Live() < MaxRequests-n-1; {
+		r.records.Pop()
+	}
+	*(*slab.ID)(record) = next
+	r.records.Pop()
+}
+
+func TestRequestsPastTheLimitAreRefusedUntilSomeFinish(t *testing.T) {
+	const room = 3
+	ranks := pair(t, params.Default(), nil)
+	r, in, none := ranks[0], make([]byte, room), datatype.Buffer{}
+	r.leaveRoomFor(room)
+	var posted []Request
+	for tag := range room {
+		q, err := r.Irecv(r.world, datatype.Bytes(in[tag:][:1]), 1, tag)
+		if err != nil {
+			t.Fatalf("within the limit: %v", err)
+		}
+		posted = append(posted, q)
+	}
+	errorOf := func(_ any, err error) error { return err }
+	_, _, probed := r.Improbe(r.world, 1, 0)
+	for call, err := range map[string]error{
+		"Irecv":      errorOf(r.Irecv(r.world, none, 1, 0)),
+		"Recv":       errorOf(r.Recv(r.world, none, 1, 0)),
+		"Isend":      errorOf(r.Isend(r.world, none, 1, 0, Standard)),
+		"to nobody":  errorOf(r.Isend(r.world, none, ProcNull, 0, Standard)),
+		"Send":       r.Send(r.world, none, 1, 0, Synchronous),
+		"Sendrecv":   errorOf(r.Sendrecv(r.world, none, 1, 0, none, 1, 0)),
+		"Improbe":    probed,
+		"Persistent": errorOf(r.Persistent(nil)),
+		"Manual":     errorOf(r.Manual()),
+		"Watch":      errorOf(r.Watch(new(atomic.Uint64), 1, nil)),
+	} {
+		if !errors.Is(err, fault.Limit) || !strings.Contains(err.Error(), strconv.Itoa(MaxRequests)) {
+			t.Errorf("%s: got %v", call, err)
+		}
+	}
+	for tag, q := range posted {
+		sent := ranks[1].Send(ranks[1].world, datatype.Bytes([]byte{'a' + byte(tag)}), 0, tag, Standard)
+		if err := errors.Join(sent, errorOf(r.Wait(q))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := r.Sendrecv(r.world, none, 0, 0, none, 0, 0); err != nil || string(in) != "abc" {
+		t.Errorf("after the refusals: got %q, %v", in, err)
+	}
+}
