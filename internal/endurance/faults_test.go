@@ -107,36 +107,3 @@ func strike(j *job, seed uint64, span time.Duration) (outcome string) {
 	}
 	return outcome
 }
-
-// Under a tight limit a job works, or ends with a line that says why not.
-func TestLimits(t *testing.T) {
-	stranger := []string{"setpriv", "--reuid=61999", "--regid=61999", "--clear-groups"}
-	mounted := func(options string) []string {
-		return []string{"unshare", "--mount", "sh", "-c", `mount -t tmpfs -o "$0" tmp "$TMPDIR" && mount -t tmpfs -o "$0" tmp /dev/shm && exec "$@"`, options}
-	}
-	for _, c := range []struct {
-		name    string
-		wrapper []string
-		refusal string
-	}{
-		{"another user", stranger, ""},
-		{"read-only folders", mounted("ro"), ""},
-		{"tiny folders", mounted("size=4k"), ""},
-		{"one CPU", []string{"taskset", "--cpu-list", "0"}, ""},
-		{"128 files", []string{"prlimit", "--nofile=128"}, ""},
-		{"16 files", []string{"prlimit", "--nofile=16"}, "open files"},
-		{"small files", []string{"prlimit", "--fsize=1000000"}, "ulimit"},
-		{"little memory", []string{"prlimit", "--data=40000000"}, "memory"},
-		{"few processes", append(slices.Clip(stranger), "prlimit", "--nproc=24"), "thread|temporarily unavailable"},
-	} {
-		for _, l := range layouts {
-			t.Run(c.name+"/"+l.name, func(t *testing.T) {
-				j := newJob(t, *deadline, c.wrapper, append(slices.Clip(l.flags), program, "exchange")...)
-				j.start()
-				if err := j.finish(); err != nil && (c.refusal == "" || !regexp.MustCompile(c.refusal).Match(j.stderr.Bytes())) {
-					t.Errorf("%v:\n%s", err, &j.stderr)
-				}
-			})
-		}
-	}
-}

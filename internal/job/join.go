@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/sluice-mpi/sluice/internal/boot"
 	"github.com/sluice-mpi/sluice/internal/engine"
@@ -45,6 +46,9 @@ func Join(environ []string) (*Member, error) {
 		return nil, err
 	}
 	crowding := float64(len(j.neighbours)) / float64(j.cores())
+	if len(loaded.Given["SLUICE_SPIN"]) == 0 && b.Size > 1 && cpuQuota() < float64(min(len(j.neighbours), j.cores())) {
+		loaded.Settings.Spin = rationedSpin
+	}
 	m.newEngine(engine.Config{
 		Rank: b.Rank, Size: b.Size, Hosts: j.hosts, Settings: loaded.Settings, Crowding: crowding, SpareCores: b.SpareCores,
 	}, len(j.neighbours))
@@ -65,6 +69,10 @@ func Join(environ []string) (*Member, error) {
 	}
 	return m, nil
 }
+
+// rationedSpin is for ranks whose CPU quota is less than they could use, so that polling takes time from those that work.
+// A quota is not counted as crowding: a crowded rank yields, which on an idle core is polling too.
+const rationedSpin = 50 * time.Microsecond
 
 // joining is a rank on its way into a job.
 type joining struct {

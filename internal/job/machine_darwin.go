@@ -1,6 +1,10 @@
 package job
 
-import "golang.org/x/sys/unix"
+import (
+	"math"
+
+	"golang.org/x/sys/unix"
+)
 
 func allowedCores() []int { return nil }
 
@@ -8,5 +12,7 @@ func usableMemory() int {
 	n, _ := unix.SysctlUint64("hw.memsize")
 	return int(n)
 }
+
+func cpuQuota() float64 { return math.Inf(1) }
 
 func calmSysmon() {}

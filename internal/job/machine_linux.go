@@ -1,8 +1,12 @@
 package job
 
 import (
+	"fmt"
+	"iter"
+	"math"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,21 +30,62 @@ func allowedCores() (cpus []int) {
 func usableMemory() int {
 	var info unix.Sysinfo_t
 	_ = unix.Sysinfo(&info) // it fails only for a bad pointer
-	groups, _ := os.ReadFile("/proc/self/cgroup")
-	return groupLimit("/sys/fs/cgroup", string(groups), int(info.Totalram)*int(info.Unit))
+	return ownGroups().memory(int(info.Totalram) * int(info.Unit))
 }
 
-func groupLimit(mount, groups string, limit int) int {
-	for line := range strings.Lines(groups) {
-		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
-		controllers, group, _ := strings.Cut(rest, ":")
-		file, ok := map[string]string{"": "memory.max", "memory": "memory.limit_in_bytes"}[controllers]
-		for ; ok; group, ok = path.Dir(group), len(group) > 1 {
-			text, _ := os.ReadFile(path.Join(mount, controllers, group, file))
-			if n, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
-				limit = min(limit, n)
-			}
+// cpuQuota returns how many cores' worth of time this process's control groups allow. It may be infinite.
+func cpuQuota() float64 { return ownGroups().quota() }
+
+// controlGroups are those of a process, in either version.
+type controlGroups struct{ mount, list string }
+
+func ownGroups() controlGroups {
+	list, _ := os.ReadFile("/proc/self/cgroup")
+	return controlGroups{"/sys/fs/cgroup", string(list)}
+}
+
+func (g controlGroups) memory(limit int) int {
+	for text := range g.limits("memory", "memory.max", "memory.limit_in_bytes") {
+		if n, err := strconv.Atoi(strings.TrimSpace(text)); err == nil {
+			limit = min(limit, n)
 		}
 	}
 	return limit
+}
+
+func (g controlGroups) quota() float64 {
+	cores := math.Inf(1)
+	for text := range g.limits("cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us") {
+		var quota, period float64
+		if _, err := fmt.Sscan(text, &quota, &period); err == nil && quota > 0 {
+			cores = min(cores, quota/period)
+		}
+	}
+	return cores
+}
+
+// limits yields, for each group of a controller and each above it, the text of one file of version 2 or of some of version 1.
+func (g controlGroups) limits(controller, version2 string, version1 ...string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for line := range strings.Lines(g.list) {
+			_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
+			controllers, group, _ := strings.Cut(rest, ":")
+			files := []string{version2}
+			if slices.Contains(strings.Split(controllers, ","), controller) {
+				controllers, files = controller, version1
+			} else if controllers != "" {
+				continue
+			}
+			for more := true; more; group, more = path.Dir(group), len(group) > 1 {
+				var text []byte
+				for _, file := range files {
+					part, _ := os.ReadFile(path.Join(g.mount, controllers, group, file))
+					text = append(text, part...)
+				}
+				if !yield(string(text)) {
+					return
+				}
+			}
+		}
+	}
 }
