@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -96,10 +97,21 @@ func (m mapping) populate(pages []byte)       { advise(pages, unix.MADV_POPULATE
 func (m mapping) forget(offset, n int)        { advise(m.region(offset, n), unix.MADV_DONTNEED) }
 
 func (m mapping) Clear(pages []byte) {
-	if unix.Madvise(pages, unix.MADV_REMOVE) != nil {
+	if !removeZeroes() || unix.Madvise(pages, unix.MADV_REMOVE) != nil {
 		clear(pages)
 	}
 }
+
+// removeZeroes tries MADV_REMOVE, which qemu-user answers with success and ignores. Old frames would then be read again.
+var removeZeroes = sync.OnceValue(func() bool {
+	page, err := unix.Mmap(-1, 0, os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANON)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = unix.Munmap(page) }()
+	page[0] = 1
+	return unix.Madvise(page, unix.MADV_REMOVE) == nil && page[0] == 0
+})
 
 const (
 	futexWait = 0
