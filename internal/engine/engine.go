@@ -79,6 +79,7 @@ type Engine struct {
 	config    Config
 	contextID atomic.Uint32
 	working   sync.WaitGroup // the goroutines of Go
+	workers   atomic.Int32   // how many there are
 	epoch     time.Time
 
 	vigil

@@ -24,6 +24,7 @@ type operation struct {
 	start  func() (Request, error)
 	child  Request // what a task or an active persistent request waits for
 	result Result
+	worked bool // by a goroutine of Go
 
 	word    *atomic.Uint64
 	atLeast uint64

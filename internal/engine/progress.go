@@ -186,9 +186,12 @@ func (e *Engine) leavePoll(found bool) {
 	if !e.crowded && e.unsettled && e.polledInVain-e.nudged > patience {
 		e.nudged, e.unsettled = e.polledInVain, e.transport.Nudge() || len(e.blocked) > 0
 	}
-	yield := e.crowded || e.config.InProcess
+	yield, working := e.crowded || e.config.InProcess, e.workers.Load() > 0
 	e.leave()
-	if yield {
+	if working {
+		runtime.Gosched() // a goroutine of Go is queued on this P, where the kernel cannot see it
+	}
+	if yield || working {
 		e.yieldUnlocked()
 	}
 }

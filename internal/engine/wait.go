@@ -35,6 +35,7 @@ type waiter struct {
 	slot       uint32 // in progress.waiters, counted from one
 	active     bool
 	parked     bool
+	bystander  bool // it is not to be promoted
 	wake       chan struct{}
 	since      time.Duration
 	generation uint32
@@ -73,11 +74,12 @@ func (e *Engine) block(g *goal) error {
 		return e.blockObserved(g)
 	}
 	for !e.reached(g) {
-		if !e.polling {
+		bystander := e.leftToWorker(g)
+		if !e.polling && !bystander {
 			e.poll(g)
 			break
 		}
-		e.park(g)
+		e.park(g, bystander)
 	}
 	if g.slot != 0 {
 		e.dismiss(e.waiters[g.slot-1])
@@ -305,7 +307,7 @@ func (e *Engine) dismiss(w *waiter) {
 	e.idleWaiters = append(e.idleWaiters, w)
 }
 
-func (e *Engine) park(g *goal) {
+func (e *Engine) park(g *goal, bystander bool) {
 	w := e.waiterOf(g)
 	for _, q := range g.requests {
 		if _, r, state := e.resolve(q); state == Pending && r.notify != w.slot {
@@ -316,7 +318,7 @@ func (e *Engine) park(g *goal) {
 			}
 		}
 	}
-	w.parked = true
+	w.parked, w.bystander = true, bystander
 	e.parked++
 	e.leave()
 	<-w.wake
@@ -333,10 +335,13 @@ func (e *Engine) unpark(w *waiter) {
 
 // promote wakes a parked caller to do the polling.
 func (e *Engine) promote() {
-	for !e.waiters[e.promoted%len(e.waiters)].parked {
+	for range e.waiters {
+		if w := e.waiters[e.promoted%len(e.waiters)]; w.parked && !w.bystander {
+			e.unpark(w)
+			return
+		}
 		e.promoted++
 	}
-	e.unpark(e.waiters[e.promoted%len(e.waiters)])
 }
 
 // tell passes on that a record has finished.
