@@ -86,7 +86,7 @@ func Sendrecv[S, R any](c *Comm, send []S, dest, sendTag int, recv []R, source, 
 		return emptyStatus(), err
 	}
 	sent, received := bytesOf(send), bytesOf(recv)
-	if shared := sharedBytes(sent, received); shared > 0 && dest != ProcNull && source != ProcNull {
+	if shared := spanOf(sent).shared(spanOf(received)); shared > 0 && dest != ProcNull && source != ProcNull {
 		return emptyStatus(), fault.New(fault.Buffer,
 			"the buffers of Sendrecv share %d bytes; use separate ones, or SendrecvReplace", shared)
 	}
@@ -104,12 +104,6 @@ func SendrecvReplace[T any](c *Comm, buf []T, dest, sendTag, source, recvTag int
 	}
 	status, err := compound.SendrecvReplace(c.origin.engine, c.core.Context(), bytesOf(buf), dest, sendTag, source, recvTag)
 	return statusOf(status, sizeOf[T]()), err
-}
-
-// sharedBytes is positive if two contiguous buffers overlap.
-func sharedBytes(a, b datatype.Buffer) int {
-	startA, startB := int(uintptr(a.Base)), int(uintptr(b.Base))
-	return min(startA+a.Len, startB+b.Len) - max(startA, startB)
 }
 
 func (c *Comm) recv(buf datatype.Buffer, source, tag, elementSize int) (Status, error) {

@@ -56,7 +56,7 @@ func TestSumOfShortsWrapsAtEveryCount(t *testing.T) {
 		return m.underEach(allreduce, func() error {
 			for _, count := range []int{1, 3, 4, 15, 16, 17, 63, 64, 65, 1537} {
 				values := slices.Repeat([]int16{30000}, count)
-				err := run(m.world, Allreduce(InPlace(), bufferOf(values), Op{Size: 2, Func: summing[int16]{}}))
+				err := run(m.world, Allreduce(InPlace(), datatype.Values(values), Op{Size: 2, Func: summing[int16]{}}))
 				if err != nil || slices.Min(values) != 90000-65536 || slices.Max(values) != 90000-65536 {
 					return errors.Join(err, fmt.Errorf("got %v", values))
 				}
@@ -80,7 +80,7 @@ func TestFloatSumHasTheSameBitsEverywhere(t *testing.T) {
 	runJob(t, size, func(m *member) error {
 		return m.underEach(allreduce, func() error {
 			got := make([]float64, count)
-			err := run(m.world, Allreduce(bufferOf(x[m.rank][:]), bufferOf(got), Op{Size: word, Func: summing[float64]{}}))
+			err := run(m.world, Allreduce(datatype.Values(x[m.rank][:]), datatype.Values(got), Op{Size: word, Func: summing[float64]{}}))
 			if err == nil && !slices.Equal(got, want[:]) {
 				return errors.New("the sum has other bits than the tree gives")
 			}

@@ -3,6 +3,7 @@ package coll
 import (
 	"fmt"
 
+	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/engine"
 	"github.com/sluice-mpi/sluice/internal/fault"
 )
@@ -56,7 +57,7 @@ func newCheck(o *operation, f form) *check {
 	for peer := range c.sent {
 		c.sent[peer] = c.claim(o.bytesTo(peer))
 	}
-	c.stage = o.prelude(Alltoall(bufferOf(c.sent), bufferOf(c.received)))
+	c.stage = o.prelude(Alltoall(datatype.Values(c.sent), datatype.Values(c.received)))
 	return c
 }
 
@@ -89,8 +90,8 @@ func (c *check) run() (engine.Request, error) {
 		default:
 			return 0, c.agreed[0].err(c.call.inter())
 		}
-		own := bufferOf(c.own[:])
-		c.stage = c.call.prelude(Allreduce(own, bufferOf(c.agreed[:]), Op{Size: own.Len, Func: firstComplaint{}}))
+		own := datatype.Values(c.own[:])
+		c.stage = c.call.prelude(Allreduce(own, datatype.Values(c.agreed[:]), Op{Size: own.Len, Func: firstComplaint{}}))
 	}
 }
 

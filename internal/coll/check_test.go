@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
-func wordsOf(n int) datatype.Buffer { return bufferOf(make([]uint64, n)) }
+func wordsOf(n int) datatype.Buffer { return datatype.Values(make([]uint64, n)) }
 
 func refusedWith(err error, text string) error {
 	if want := fault.New(fault.Mismatch, "%s", text); !errors.Is(err, fault.Mismatch) || err.Error() != want.Error() {

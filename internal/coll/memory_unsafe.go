@@ -24,11 +24,6 @@ func (a *arena) node(i int) *atomic.Uint32 {
 	return (*atomic.Uint32)(unsafe.Pointer(&a.region[nodeOffset+i*cacheLine]))
 }
 
-// bufferOf returns the memory of values that hold no pointers.
-func bufferOf[T any](values []T) datatype.Buffer {
-	return datatype.Buffer{Base: unsafe.Pointer(unsafe.SliceData(values)), Len: len(values) * int(unsafe.Sizeof(values[0]))}
-}
-
 // addressOf returns where a buffer is. Buffers are never on a stack, so they do not move.
 func addressOf(b datatype.Buffer) uint64 { return uint64(uintptr(b.Base)) }
 

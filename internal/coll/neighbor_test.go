@@ -19,10 +19,10 @@ func tryNeighbors(m *member, n *Neighbors, edge func(i int) int) error {
 			var ins, outs []datatype.Buffer
 			for i := range sent {
 				sent[i] = pattern(m.rank, i, 0)
-				ins = append(ins, bufferOf(sent[i:i+1]))
+				ins = append(ins, datatype.Values(sent[i:i+1]))
 			}
 			for i, source := range n.Sources {
-				outs = append(outs, bufferOf(got[i:i+1]))
+				outs = append(outs, datatype.Values(got[i:i+1]))
 				if source != engine.ProcNull && k >= neighborAlltoall {
 					want[i] = pattern(source, edge(i), 0)
 				} else if source != engine.ProcNull {
@@ -31,8 +31,8 @@ func tryNeighbors(m *member, n *Neighbors, edge func(i int) int) error {
 			}
 			degree := len(n.Destinations)
 			call := []Call{
-				NeighborAllgather(n, ins[0], bufferOf(got)), NeighborAllgatherv(n, ins[0], outs),
-				NeighborAlltoall(n, bufferOf(sent[:degree]), bufferOf(got)), NeighborAlltoallv(n, ins[:degree], outs),
+				NeighborAllgather(n, ins[0], datatype.Values(got)), NeighborAllgatherv(n, ins[0], outs),
+				NeighborAlltoall(n, datatype.Values(sent[:degree]), datatype.Values(got)), NeighborAlltoallv(n, ins[:degree], outs),
 			}[k-neighborAllgather]
 			err := perform(m.world, f, call, func() { copy(got, slices.Repeat([]uint64{absent}, len(got))) }, func() error {
 				if !slices.Equal(got, want) {

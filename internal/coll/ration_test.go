@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/engine"
 )
 
@@ -46,7 +47,7 @@ func TestScratchOfCallsInFlightIsBounded(t *testing.T) {
 				}
 				for i := range requests {
 					outs[i] = make([]uint64, words)
-					call := Allreduce(bufferOf(in[i:][:words]), bufferOf(outs[i]), adding)
+					call := Allreduce(datatype.Values(in[i:][:words]), datatype.Values(outs[i]), adding)
 					if requests[i], err = start(&call); err != nil {
 						return err
 					}
@@ -127,7 +128,7 @@ func TestRationedCallsOfAllFormsOnSeveralTeams(t *testing.T) {
 		var sums [][]uint64
 		next := func() *Call {
 			sums = append(sums, slices.Repeat([]uint64{uint64(len(sums))}, words))
-			return new(Allreduce(InPlace(), bufferOf(sums[len(sums)-1]), adding))
+			return new(Allreduce(InPlace(), datatype.Values(sums[len(sums)-1]), adding))
 		}
 		requests := make([]engine.Request, 2*calls)
 		for i := range requests {

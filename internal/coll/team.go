@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/engine"
 	"github.com/sluice-mpi/sluice/internal/fault"
 )
@@ -206,7 +207,7 @@ func (t *Team) seekArena(o *operation) error {
 	t.nextAttempt *= 2
 	offers := make([]offer, len(t.near))
 	offers[t.nearRank] = t.runtime.board.offer(t.engine, commonUnits(len(t.near)))
-	prelude := o.preludeAmong(geometry{rank: t.nearRank, size: len(t.near), crowding: t.crowding}, t.nearGroup(), Allgather(InPlace(), bufferOf(offers)))
+	prelude := o.preludeAmong(geometry{rank: t.nearRank, size: len(t.near), crowding: t.crowding}, t.nearGroup(), Allgather(InPlace(), datatype.Values(offers)))
 	prelude.run()
 	if err := prelude.end(); err != nil {
 		return err

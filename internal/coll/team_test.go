@@ -146,7 +146,7 @@ func TestSlowRootIsNotBuried(t *testing.T) {
 				rootAt.Store(call)
 				runtime.Gosched()
 			}
-			if err := run(m.world, Gather(bufferOf(in), bufferOf(out), 0)); err != nil {
+			if err := run(m.world, Gather(datatype.Values(in), datatype.Values(out), 0)); err != nil {
 				return err
 			}
 			if lead := call - rootAt.Load(); lead > paceCalls {
@@ -160,7 +160,7 @@ func TestSlowRootIsNotBuried(t *testing.T) {
 func TestScratchMemoryIsBounded(t *testing.T) {
 	const words = 1 << 21
 	runJob(t, 3, func(m *member) error {
-		data := bufferOf(make([]uint64, 3*words/4))
+		data := datatype.Values(make([]uint64, 3*words/4))
 		for _, call := range []Call{Allreduce(InPlace(), data, adding), Scan(InPlace(), data, adding), Alltoall(InPlace(), data)} {
 			if err := run(m.world, call); err != nil {
 				return err
@@ -179,7 +179,7 @@ func TestSmallCallsAllocateNothing(t *testing.T) {
 	}
 	for _, setting := range []string{"", "SLUICE_ALGORITHMS=barrier=dissemination,allreduce=doubling,bcast=binomial"} {
 		runJob(t, 2, func(m *member) (err error) {
-			in, out, root := bufferOf(make([]uint64, 2)), bufferOf(make([]uint64, 2)), 0
+			in, out, root := datatype.Values(make([]uint64, 2)), datatype.Values(make([]uint64, 2)), 0
 			ins, outs := []datatype.Buffer{in.Slice(0, word), in.Slice(word, word)}, []datatype.Buffer{out.Slice(0, word), out.Slice(word, word)}
 			calls := func() {
 				root = 1 - root

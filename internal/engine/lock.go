@@ -44,19 +44,21 @@ func (l *spinLock) contend() {
 			yieldCore()
 		default:
 			// The holder has lost its core. If hundreds of ranks kept looking, it would never get one back.
-			l.nap(nap)
-			nap = min(2*nap, max(patience, l.longestNap))
+			if l.nap(nap) {
+				nap = min(2*nap, max(patience, l.longestNap))
+			}
 		}
 	}
 	l.queue.Unlock()
 	l.contenders.Add(-1)
 }
 
-func (l *spinLock) nap(length time.Duration) {
+// nap reports whether it lasted its whole length.
+func (l *spinLock) nap(length time.Duration) bool {
 	timer := time.NewTimer(length)
 	l.napping.Store(timer)
 	<-timer.C
-	l.napping.Store(nil)
+	return l.napping.Swap(nil) != nil
 }
 
 // letOthersIn gives the lock to goroutines that want it. Unlocking alone would let this one take it straight back.

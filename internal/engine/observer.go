@@ -67,7 +67,7 @@ func (e *Engine) Observe(events int) {
 // Observed reports whether Observe was called.
 func (e *Engine) Observed() bool { return e.observer != nil }
 
-// admitSlowly follows a true e.full(). It keeps the lock and returns nil if the rank is merely observed.
+// admitSlowly follows a true e.unusual(). It keeps the lock and returns nil if the rank is merely observed.
 func (e *Engine) admitSlowly() error {
 	if e.err == nil && e.records.Live() < MaxRequests {
 		return nil

@@ -156,6 +156,7 @@ func (e *Engine) flush(peers int) bool {
 			e.service.Resume(rank)
 		}
 	}
+	e.flushing = e.flushing[:0]
 	return e.frames != before
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-mpi/sluice/internal/cpuset"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
@@ -95,7 +96,7 @@ func (e *Engine) chores(background bool) bool {
 	return e.someChores(background) || unvisited > 0 && e.flush(unvisited)
 }
 
-// someChores costs the same however many peers are blocked, and may miss one that has room.
+// someChores visits only a few of the blocked peers, and may miss one that has room.
 func (e *Engine) someChores(background bool) bool {
 	did := len(e.blocked) > 0 && e.flush(peersInTurn)
 	did = len(e.watches) > 0 && e.checkWatches() || did
@@ -251,8 +252,8 @@ func (e *Engine) help() {
 	debug.SetPanicOnFault(true)
 	defer e.reportBadBuffer()
 	if len(e.config.SpareCores) > 0 {
-		runtime.LockOSThread() // never undone, so the thread ends with the goroutine
-		bindThread(e.config.SpareCores)
+		runtime.LockOSThread()               // never undone, so the thread ends with the goroutine
+		_ = cpuset.Bind(e.config.SpareCores) // if that is not allowed, it shares the rank's
 	}
 	for {
 		e.transport.Sleep(transport.Helper)

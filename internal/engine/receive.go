@@ -15,7 +15,7 @@ func (e *Engine) Recv(c *Context, buf datatype.Buffer, source, tag int) (Status,
 	if !c.plain(source, tag) && c.voids(source, tag) {
 		return nullStatus, e.checkAlone(c, source, tag, true)
 	}
-	if e.lock(); e.full() {
+	if e.lock(); e.unusual() {
 		return e.recvSlowly(c, c.pattern(source, tag), buf)
 	}
 	status, err := e.receive(c, c.pattern(source, tag), buf)
@@ -35,7 +35,7 @@ func (e *Engine) Irecv(c *Context, buf datatype.Buffer, source, tag int) (Reques
 	if !c.plain(source, tag) && c.voids(source, tag) {
 		return e.startNull(c, source, tag, kindReceive)
 	}
-	if e.lock(); e.full() {
+	if e.lock(); e.unusual() {
 		return e.irecvSlowly(c, c.pattern(source, tag), buf)
 	}
 	pattern := c.pattern(source, tag)

@@ -174,13 +174,14 @@ func (e *Engine) handle(id slab.ID, r *record) Request {
 // admit is enter for a call that makes a request.
 func (e *Engine) admit() error {
 	e.lock()
-	if e.full() {
+	if e.unusual() {
 		return e.admitSlowly()
 	}
 	return nil
 }
 
-func (e *Engine) full() bool { return e.records.Live() >= e.mostRecords }
+// unusual is one test for three things: the rank has failed, has too many requests, or is observed.
+func (e *Engine) unusual() bool { return e.records.Live() >= e.mostRecords }
 
 func (e *Engine) refuse() error {
 	defer e.unlock()

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sluice-mpi/sluice/internal/fault"
 	"github.com/sluice-mpi/sluice/internal/slab"
@@ -232,6 +233,16 @@ func (e *Engine) Peek(q Request) (State, Result) {
 	}
 	e.unlock()
 	return state, result
+}
+
+// Find returns the index of the first request in one of the states, or -1. It is Peek for a whole list.
+func (e *Engine) Find(requests []Request, states ...State) int {
+	e.lock()
+	defer e.unlock()
+	return slices.IndexFunc(requests, func(q Request) bool {
+		_, _, state := e.resolve(q)
+		return slices.Contains(states, state)
+	})
 }
 
 // Lookup returns the live request or message at an index, or zero.

@@ -78,7 +78,7 @@ func (e *Engine) searchBy(now, delay time.Duration) {
 }
 
 // suspects returns one send of each blocked call, a different one each time.
-func (e *Engine) suspects(now time.Duration) (all []suspect) {
+func (e *Engine) suspects() (all []suspect) {
 	e.turn++
 	for _, w := range e.waiters {
 		for i := 0; w.active && i < len(w.requests); i++ {
@@ -111,7 +111,7 @@ func (e *Engine) search() {
 		}
 	}
 	e.inquiries = kept
-	all := e.suspects(now)
+	all := e.suspects()
 	for i := range all {
 		s := all[(i+e.turn)%len(all)]
 		age := now - s.since
@@ -216,7 +216,8 @@ func (e *Engine) quiet() bool {
 	if e.copying.Head != 0 || e.unlockedCopies > 0 || e.ready.Head != 0 || e.advancing || e.flow.Offering() || !e.networkDrained() {
 		return false
 	}
-	return !slices.ContainsFunc(e.blocked, func(rank int32) bool { return !e.onlyQueries(&e.peers[rank], rank) })
+	owed := func(rank int32) bool { return !e.onlyQueries(&e.peers[rank], rank) }
+	return !slices.ContainsFunc(e.blocked, owed) && !slices.ContainsFunc(e.flushing, owed)
 }
 
 // onlyQueries reports whether all that waits to go to a peer belongs to searches.

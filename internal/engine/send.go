@@ -23,7 +23,7 @@ func (e *Engine) Send(c *Context, buf datatype.Buffer, dest, tag int, mode Mode)
 		return e.checkAlone(c, dest, tag, false)
 	}
 	key := c.envelope(dest, tag)
-	if e.lock(); e.full() {
+	if e.lock(); e.unusual() {
 		return e.sendSlowly(c, key, buf, mode)
 	}
 	if mode == Standard && e.sendAtOnce(key, c.Rank, buf) {
@@ -41,7 +41,7 @@ func (e *Engine) Isend(c *Context, buf datatype.Buffer, dest, tag int, mode Mode
 		return e.startNull(c, dest, tag, kindSend)
 	}
 	key := c.envelope(dest, tag)
-	if e.lock(); e.full() {
+	if e.lock(); e.unusual() {
 		return e.isendSlowly(c, key, buf, mode)
 	}
 	if mode == Standard && e.sendAtOnce(key, c.Rank, buf) {
@@ -76,7 +76,7 @@ func (e *Engine) Sendrecv(c *Context, out datatype.Buffer, dest, sendTag int, in
 			return nullStatus, e.Send(c, out, dest, sendTag, Standard)
 		}
 	}
-	if e.lock(); e.full() {
+	if e.lock(); e.unusual() {
 		return e.sendrecvSlowly(c, c.envelope(dest, sendTag), out, c.pattern(source, recvTag), in)
 	}
 	// The send goes first, so that it travels while the receive is being posted.
@@ -127,18 +127,19 @@ func (e *Engine) eagerPayload(n int) int {
 
 // sendAtOnce sends a standard message with no record, if it can go eagerly now.
 func (e *Engine) sendAtOnce(key match.Key, rank int32, buf datatype.Buffer) bool {
-	if buf.Len > e.eagerLimit || e.peers[key.Source].notes.Head != 0 {
+	dest := key.Source
+	if buf.Len > e.eagerLimit || e.peers[dest].notes.Head != 0 {
 		return false
 	}
 	cost := int64(credit.EnvelopeCost)
-	if buf.Len > transport.InlineSize || buf.Layout != nil || !e.flow.AdmitsShort(key.Source) ||
-		!e.transport.Post(key.Source, key.Context, key.Tag, rank, buf.Base, buf.Len) {
+	if buf.Len > transport.InlineSize || buf.Layout != nil || !e.flow.AdmitsShort(dest) ||
+		!e.transport.Post(dest, key.Context, key.Tag, rank, buf.Base, buf.Len) {
 		var form credit.Form
-		if form, cost = e.flow.Admit(key.Source, buf.Len); form != credit.Eager || !e.emitEager(key, rank, buf, 0, 0) {
+		if form, cost = e.flow.Admit(dest, buf.Len); form != credit.Eager || !e.emitEager(key, rank, buf, 0, 0) {
 			return false
 		}
 	}
-	e.flow.Spend(key.Source, cost)
+	e.flow.Spend(dest, cost)
 	e.stats.Eager.add(int64(buf.Len))
 	return true
 }
@@ -152,19 +153,20 @@ func (e *Engine) startSend(key match.Key, c *Context, buf datatype.Buffer, mode 
 	e.setBuffer(id, r, buf)
 	q := e.handle(id, r)
 	e.pending++
-	form, cost := e.flow.Admit(key.Source, e.eagerPayload(buf.Len))
+	dest := key.Source
+	form, cost := e.flow.Admit(dest, e.eagerPayload(buf.Len))
 	leads := form == credit.Envelope && e.prepareLead(id, r)
 	if form != 0 && e.emit(id, r, form) {
-		e.flow.Spend(key.Source, cost)
+		e.flow.Spend(dest, cost)
 		e.settle(id, r, form)
 		if leads {
 			e.sendLead(id, r)
 		}
 		return q
 	}
-	first := !e.flow.Backlogged(key.Source)
+	first := !e.flow.Backlogged(dest)
 	e.flow.Queue(id)
-	e.noteStarving(key.Source)
+	e.noteStarving(dest)
 	// A program that only sends reads no frames, and the credit that it lacks may be among them.
 	if e.queued++; first || e.queued%framesInTurn == 0 {
 		e.readFrames()

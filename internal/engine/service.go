@@ -123,6 +123,3 @@ func (e *Engine) CopyPeer(write bool, jobRank int, local unsafe.Pointer, remote 
 	}
 	return e.host.Read(int32(jobRank), local, remote, n)
 }
-
-// Yield lets whatever else is ready run on this core.
-func (e *Engine) Yield() { e.yieldUnlocked() }

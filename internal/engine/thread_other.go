@@ -5,5 +5,3 @@ package engine
 import "runtime"
 
 func yieldCore() { runtime.Gosched() }
-
-func bindThread([]int) {}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/boot"
+	"github.com/sluice-mpi/sluice/internal/cpuset"
 	"github.com/sluice-mpi/sluice/internal/engine"
 	"github.com/sluice-mpi/sluice/internal/fault"
 	"github.com/sluice-mpi/sluice/internal/params"
@@ -139,12 +140,12 @@ func (j *joining) lacksNetwork() error {
 // cores returns how many the ranks of this host have among them.
 func (j *joining) cores() int {
 	// Only Sluice's launcher tells of the cores that no rank is bound to.
-	switch own := len(allowedCores()); {
+	switch own, _ := cpuset.Allowed(); {
 	case j.segment != nil:
 		return max(1, j.segment.Cores(), len(j.Cores))
 	case j.Cores != nil:
 		return max(1, len(j.Cores))
-	case own == 1:
+	case len(own) == 1:
 		return len(j.neighbours) // another launcher has bound each rank to one
 	}
 	return runtime.NumCPU()

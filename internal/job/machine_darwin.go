@@ -6,8 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func allowedCores() []int { return nil }
-
 func usableMemory() int {
 	n, _ := unix.SysctlUint64("hw.memsize")
 	return int(n)

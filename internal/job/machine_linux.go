@@ -13,19 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func allowedCores() (cpus []int) {
-	var set unix.CPUSet
-	if unix.SchedGetaffinity(0, &set) != nil {
-		return nil
-	}
-	for cpu := 0; len(cpus) < set.Count(); cpu++ {
-		if set.IsSet(cpu) {
-			cpus = append(cpus, cpu)
-		}
-	}
-	return cpus
-}
-
 // usableMemory returns the host's memory, or the lowest limit of this process's control groups.
 func usableMemory() int {
 	var info unix.Sysinfo_t

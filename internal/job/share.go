@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sluice-mpi/sluice/internal/cpuset"
 	"github.com/sluice-mpi/sluice/internal/fault"
 	"github.com/sluice-mpi/sluice/internal/transport/shm"
 )
@@ -50,7 +51,8 @@ func (j *joining) share() (err error) {
 		j.segment, j.unshared = shm.Attach(rings, address)
 	}
 	if j.segment != nil {
-		j.segment.AddCores(allowedCores())
+		own, _ := cpuset.Allowed() // none, if the kernel will not say
+		j.segment.AddCores(own)
 		j.segment.Enrol(slices.Index(j.neighbours, j.Rank))
 	}
 	return j.Fence()

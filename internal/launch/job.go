@@ -57,7 +57,7 @@ type job struct {
 
 // newJob takes the executable of each app that has ranks here.
 func newJob(own share, programs []string, out *output, signals <-chan os.Signal) (*job, error) {
-	cpus, err := inheritedCPUs()
+	cpus, err := cpuset.Allowed()
 	if err != nil {
 		return nil, err
 	}

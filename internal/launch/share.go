@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/sluice-mpi/sluice/internal/cpuset"
 	"github.com/sluice-mpi/sluice/internal/launch/topology"
 )
 
@@ -55,7 +56,7 @@ func readTopology(cpus []int) topology.Topology {
 }
 
 func ownTopology() topology.Topology {
-	cpus, err := inheritedCPUs()
+	cpus, err := cpuset.Allowed()
 	if err != nil {
 		cpus = []int{0} // the job meets the same error, and reports it
 	}

@@ -96,20 +96,6 @@ func children() []process {
 	return found
 }
 
-func inheritedCPUs() ([]int, error) {
-	mask := unix.NewCPUSet(cpuset.Limit)
-	if err := unix.SchedGetaffinityDynamic(0, mask); err != nil {
-		return nil, os.NewSyscallError("sched_getaffinity", err)
-	}
-	var cpus []int
-	for cpu, count := 0, mask.Count(); len(cpus) < count; cpu++ {
-		if mask.IsSet(cpu) {
-			cpus = append(cpus, cpu)
-		}
-	}
-	return cpus, nil
-}
-
 // onCPUs calls fork on a thread bound to cpus, so that the child is bound from its first instruction.
 func onCPUs(cpus []int, fork func() error) error {
 	if cpus == nil {
@@ -117,14 +103,14 @@ func onCPUs(cpus []int, fork func() error) error {
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	before, during := unix.NewCPUSet(cpuset.Limit), unix.NewCPUSet(cpuset.Limit)
-	for _, cpu := range cpus {
-		during.Set(cpu)
+	before, err := cpuset.Allowed()
+	if err == nil {
+		err = cpuset.Bind(cpus)
 	}
-	if err := errors.Join(unix.SchedGetaffinityDynamic(0, before), unix.SchedSetaffinityDynamic(0, during)); err != nil {
+	if err != nil {
 		return fmt.Errorf("binding to CPUs %s: %w; try --bind-to none", cpuset.Format(cpus), err)
 	}
-	defer func() { _ = unix.SchedSetaffinityDynamic(0, before) }()
+	defer func() { _ = cpuset.Bind(before) }()
 	return fork()
 }
 

@@ -4,7 +4,6 @@ package launch
 
 import (
 	"os"
-	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -23,14 +22,6 @@ func killDescendants(groups []int) {
 	for _, group := range groups {
 		_ = unix.Kill(-group, unix.SIGKILL) // most have gone
 	}
-}
-
-func inheritedCPUs() ([]int, error) {
-	cpus := make([]int, runtime.NumCPU())
-	for i := range cpus {
-		cpus[i] = i
-	}
-	return cpus, nil
 }
 
 func onCPUs(_ []int, fork func() error) error { return fork() }

@@ -87,9 +87,9 @@ func Declarations() []Declaration {
 		transports("SLUICE_TRANSPORTS", func(s *Settings) *string { return &s.Transports },
 			"How ranks reach each other. Without shm, each rank counts as a host of its own.").agreed().advise(
 			"Shared memory is the fastest within a host. Between hosts tcp works everywhere, and ofi needs libfabric.",
-			"Choose shm,ofi on an RDMA network, or tcp alone to try on one host how a program behaves across hosts."),
+			"Unset, a job on several hosts takes ofi if it finds an RDMA adapter. Choose tcp alone to try on one host how a program behaves across hosts."),
 		text("SLUICE_INTERFACES", func(s *Settings) *string { return &s.Interfaces }, interfacesAllowed, checkInterfaces,
-			"Restricts TCP to the addresses of these interfaces and ranges. Empty means that Sluice finds a route itself.").advise(
+			"Restricts TCP and libfabric to the addresses of these interfaces and ranges. Empty means that Sluice finds a route itself.").advise(
 			"A list keeps traffic on the network that you mean, and fails on a host that has none of it.",
 			"Set it when hosts share several networks, and the job takes a slow one."),
 		size("SLUICE_WINDOW", func(s *Settings) *int { return &s.Window }, "0", 0, GiB,

@@ -192,7 +192,7 @@ func (m *model) rowGlue(row *table.Row) string {
 func (m *model) missing() string {
 	var text strings.Builder
 	for _, row := range m.rows {
-		if m.served(row) || row.Server != row.Name || row.Has("local") || row.Has("cast") {
+		if m.served(row) || row.Server != row.Name || row.Has("local") || row.Has("cast") || row.Has("quick") {
 			continue
 		}
 		var params, results []string

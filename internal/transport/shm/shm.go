@@ -17,13 +17,10 @@ import (
 type Config struct {
 	Ranks                            int
 	InboxSize, LaneSize, StagingSize int // powers of two
-	Lanes                            int // at most MaxLanes
+	Lanes                            int // at most 64
 	// Origin is where the rings' counters start. Only a Heap segment takes another value than zero.
 	Origin uint32
 }
-
-// MaxLanes is the most lanes that a rank can have.
-const MaxLanes = 64
 
 // A Transport is one rank's end. It is both a transport.Transport and a transport.Host.
 type Transport struct {
