@@ -64,7 +64,7 @@ func (s *Sender) Room() int { return s.limit.after(s.position) }
 
 // Raise takes a limit from the receiver.
 func (s *Sender) Raise(limit Position, now time.Duration) {
-	if limit.after(s.limit) > 0 {
+	if limit.after(s.limit) > 0 && limit.after(s.position) > 0 {
 		s.limit, s.renewed = limit, now
 	}
 }

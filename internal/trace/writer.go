@@ -89,7 +89,7 @@ func (w *Writer) wait(b *Batch, e Event, name []byte) {
 	if e.Peer >= 0 {
 		peer = fmt.Sprintf(`,"args":{"for rank":%d}`, e.Peer)
 	}
-	w.add(`{"ph":"X",%s,"dur":%d.%03d,"cat":"wait","name":%s%s}`, w.place(b, firstWaitThread+int(e.Track), e.Start), e.Length/1000, e.Length%1000, name, peer)
+	w.add(`{"ph":"X",%s,"dur":%d.%03d,"cat":"wait","name":%s%s}`, w.place(b, firstWaitThread+int(e.Track), e.Start), max(0, e.Length)/1000, max(0, e.Length)%1000, name, peer)
 }
 
 // place returns the fields that say where an event lies, and names its thread if that is new.
