@@ -65,6 +65,7 @@ func (t *Transport) openLane(p *peer) {
 	}
 	p.out, p.headAtTrim = &w, w.head-framesForLane
 	t.lanesOut = append(t.lanesOut, p)
+	t.openCells()
 	t.grew()
 }
 
@@ -97,6 +98,7 @@ func (t *Transport) notice(s *slot) {
 	if s.Kind == laneOpens {
 		p.in = newReader(t.lane(int(t.rank), int(s.ID)), t.config.Origin)
 		p.in.source, p.in.lane = p, int(s.ID)
+		p.purse = t.purse(int(p.rank))
 		t.readers = append(t.readers, p.in)
 		t.grew()
 		t.Consume()
@@ -109,6 +111,7 @@ func (t *Transport) notice(s *slot) {
 		return
 	}
 	t.readers, p.in = slices.Delete(t.readers, at, at+1), nil
+	t.dropCells(p)
 	t.wipeLane(int(t.rank), lane.lane)
 	t.own.lanesLent.And(^uint64(1 << lane.lane))
 	t.Consume()

@@ -34,12 +34,13 @@ const (
 )
 
 // A slot is one cache line, so that a small message arrives with its ready word. Inline holds the payload,
-// or its position and how much of its area is in use.
+// or its cell, or its position and how much of its area is in use.
 type slot = transport.Short
 
 // The high bits of a slot's length.
 const (
 	inStaging = 1 << (31 - iota)
+	inCell
 	isUrgent
 	isLaneNotice
 	lengthMask = isLaneNotice - 1
@@ -220,7 +221,7 @@ func newReader(r ring, origin uint32) *reader {
 
 // pass notes that a consumed slot's payload is free, and reports whether it is time to publish.
 func (r *reader) pass(s *slot) bool {
-	if n := int(s.Length & lengthMask); n > inlineSize {
+	if n := int(s.Length & lengthMask); n > inlineSize && s.Length&inCell == 0 {
 		a := area(s.Length&inStaging != 0)
 		r.passed[a] = binary.LittleEndian.Uint32(s.Inline[:]) + padded(n)
 		if r.passed[a]-r.told[a] >= uint32(len(r.areas[0])/4) {

@@ -18,7 +18,9 @@ type entry struct {
 
 	claimed   atomic.Uint64 // the inbox's head
 	lanesLent atomic.Uint64 // a writer sets a lane's bit, and this rank clears it
-	_         [2*lineSize - 16]byte
+	_         [lineSize - 16]byte
+	cellsBack atomic.Uint32 // peers set the bits of the cells that they give back, and this rank clears them
+	_         [lineSize - 4]byte
 
 	read       positions   // of the inbox
 	roomWanted atomic.Bool // a bit is set among this rank's room waiters
@@ -66,8 +68,9 @@ type backing interface {
 
 // layout gives the offset of each kind of region, and the size of one.
 type layout struct {
-	entries, waiters, claims, inboxes, lanes, boards, size  int
-	waiterWords, inboxSlots, inboxSize, laneSlots, laneSize int
+	entries, waiters, claims, inboxes, lanes, cells, boards, size int
+	cellSize, cellsSize                                           int
+	waiterWords, inboxSlots, inboxSize, laneSlots, laneSize       int
 }
 
 const (
@@ -86,6 +89,8 @@ func newLayout(c Config) layout {
 	}
 	l.inboxSize = wholePages(l.inboxSlots*lineSize + c.InboxSize)
 	l.laneSize = wholePages(laneHeader+l.laneSlots*lineSize) + wholePages(c.LaneSize) + wholePages(c.StagingSize)
+	l.cellSize = min(longestCell, c.maxPayload())
+	l.cellsSize = wholePages(cellsOfRank * l.cellSize)
 	next := func(n int) int {
 		l.size += wholePages(n)
 		return l.size - wholePages(n)
@@ -96,6 +101,7 @@ func newLayout(c Config) layout {
 	l.claims = next(c.Ranks * claimsSize)
 	l.inboxes = next(c.Ranks * l.inboxSize)
 	l.lanes = next(c.Ranks * c.Lanes * l.laneSize)
+	l.cells = next(c.Ranks * l.cellsSize)
 	l.boards = next(c.Ranks * transport.BoardSize)
 	return l
 }
@@ -150,6 +156,12 @@ func (s *Segment) lane(rank, lane int) ring {
 		slots: overlay[slot](b[laneHeader:], s.layout.laneSlots),
 		areas: [2][]byte{eager[:s.config.LaneSize], eager[wholePages(s.config.LaneSize):][:s.config.StagingSize]},
 	}
+}
+
+func (s *Segment) cellsOffset(rank int) int { return s.layout.cells + rank*s.layout.cellsSize }
+
+func (s *Segment) purse(home int) purse {
+	return purse{memory: s.region(s.cellsOffset(home), s.layout.cellsSize), size: s.layout.cellSize, back: &s.entries[home].cellsBack}
 }
 
 func (s *Segment) wipeLane(rank, lane int) { s.Clear(s.laneRegion(rank, lane)) }

@@ -33,6 +33,7 @@ type Transport struct {
 	stamp   uint32
 	fence   atomic.Uint32
 	warmth  warmth
+	cells   purse // its own, once it has opened a lane
 
 	current *reader   // where Next looks first
 	readers []*reader // the inbox, then the open lanes
@@ -64,6 +65,7 @@ type peer struct {
 	inbox       writer
 	in          *reader // the lane that it writes to this rank
 	touched     uint64  // the parts of its inbox that are mapped here
+	purse       purse   // its cells, while it has a lane to this rank
 	traffic
 }
 
@@ -103,22 +105,30 @@ func (s *Segment) Open(jobRank int, options Options) *Transport {
 	return t
 }
 
-// MaxPayload is half of the smallest ring, so that a payload fits an empty one wherever its last lap ended.
-func (t *Transport) MaxPayload() int {
-	return min(t.config.InboxSize, t.config.LaneSize, t.config.StagingSize) / 2
+// maxPayload is half of the smallest ring, so that a payload fits an empty one wherever its last lap ended.
+func (c *Config) maxPayload() int {
+	return min(c.InboxSize, c.LaneSize, c.StagingSize, lengthMask+1) / 2
 }
+
+// MaxPayload implements transport.Transport.
+func (t *Transport) MaxPayload() int { return t.config.maxPayload() }
 
 // Reserve implements transport.Transport.
 func (t *Transport) Reserve(to int32, n int, bulk bool) (*transport.Header, []byte) {
 	p := t.byJobRank[to]
 	w := p.out
+	cell, inRing := noCell, n
 	if bulk = bulk && w.claimed == nil; n > inlineSize && w.claimed == nil {
-		t.prepare(p, bulk)
-		t.warmth.note(w, area(bulk), n)
+		if cell = t.findCell(p, n); cell != noCell {
+			inRing = 0
+		} else {
+			t.prepare(p, bulk)
+			t.warmth.note(w, area(bulk), n)
+		}
 	}
-	place, ok := w.claim(n, bulk)
+	place, ok := w.claim(inRing, bulk)
 	if !ok && t.awaitRoom(p) {
-		place, ok = w.claim(n, bulk)
+		place, ok = w.claim(inRing, bulk)
 	}
 	if !ok {
 		t.owe(p, transport.Urgent)
@@ -132,6 +142,9 @@ func (t *Transport) Reserve(to int32, n int, bulk bool) (*transport.Header, []by
 	}
 	if n <= inlineSize {
 		return &s.Header, s.Inline[:n]
+	}
+	if cell != noCell {
+		return &s.Header, t.spend(s, p, cell)
 	}
 	binary.LittleEndian.PutUint32(s.Inline[:], place.data)
 	if bulk {
@@ -205,10 +218,15 @@ func (t *Transport) Next() (*transport.Header, []byte) {
 	if n <= inlineSize {
 		return &s.Header, s.Inline[:n]
 	}
-	bulk := s.Length&inStaging != 0
-	if bulk {
+	if n > longestPrefetched {
 		prefetch(r.slot(r.tail + 1))
-	} else if n <= longestPrefetched {
+	}
+	if s.Length&inCell != 0 {
+		purse, cell := t.cellOf(s, r.source)
+		return &s.Header, purse.bytes(cell, n)
+	}
+	bulk := s.Length&inStaging != 0
+	if !bulk && n <= longestPrefetched {
 		r.prefetchPayload()
 	}
 	if a := area(bulk); !r.mapped[a] && !r.shared {
@@ -256,6 +274,10 @@ func (t *Transport) Consume() {
 	}
 	if r.shared {
 		t.byJobRank[s.Source].framesIn++
+	}
+	if s.Length&inCell != 0 {
+		purse, cell := t.cellOf(s, r.source)
+		purse.owned |= cell.bit()
 	}
 	if due := r.pass(s); due || s.Length&isUrgent != 0 {
 		t.publish(r)

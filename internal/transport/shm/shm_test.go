@@ -98,6 +98,60 @@ func TestOrderHoldsAndNoWakeUpIsLostWhileLanesChangeHands(t *testing.T) {
 	all.Wait()
 }
 
+func TestCellsGoBackAndForthAndAllComeHome(t *testing.T) {
+	const ranks = 4
+	ends := open(ranks, 2)
+	r := rand.New(rand.NewPCG(2, 0))
+	var sent, due [ranks][ranks]uint32
+	drain := func() {
+		for range 2 {
+			for rank, end := range ends {
+				for take(t, end, due[rank][:]) {
+				}
+			}
+		}
+	}
+	lent := 0
+	for step := range 200000 {
+		// The busy pair changes, so that lanes close while cells are away.
+		from, to := step/3000%ranks, (step/3000+1+step/12000%3)%ranks
+		if r.IntN(2) == 0 {
+			from, to = to, from
+		}
+		if r.IntN(20) == 0 {
+			from = r.IntN(ranks)
+		}
+		switch end := ends[from]; {
+		case r.IntN(300) == 0:
+			end.Trim()
+		case r.IntN(2) == 0:
+			take(t, end, due[from][:])
+		default:
+			had := end.peers[to].purse.owned
+			if put(end, int32(to), sent[to][from]) {
+				sent[to][from]++
+			}
+			if end.peers[to].purse.owned != had {
+				lent++
+			}
+		}
+	}
+	if drain(); sent != due || lent == 0 {
+		t.Fatalf("sent %v and received %v, with %d in a peer's cell", sent, due, lent)
+	}
+	for range 5 {
+		for _, end := range ends {
+			end.Trim()
+		}
+		drain()
+	}
+	for rank, end := range ends {
+		if end.Trim() {
+			t.Errorf("rank %d keeps memory, with cells %b at home", rank, end.cells.owned)
+		}
+	}
+}
+
 func TestAGapNeverKeepsAPayloadOutOfAnEmptyLane(t *testing.T) {
 	ends := Heap(Config{Ranks: 2, InboxSize: 4 << 10, LaneSize: 4 << 10, StagingSize: 4 << 10, Lanes: 1})
 	writer, reader := ends.Open(0, Options{Grew: func() {}}), ends.Open(1, Options{Grew: func() {}})

@@ -61,5 +61,6 @@ func (t *Transport) Trim() bool {
 	}
 	t.epochAtTrim = t.epoch
 	t.trimLanes()
-	return t.mapped > 0 || len(t.lanesOut) > 0 || len(t.readers) > 1
+	t.trimCells()
+	return t.mapped > 0 || len(t.lanesOut) > 0 || len(t.readers) > 1 || t.cells.memory != nil
 }

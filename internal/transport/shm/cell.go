@@ -1,0 +1,122 @@
+package shm
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"sync/atomic"
+)
+
+// A payload in a ring crosses between two cores twice: to be read, and to be written again. One in a cell crosses
+// once, because its reader keeps the cell and puts its own next payload for that peer in it. Where nothing comes
+// back, the cells run out and the ring carries on.
+//
+// Invariants:
+//
+//  1. A cell has one owner, and passes to a frame's reader when that consumes the frame.
+//  2. A cell goes only from its home rank to the reader of a lane, and from there home: with a frame, or by a bit
+//     in its home's entry. So the pages that a rank maps do not grow with the job.
+type cell uint32
+
+const (
+	cellsOfRank = 16
+	allCells    = 1<<cellsOfRank - 1
+	longestCell = 32 << 10
+
+	noCell = ^cell(0)
+	// Beside a cell's number, this says that its home is the frame's reader.
+	homeward cell = 1 << 31
+)
+
+func (c cell) bit() uint32 { return 1 << (c % cellsOfRank) }
+
+// A purse is the cells of one home that a rank owns.
+type purse struct {
+	owned  uint32
+	used   bool // since the last Trim
+	size   int
+	memory []byte
+	back   *atomic.Uint32 // those that were given back to the home
+}
+
+func (p *purse) bytes(c cell, n int) []byte { return p.memory[int(c%cellsOfRank)*p.size:][:n] }
+
+func (p *purse) first() cell { return cell(bits.TrailingZeros32(p.owned)) }
+
+func (p *purse) giveBack() {
+	if p.owned != 0 {
+		p.back.Or(p.owned)
+		p.owned = 0
+	}
+}
+
+func (p *purse) takeBack() {
+	if p.back.Load() != 0 {
+		p.owned |= p.back.Swap(0)
+	}
+}
+
+func (t *Transport) openCells() {
+	if t.cells.memory == nil {
+		t.cells = t.purse(int(t.rank))
+		t.cells.owned = allCells
+	}
+}
+
+// findCell returns a cell for n bytes to a peer with a lane, preferring one that came from there.
+func (t *Transport) findCell(p *peer, n int) cell {
+	if n > t.cells.size {
+		return noCell
+	}
+	if p.purse.owned != 0 {
+		return p.purse.first() | homeward
+	}
+	if t.cells.takeBack(); t.cells.owned != 0 {
+		return t.cells.first()
+	}
+	return noCell
+}
+
+// spend gives a cell to a frame, and returns the frame's payload.
+func (t *Transport) spend(s *slot, to *peer, c cell) []byte {
+	from, n := &t.cells, int(s.Length)
+	if c&homeward != 0 {
+		from = &to.purse
+	}
+	from.owned, from.used = from.owned&^c.bit(), true
+	s.Length |= inCell
+	binary.LittleEndian.PutUint32(s.Inline[:], uint32(c))
+	return from.bytes(c, n)
+}
+
+// cellOf returns the cell of a frame that has arrived, and the purse in which it belongs.
+func (t *Transport) cellOf(s *slot, from *peer) (*purse, cell) {
+	c := cell(binary.LittleEndian.Uint32(s.Inline[:]))
+	if c&homeward != 0 {
+		return &t.cells, c
+	}
+	return &from.purse, c
+}
+
+// dropCells follows the closing of a peer's lane.
+func (t *Transport) dropCells(p *peer) {
+	p.purse.giveBack()
+	t.forget(t.cellsOffset(int(p.rank)), t.layout.cellsSize)
+}
+
+// trimCells gives back the cells of peers to which this rank has sent none, and the pages of its own once it has no lane.
+func (t *Transport) trimCells() {
+	for _, lane := range t.readers[1:] {
+		p := &lane.source.purse
+		if !p.used {
+			p.giveBack()
+		}
+		p.used = false
+	}
+	if len(t.lanesOut) > 0 || t.cells.memory == nil {
+		return
+	}
+	if t.cells.takeBack(); t.cells.owned == allCells {
+		t.Clear(t.cells.memory)
+		t.cells = purse{}
+	}
+}
