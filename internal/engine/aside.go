@@ -47,7 +47,8 @@ func (e *Engine) SendAside(ctx context.Context, rank int32, message []byte) erro
 			e.lastAside++
 			id = e.lastAside
 		}
-		n := min(len(message), e.transport.MaxPayload()/2, shortestStaged)
+		const longestPart = 8 << 10
+		n := min(len(message), e.transport.MaxPayload()/2, longestPart)
 		h, payload := e.transport.Reserve(rank, n, false)
 		if h != nil {
 			if h.Kind, h.Flags, h.ID = frameAside, 0, id; n == len(message) {

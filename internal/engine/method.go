@@ -53,10 +53,9 @@ const (
 	firstRetrial, lastRetrial = 2, 256
 	// A method must be this much faster to take the lead, so that noise alone does not restart the trials.
 	margin = 1.05
-	// A smaller message is likely to be read again while it is still in the cache, which timing does not see.
-	firstStreamedClass = 3
-	lastCachedClass    = 3
-	pauseForEachByte   = 0.5 // nanoseconds
+	// Up to this class a message is likely to be read again while it is still in the cache, which timing does not see.
+	lastCachedClass  = 4
+	pauseForEachByte = 0.5 // nanoseconds
 )
 
 // A meter times the transfers from one peer.
@@ -96,7 +95,7 @@ func (m *meter) begin(size int64, now time.Duration) method {
 	c := &m.classes[class]
 	if !c.begun {
 		*c = contest{begun: true, entrants: streaming}
-		if class >= firstStreamedClass && cacheline.CanStream() {
+		if class > lastCachedClass && cacheline.CanStream() {
 			c.entrants = methods
 		}
 		c.leader = min(m.guess(class), c.entrants-1)

@@ -44,7 +44,8 @@ func (p *Port) MaxPayload() int { return min(p.transport.MaxPayload(), longestSt
 
 // Reserve returns a frame to fill in, all but its Kind and Source, or nil when there is no room. Publish must follow.
 func (p *Port) Reserve(peer int32, n int) (*transport.Header, []byte) {
-	h, payload := p.transport.Reserve(peer, n, n >= shortestStaged)
+	const shortestBulk = 8 << 10
+	h, payload := p.transport.Reserve(peer, n, n >= shortestBulk)
 	if h == nil {
 		p.Retry(peer)
 		return nil, nil

@@ -88,17 +88,13 @@ func (e *Engine) addPiece(id slab.ID, r *record, from, to int64, flags uint8) {
 	e.retry(r.Source)
 }
 
-// The receiver copies one frame out while the sender copies the next in. Short frames let it start early
-// and end soon after the sender; long ones cost less for each byte.
-const shortestStaged, longestStaged = 8 << 10, 32 << 10
+// The receiver copies one frame out while the sender copies the next in. Shorter frames would let it start
+// earlier, but each costs a trip between the cores, and that measured slower.
+const longestStaged = 32 << 10
 
-// frameLength returns how much of a message to stage next, of which left bytes remain.
-func (e *Engine) frameLength(size, left int64, lone bool) int64 {
-	n := int64(longestStaged)
-	if lone {
-		n = min(n, max(shortestStaged, size/8&^(shortestStaged-1)))
-	}
-	return min(n, left, e.chunk, int64(e.transport.MaxPayload()))
+// frameLength returns how much to stage next, when left bytes remain.
+func (e *Engine) frameLength(left int64) int64 {
+	return min(longestStaged, left, e.chunk, int64(e.transport.MaxPayload()))
 }
 
 // stageFrame sends a frame of a send's bytes, and reports whether there was room.
@@ -120,7 +116,7 @@ func (e *Engine) stageNext(id slab.ID, r *record, from, to int64) int64 {
 	if e.lendable(id, r) {
 		return e.lend(id, r, from, to)
 	}
-	if n := e.frameLength(r.size, to-from, e.announced == 1); e.stageFrame(id, r, frameData, from, n) {
+	if n := e.frameLength(to - from); e.stageFrame(id, r, frameData, from, n) {
 		return n
 	}
 	return 0
@@ -177,7 +173,7 @@ func (e *Engine) sendLead(id slab.ID, r *record) {
 		return
 	}
 	for end := min(r.size, leadLength); int64(r.address) < end; {
-		n := e.frameLength(r.size, end-int64(r.address), e.announced == 1)
+		n := e.frameLength(end - int64(r.address))
 		if !e.stageFrame(id, r, frameLead, int64(r.address), n) {
 			break
 		}
