@@ -118,9 +118,12 @@ func (o *operation) perform(s *step) engine.Request {
 	case doWait:
 		return o.drain(s.count)
 	case doCopy:
-		move(o.resolve(&s.dst), o.resolve(&s.src))
+		move(o.resolve(&s.dst), o.resolve(&s.src), o.readsAlone(&s.src))
 	case doCombine:
-		o.combine(o.resolve(&s.src), o.resolve(&s.dst))
+		src := o.resolve(&s.src)
+		if o.combine(src, o.resolve(&s.dst)); o.readsAlone(&s.src) {
+			cacheline.Own(src.Contiguous())
+		}
 	case doArrive:
 		o.declare()
 		if o.join(0) {
@@ -166,9 +169,16 @@ func (o *operation) perform(s *step) engine.Request {
 	return 0
 }
 
-func move(dst, src datatype.Buffer) {
+// readsAlone reports whether shared bytes go from one core to just one other.
+func (o *operation) readsAlone(r *ref) bool {
+	return (r.space == inbox || r.space == wideInbox || r.space == common && len(o.arena.others) == 1) && o.engine.Crowding() <= 1
+}
+
+func move(dst, src datatype.Buffer, take bool) {
 	switch {
 	case dst == src: // a rank's own block, in place
+	case dst.Layout == nil && take:
+		cacheline.Take(dst.Contiguous(), src.Contiguous())
 	case dst.Layout == nil && src.Layout == nil:
 		cacheline.Copy(dst.Contiguous(), src.Contiguous())
 	default:
