@@ -75,6 +75,7 @@ type contest struct {
 	speeds           [methods][2]float64
 	retrial, waited  [methods]int
 	entrants         method // the methods below this take part
+	settling         bool   // the next transfer does not count, because the last method left the lines elsewhere
 	transfers, bytes int64
 	elapsed          time.Duration
 }
@@ -117,7 +118,9 @@ func (m *meter) guess(class int) method {
 }
 
 func (m *meter) end(size int64, used method, now time.Duration) {
-	if c := &m.classes[classOf(size)]; used == c.using {
+	if c := &m.classes[classOf(size)]; used == c.using && c.settling {
+		c.settling = false
+	} else if used == c.using {
 		c.transfers, c.bytes, c.elapsed = c.transfers+1, c.bytes+size, c.elapsed+now-m.since
 	}
 	m.active--
@@ -153,10 +156,12 @@ func (c *contest) judge() {
 			c.leader = m
 		}
 	}
+	was := c.using
 	c.using = c.leader
 	for m := range c.entrants {
 		if c.waited[m]++; m != c.leader && c.waited[m] > c.retrial[m] {
 			c.using = m
 		}
 	}
+	c.settling = c.using != was
 }

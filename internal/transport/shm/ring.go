@@ -209,6 +209,8 @@ type reader struct {
 	source       *peer // of a lane
 	lane         int
 	tailAtTrim   uint32
+
+	respite, lastRespite int // calls of fallBehind
 }
 
 func newReader(r ring, origin uint32) *reader {

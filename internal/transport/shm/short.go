@@ -62,21 +62,37 @@ func (t *Transport) Linger(patient bool) bool {
 
 func (r *reader) ready() bool { return r.slot(r.tail).Ready.Load() == stamp(r.tail) }
 
-// A reader that looks at the slot that is being filled takes its line away, and the writer stalls on each frame.
-// So one that needs many frames gives the writer a moment to get this far ahead.
-const slip = 8
+// A reader that looks at the slots that are being filled takes their lines away, and the writer stalls on each
+// frame. So one that needs many frames watches only a later slot for a moment. If that was in vain, it goes
+// without for ever longer.
+const (
+	leastSlip, mostSlip = 8, 32
+	looksForEachFrame   = 8
+	longestRespite      = 1 << 12
+)
 
-func (r *reader) fallBehind() {
-	last := r.tail + slip - 1
-	for looks := 0; looks < 4*lingerLooks && r.slot(last).Ready.Load() != stamp(last); looks++ {
+func (r *reader) fallBehind(frames int) {
+	if r.respite > 0 {
+		r.respite--
+		return
+	}
+	frames = min(frames, mostSlip, len(r.slots)/2)
+	last := r.tail + uint32(frames) - 1
+	for looks := frames * looksForEachFrame; r.slot(last).Ready.Load() != stamp(last); looks-- {
+		if looks == 0 {
+			r.lastRespite = min(2*r.lastRespite+leastSlip, longestRespite)
+			r.respite = r.lastRespite
+			return
+		}
 		cacheline.Pause()
 	}
+	r.lastRespite /= 2
 }
 
 // Run implements transport.Transport, for lanes. It stops where the position is next due to be published.
 func (t *Transport) Run(most int, patient bool) []transport.Short {
-	if r := t.current; patient && most >= slip && !r.shared && len(t.readers) == 2 {
-		r.fallBehind()
+	if r := t.readers[len(t.readers)-1]; patient && most >= leastSlip && len(t.readers) == 2 {
+		r.fallBehind(most)
 	}
 	if !t.Linger(patient) || t.current.shared {
 		return nil
@@ -95,6 +111,7 @@ func (t *Transport) Run(most int, patient bool) []transport.Short {
 // Skip implements transport.Transport.
 func (t *Transport) Skip(n int) {
 	r := t.current
+	cacheline.Own(unsafe.Slice((*byte)(unsafe.Pointer(r.slot(r.tail))), n*lineSize))
 	if r.tail += uint32(n); r.tail&r.batchMask == 0 {
 		t.publish(r)
 		t.rotate()
