@@ -48,8 +48,7 @@ var sliced = algorithm{
 	},
 }
 
-// reduceSlice computes this rank's slice from its inbox, keeps it, and returns where it is. It only
-// reads the inbox, whose lines the peers are soon to write again.
+// reduceSlice computes this rank's slice from its inbox, keeps it, and returns where it is.
 func (b *builder) reduceSlice(own ref, slice int) ref {
 	off, operands := own.off, inboxRow(inbox, b.rank, slice).filled().part(0, own.len)
 	if b.inPlace {

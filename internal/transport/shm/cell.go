@@ -100,7 +100,10 @@ func (t *Transport) cellOf(s *slot, from *peer) (*purse, cell) {
 // dropCells follows the closing of a peer's lane.
 func (t *Transport) dropCells(p *peer) {
 	p.purse.giveBack()
-	t.forget(t.cellsOffset(int(p.rank)), t.layout.cellsSize)
+	const around = 64 << 10 // a read maps the neighbouring pages too
+	at := t.cellsOffset(int(p.rank))
+	from, to := max(at-around, t.layout.cells), min(at+t.layout.cellsSize+around, t.layout.boards)
+	t.forget(from, to-from)
 }
 
 // trimCells gives back the cells of peers to which this rank has sent none, and the pages of its own once it has no lane.

@@ -27,7 +27,7 @@ func (h *warmth) note(w *writer, area, n int) {
 func (h *warmth) step() {
 	w, a := h.writer, h.area
 	if !h.begun {
-		w.gap[a], h.bytes = uint32(min(warmthGap, w.extent[a]/8)), min(h.bytes, w.extent[a]/2)
+		w.gap[a], h.bytes = uint32(min(warmthGap, w.extent[a]/8&^(lineSize-1))), min(h.bytes, w.extent[a]/2)
 		at, end := w.fit(h.bytes, a)
 		if !w.free(end, a) {
 			w.refresh()
