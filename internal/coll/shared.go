@@ -55,7 +55,8 @@ var sharedAllgather = algorithm{
 		off, n := b.piece(b.bytes, b.rowPiece())
 		blocks, own := b.commonRow(n), b.input().part(off, n)
 		b.swap(blocks.at(b.rank).part(0, own.len), own)
-		if b.kind == allgather && n == b.bytes && n == blocks.pitch {
+		// One copy takes the whole row. Of two ranks, each would then compete for the other's lines; see readsAlone.
+		if b.kind == allgather && n == b.bytes && n == blocks.pitch && b.size > 2 {
 			all := blocks.first.filled()
 			all.len = b.out.Len
 			b.await()
