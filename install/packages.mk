@@ -3,13 +3,14 @@
 VERSION := $(shell sed -n 's/^const version = "\(.*\)"/\1/p' cmd/sluice/version.go)
 ARCH = $(shell $(GO) env GOARCH)
 staged = $(BUILD)/staged-$@
+pages = README.md $(filter-out %.go,$(wildcard docs/*))
 
 .PHONY: dist deb
 
 dist: all
 	rm -rf $(staged)
 	$(MAKE) install DESTDIR=$(staged) PREFIX=/sluice-$(VERSION)
-	cp -R README.md docs $(staged)/sluice-$(VERSION)
+	cp --parents $(pages) $(staged)/sluice-$(VERSION)
 	tar --create --gzip --sort=name --owner=0 --group=0 --numeric-owner \
 	    --file $(BUILD)/sluice-$(VERSION)-linux-$(ARCH).tar.gz --directory $(staged) sluice-$(VERSION)
 
@@ -21,7 +22,7 @@ deb: all
 	    mv share/zsh/site-functions share/zsh/vendor-completions
 	install -d $(staged)/DEBIAN $(staged)/usr/bin $(staged)/usr/share/doc/sluice
 	ln -s ../lib/sluice/bin/sluice $(staged)/usr/bin/sluice
-	cp -R README.md docs $(staged)/usr/share/doc/sluice
+	cp --parents $(pages) $(staged)/usr/share/doc/sluice
 	sed "s/@VERSION@/$(VERSION)/; s/@ARCH@/$(ARCH)/; s/@GLIBC@/$$(getconf GNU_LIBC_VERSION | cut -d' ' -f2)/" \
 	    install/control.in >$(staged)/DEBIAN/control
 	chmod -R u=rwX,go=rX $(staged)
