@@ -75,7 +75,7 @@ type contest struct {
 	speeds           [methods][2]float64
 	retrial, waited  [methods]int
 	entrants         method // the methods below this take part
-	settling         bool   // the next transfer does not count, because the last method left the lines elsewhere
+	settling         bool   // a lone transfer does not count yet, because the last method left the lines elsewhere
 	transfers, bytes int64
 	elapsed          time.Duration
 }
@@ -118,10 +118,12 @@ func (m *meter) guess(class int) method {
 }
 
 func (m *meter) end(size int64, used method, now time.Duration) {
-	if c := &m.classes[classOf(size)]; used == c.using && c.settling {
+	if c := &m.classes[classOf(size)]; used == c.using {
+		// The first of a burst bears the time of starting, so leaving it out would flatter every trial.
+		if !c.settling || m.active > 1 {
+			c.transfers, c.bytes, c.elapsed = c.transfers+1, c.bytes+size, c.elapsed+now-m.since
+		}
 		c.settling = false
-	} else if used == c.using {
-		c.transfers, c.bytes, c.elapsed = c.transfers+1, c.bytes+size, c.elapsed+now-m.since
 	}
 	m.active--
 	m.since = now

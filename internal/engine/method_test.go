@@ -44,3 +44,28 @@ func TestTheMeterFollowsTheFasterMethod(t *testing.T) {
 		}
 	}
 }
+
+func TestTheMeterJudgesBurstsAlike(t *testing.T) {
+	const size, window, bursts = 256 << 10, 16, 40
+	var (
+		m      meter
+		now    time.Duration
+		staged int
+		used   method
+	)
+	speeds := [methods]int64{attach: 16, staging: 12}
+	for range bursts {
+		now += time.Millisecond
+		for range window {
+			used = m.begin(size, now)
+		}
+		for range window {
+			now += time.Duration(size / speeds[used])
+			m.end(size, used, now)
+		}
+		staged += int(used)
+	}
+	if staged > bursts/8 {
+		t.Errorf("the slower method carried %d of %d bursts", staged, bursts)
+	}
+}
