@@ -2,6 +2,7 @@ package coll
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/sluice-mpi/sluice/internal/job"
@@ -91,6 +92,36 @@ func TestEveryAlgorithmInManyPieces(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Rounds that trade the halves of a bank must agree with those that do not, in any order.
+func TestTwoRanksMixDirectAlgorithms(t *testing.T) {
+	t.Parallel()
+	type choice struct {
+		kind      kind
+		algorithm *algorithm
+	}
+	var choices []choice
+	eachOnOneHost(func(k kind, a *algorithm) {
+		if a.direct {
+			choices = append(choices, choice{k, a})
+		}
+	})
+	runJob(t, 2, func(m *member) error {
+		random := rand.New(rand.NewPCG(1, 2))
+		for salt := range 300 {
+			next := choices[random.IntN(len(choices))]
+			m.force(m.world, next.kind, next.algorithm)
+			c := trial{kind: next.kind, count: 1 + random.IntN(1<<random.IntN(15)), element: 1, salt: salt, plain: salt%4 > 0}
+			if c.kind.rooted() {
+				c.root = random.IntN(2)
+			}
+			if err := c.try(m.world, intra(m.rank, m.size), form(random.IntN(2))); err != nil {
+				return fmt.Errorf("%s: %w", next.algorithm.name, err)
+			}
+		}
+		return nil
+	})
 }
 
 func TestAttachAndItsFallback(t *testing.T) {

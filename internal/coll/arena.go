@@ -37,9 +37,10 @@ type arena struct {
 	owner   bool    // the region is on this rank's board
 	unit    int     // where it starts there
 
-	expected uint64 // the counter's value once the round last joined is complete
-	settled  bool   // and it has been seen
-	front    int    // which banks are being filled
+	expected uint64  // the counter's value once the round last joined is complete
+	settled  bool    // and it has been seen
+	front    int     // which banks are being filled
+	turned   [2]bool // for each common bank: its traded halves have changed places
 
 	attachKnown, canAttach bool
 
@@ -58,6 +59,7 @@ func (t *Team) newArena(owner, unit int, inboxes []uint8) *arena {
 // enter starts a round that is complete once the counter has gone up by counts.
 func (a *arena) enter(counts uint64) {
 	a.expected, a.settled, a.front = a.expected+counts, false, a.front^1
+	a.turned[a.front] = !a.turned[a.front]
 }
 
 func (a *arena) inboxUnit(rank int) int {

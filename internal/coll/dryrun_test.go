@@ -168,6 +168,9 @@ func (b *builder) inBounds(at *ref) error {
 			lo = cellOffset
 		}
 		hi = lo + int(at.index)
+		if middle := (lo + hi) / 2; at.traded && at.off < middle {
+			hi = middle
+		}
 	}
 	if at.off < lo || at.off+at.len > hi {
 		return fmt.Errorf("%+v lies outside %d to %d", *at, lo, hi)

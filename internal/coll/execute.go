@@ -206,7 +206,11 @@ func (o *operation) resolve(r *ref) datatype.Buffer {
 		bank ^= 1
 	}
 	if r.space == common {
-		return datatype.Bytes(a.region[r.off+bank*int(r.index):][:r.len])
+		off, size := r.off, int(r.index)
+		if start := bankOffset(2); r.traded && a.turned[bank] {
+			off = start + (off-start+size/2)%size
+		}
+		return datatype.Bytes(a.region[off+bank*size:][:r.len])
 	}
 	if r.space == wideInbox {
 		bank, o.wide = 0, true

@@ -60,6 +60,16 @@ func (b *builder) commonRow(n int) row {
 	return newRow(b.commonBank(b.size*newRow(ref{}, n).pitch), n)
 }
 
+// tradedRow is commonRow for ranks that each read the others' operands. Each of two ranks then writes
+// where it last read, so a line crosses between their cores once, and not twice.
+func (b *builder) tradedRow(n int) row {
+	r := b.commonRow(n)
+	if b.size == 2 && b.size*r.pitch > shortRow {
+		r.first.traded, r.pitch = true, b.bank/2
+	}
+	return r
+}
+
 // inboxRow returns n bytes for each other rank in owner's inbox.
 func inboxRow(in space, owner, n int) row {
 	r := newRow(ref{space: in, index: int32(owner)}, n)

@@ -60,6 +60,7 @@ const (
 type ref struct {
 	space    space
 	back     bool // in shared memory: the bank that the last round filled, not the one being filled
+	traded   bool // in common: it lies in one half of a bank, and the halves change places at each use
 	index    int32
 	off, len int
 }

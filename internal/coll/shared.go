@@ -53,7 +53,7 @@ var sharedAllgather = algorithm{
 	},
 	build: func(b *builder) {
 		off, n := b.piece(b.bytes, b.rowPiece())
-		blocks, own := b.commonRow(n), b.input().part(off, n)
+		blocks, own := b.tradedRow(n), b.input().part(off, n)
 		b.swap(blocks.at(b.rank).part(0, own.len), own)
 		// One copy takes the whole row. Of two ranks, each would then compete for the other's lines; see readsAlone.
 		if b.kind == allgather && n == b.bytes && n == blocks.pitch && b.size > 2 {
@@ -194,7 +194,7 @@ var sharedReduce = algorithm{
 	},
 	build: func(b *builder) {
 		off, n := b.piece(b.bytes, b.foldPiece())
-		operands, own := b.commonRow(n), b.input().part(off, n)
+		operands, own := b.tradedRow(n), b.input().part(off, n)
 		b.swap(operands.at(b.rank), own)
 		dst, skip := b.wanted(off, n)
 		if dst.len == 0 {

@@ -30,27 +30,44 @@ var sliced = algorithm{
 		if dst, _ := b.wanted(leaving.off, leaving.len); b.plan.more || dst.len > 0 {
 			b.await()
 		}
-		results, start := b.commonBank(piece), b.rank*slice
+		results, start := b.sliceResults(slice), b.rank*slice
 		if own := reducing.part(start, slice); own.len > 0 {
-			b.copy(results.part(start, own.len), b.reduceSlice(own, slice))
+			b.copy(results.at(b.rank).part(0, own.len), b.reduceSlice(own, slice))
 		}
 		for i := 1; i < b.size; i++ {
 			peer := b.after(b.rank, i)
 			src := entering.part(peer*slice, slice)
-			b.copy(inboxRow(inbox, peer, slice).at(b.rank).part(0, src.len), src)
+			b.copy(b.sliceOperands(peer, slice).at(b.rank).part(0, src.len), src)
 		}
-		results = results.filled().part(0, leaving.len)
-		b.keep(results.part(start+slice, piece), leaving.off+start+slice)
-		b.keep(results.part(0, start), leaving.off)
+		after, before := results.filled().at(b.rank+1), results.filled().at(0)
+		after.len, before.len = max(leaving.len-start-slice, 0), min(leaving.len, start)
+		b.keep(after, leaving.off+start+slice)
+		b.keep(before, leaving.off)
 		if b.plan.more {
 			b.arrive()
 		}
 	},
 }
 
+// sliceResults returns where the ranks put their reduced slices. Those of the ranks before one, or after it, adjoin.
+func (b *builder) sliceResults(slice int) row {
+	if pair := b.tradedRow(2 * slice); pair.first.traded {
+		return pair.part(0, slice)
+	}
+	return row{first: b.commonBank(b.size*slice).part(0, slice), pitch: slice}
+}
+
+// sliceOperands returns where the other ranks put their operands for owner's slice.
+func (b *builder) sliceOperands(owner, slice int) row {
+	if pair := b.tradedRow(2 * slice); pair.first.traded {
+		return pair.part(slice, slice)
+	}
+	return inboxRow(inbox, owner, slice)
+}
+
 // reduceSlice computes this rank's slice from its inbox, keeps it, and returns where it is.
 func (b *builder) reduceSlice(own ref, slice int) ref {
-	off, operands := own.off, inboxRow(inbox, b.rank, slice).filled().part(0, own.len)
+	off, operands := own.off, b.sliceOperands(b.rank, slice).filled().part(0, own.len)
 	if b.inPlace {
 		saved := b.temp(own.len)
 		b.copy(saved, own)
@@ -71,4 +88,9 @@ func (b *builder) slicing() (slice, piece int) {
 	return slice, slice * b.size
 }
 
-func (b *builder) longestSlice() int { return min(b.inboxSlot(), b.commonSlot()) }
+func (b *builder) longestSlice() int {
+	if b.size == 2 {
+		return slot(min(b.commonSlot(), b.stride()) / 2) // a result and an operand share a place in the row
+	}
+	return min(b.inboxSlot(), b.commonSlot())
+}
