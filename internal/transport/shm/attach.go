@@ -3,6 +3,7 @@ package shm
 import (
 	"math/rand/v2"
 	"os"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -15,6 +16,32 @@ type identity struct {
 	pid             atomic.Int64 // stored last
 	cookie, address uint64
 	enrolled        atomic.Bool
+	ancestors       ancestry // stored before enrolled
+}
+
+// An ancestry has the pids of a process's parent, its grandparent and so on, and then zeroes.
+type ancestry [8]int32
+
+// Enrol notes that a rank has mapped the segment. Every rank that does so must, before any calls Open.
+func (s *Segment) Enrol(rank int) {
+	s.entries[rank].ancestors = ownAncestry()
+	s.entries[rank].enrolled.Store(true)
+}
+
+// Enrolled reports whether a rank has mapped the segment.
+func (s *Segment) Enrolled(rank int) bool { return s.entries[rank].enrolled.Load() }
+
+// commonAncestor returns the nearest process from which rank and all others that have enrolled descend, or 0.
+func (s *Segment) commonAncestor(rank int) int32 {
+	candidates := slices.Clone(s.entries[rank].ancestors[:])
+	for other := range s.entries {
+		for s.Enrolled(other) && !slices.Contains(s.entries[other].ancestors[:], candidates[0]) {
+			if candidates = candidates[1:]; len(candidates) == 0 {
+				return 0
+			}
+		}
+	}
+	return candidates[0]
 }
 
 type attacher struct {
@@ -31,7 +58,10 @@ const (
 func (t *Transport) introduce() {
 	t.verdicts = make([]atomic.Uint32, t.config.Ranks)
 	t.cookie = rand.Uint64() | 1
-	t.allowAttach()
+	// With no such ancestor Yama may deny attach, and messages are then staged.
+	if ptracer := t.commonAncestor(int(t.rank)); ptracer != 0 {
+		t.allowAttach(ptracer)
+	}
 	t.own.cookie, t.own.address = t.cookie, uint64(uintptr(unsafe.Pointer(&t.cookie)))
 	t.own.pid.Store(int64(os.Getpid()))
 }

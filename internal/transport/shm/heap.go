@@ -39,7 +39,7 @@ func (h *heap) region(offset, n int) []byte {
 func (*heap) populate([]byte)    {}
 func (*heap) Clear(pages []byte) { clear(pages) }
 func (*heap) forget(int, int)    {}
-func (*heap) allowAttach()       {}
+func (*heap) allowAttach(int32)  {}
 
 func (h *heap) wait(rank int32, who transport.Sleeper, _ *atomic.Uint32, _ uint32, _ bool) {
 	<-h.bells[rank][who]

@@ -134,9 +134,6 @@ func (mapping) wake(_ int32, _ transport.Sleeper, word *atomic.Uint32) {
 	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWake, 1)
 }
 
-// allowAttach lifts Yama's ban on attach between siblings. Without Yama the call fails, and is not needed.
-func (mapping) allowAttach() { _ = unix.Prctl(unix.PR_SET_PTRACER, unix.PR_SET_PTRACER_ANY, 0, 0, 0) }
-
 // longestCopy keeps each system call short enough to hold its P.
 const longestCopy = 1 << 20
 

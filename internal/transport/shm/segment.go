@@ -62,7 +62,7 @@ type backing interface {
 	wait(rank int32, who transport.Sleeper, word *atomic.Uint32, level uint32, brief bool)
 	wake(rank int32, who transport.Sleeper, word *atomic.Uint32)
 
-	allowAttach()
+	allowAttach(ptracer int32)
 	attach(write bool, pid int, local unsafe.Pointer, remote uintptr, n int) error
 }
 
@@ -184,10 +184,6 @@ func (t *Transport) Presence(jobRank int32) *atomic.Uint32 {
 
 // Receivers returns the word in which the host's ranks count those of them that receive from the network.
 func (s *Segment) Receivers() *atomic.Int32 { return &s.header.receivers }
-
-// Enrol notes that a rank has mapped the segment, and Enrolled reports whether it has.
-func (s *Segment) Enrol(rank int)         { s.entries[rank].enrolled.Store(true) }
-func (s *Segment) Enrolled(rank int) bool { return s.entries[rank].enrolled.Load() }
 
 // AddCores adds CPUs to the host's tally of those on which its ranks may run.
 func (s *Segment) AddCores(cpus []int) {

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package shm
+
+func ownAncestry() ancestry { return ancestry{} }
