@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-mpi/sluice/internal/boot"
 	"github.com/sluice-mpi/sluice/internal/engine"
 	"github.com/sluice-mpi/sluice/internal/fault"
 	"github.com/sluice-mpi/sluice/internal/monitor"
@@ -18,6 +19,8 @@ import (
 type Member struct {
 	Engine *engine.Engine
 	App    int // which of the job's programs this rank runs
+
+	launcher *boot.Job // nil if the ranks are goroutines
 
 	// fence returns when every rank has called it, without help from the engine.
 	fence, leave func() error
@@ -43,6 +46,7 @@ func (m *Member) Finalize() error {
 	defer m.Monitor().Close()
 	defer m.Engine.Close()
 	m.Engine.AwaitWork() // or a write to a file would be cut short, with nobody to tell
+	m.launcher.EnterFinalize()
 	// The barrier shows the search for cycles that this rank is blocked. A peer may still need an answer
 	// from this rank's helper to get through it, which the fence waits for.
 	if err := barrier(m.Engine); err != nil {

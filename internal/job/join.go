@@ -34,7 +34,7 @@ func Join(environ []string) (*Member, error) {
 	if runtime.GOMAXPROCS(0) < 2 {
 		runtime.GOMAXPROCS(2)
 	}
-	m := &Member{App: b.App, fence: b.Fence, leave: b.Finalize, abort: b.Abort}
+	m := &Member{App: b.App, launcher: b, fence: b.Fence, leave: b.Finalize, abort: b.Abort}
 	j := &joining{Job: b, member: m, settings: &loaded.Settings, neighbours: ranksOn(b.Hosts, b.Rank), hosts: b.Hosts}
 	j.chosen = len(loaded.Given["SLUICE_TRANSPORTS"]) > 0
 	if b.Size > 1 {

@@ -21,6 +21,7 @@ type Settings struct {
 	Interfaces  string
 	Window      int // 0 stands for a window that follows the network
 	HostTimeout time.Duration
+	GracePeriod time.Duration
 	SSH         string
 	Paramfile   string
 	Report      string
@@ -100,6 +101,10 @@ func Declarations() []Declaration {
 			"How long a host may be cut off before the job ends. 0 waits for ever.").advise(
 			"A longer time rides out an outage; a shorter one frees the allocation sooner when a host is lost.",
 			"Raise it on a network that is known to pause."),
+		duration("SLUICE_GRACE_PERIOD", func(s *Settings) *time.Duration { return &s.GracePeriod }, "60s", 24*time.Hour,
+			"How long the launcher waits for ranks that catch the signal that ends a job, and for what still reads a rank's output, such as gzip.").advise(
+			"A longer time lets a large checkpoint finish; a shorter one ends a job sooner whose ranks catch the signal and go on.",
+			"Raise it if a checkpoint takes over a minute, and the batch system allows that long."),
 		text("SLUICE_SSH", func(s *Settings) *string { return &s.SSH }, "a command, as sh reads it", nil,
 			"What the launcher runs to reach another host, followed by the host and a command. Empty means ssh. --ssh-command sets it.").advise(
 			"Any command will do that carries standard input and output unchanged, and asks no questions.",

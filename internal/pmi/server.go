@@ -19,6 +19,8 @@ type Server struct {
 	ranks   []rankState
 	rounds  map[int]*round
 
+	interrupted bool
+
 	size  int        // of the whole job
 	toHub func(Note) // nil if that is on this host
 }
@@ -30,6 +32,8 @@ type rankState struct {
 	waiting bool
 	native  bool // the program has asked for CoresKey, as only Sluice does
 	foreign bool // a program has reached a barrier without that
+
+	finalizing bool
 }
 
 type round struct {
@@ -100,6 +104,9 @@ func (s *Server) Handle(rank int, line string) error {
 	case "get":
 		key := request["key"]
 		state.native = state.native || key == CoresKey
+		if s.answerOfGrace(rank, key) {
+			break
+		}
 		if _, found := current.values[key]; found || s.toHub == nil {
 			s.answer(rank, current, key)
 		} else {
@@ -133,7 +140,7 @@ func (s *Server) join(rank int, request message) error {
 		return nil
 	}
 	state.round++
-	state.active, state.native = true, false
+	state.active, state.native, state.finalizing = true, false, false
 	if s.rounds[state.round] == nil {
 		values := map[string]string{}
 		maps.Copy(values, s.initial)
