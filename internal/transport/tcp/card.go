@@ -8,25 +8,28 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // An address is one that an interface of a host has.
 type address struct {
-	prefix netip.Prefix // with the host's bits
-	name   string
-	speed  int // in Mbit/s, if known
-	port   uint16
+	prefix    netip.Prefix // with the host's bits
+	name      string
+	speed     int // in Mbit/s, if known
+	port      uint16
+	noCarrier bool
 }
 
 func (a address) endpoint() netip.AddrPort { return netip.AddrPortFrom(a.prefix.Addr(), a.port) }
 
 // A card tells how to reach a rank.
 type card struct {
-	host      string
-	stack     string // equal for ranks that share a loopback interface
-	key       []byte // public
-	addresses []address
+	host       string
+	stack      string // equal for ranks that share a loopback interface
+	key        []byte // public
+	closedPort uint16 // at which its host refuses connections
+	addresses  []address
 }
 
 // mostAddresses keeps a card short on a host that has one for each container.
@@ -55,6 +58,10 @@ func usable(all []address, allowed []string) ([]address, error) {
 	kept := slices.DeleteFunc(slices.Clone(all), func(a address) bool {
 		return len(allowed) > 0 && !slices.ContainsFunc(allowed, a.matches)
 	})
+	// A host whose only link is down for the moment will be reached there.
+	if slices.ContainsFunc(kept, func(a address) bool { return !a.noCarrier && !a.prefix.Addr().IsLoopback() }) {
+		kept = slices.DeleteFunc(kept, func(a address) bool { return a.noCarrier })
+	}
 	if len(all) == 0 {
 		return nil, errors.New("has no network interface that is up")
 	}
@@ -120,7 +127,7 @@ func (c *card) source(to address) (best address) {
 }
 
 func (c *card) String() string {
-	lines := []string{c.host, c.stack, hex.EncodeToString(c.key)}
+	lines := []string{c.host, c.stack, hex.EncodeToString(c.key), strconv.Itoa(int(c.closedPort))}
 	for _, a := range c.addresses {
 		lines = append(lines, a.endpoint().String())
 	}
@@ -129,14 +136,19 @@ func (c *card) String() string {
 
 func parseCard(text string) (c card, err error) {
 	lines := strings.Split(text, "\n")
-	if len(lines) < 3 {
+	if len(lines) < 4 {
 		return c, fmt.Errorf("its address %q is cut short", text)
 	}
 	c.host, c.stack = lines[0], lines[1]
 	if c.key, err = hex.DecodeString(lines[2]); err != nil {
 		return c, err
 	}
-	for _, line := range lines[3:] {
+	port, err := strconv.ParseUint(lines[3], 10, 16)
+	if err != nil {
+		return c, err
+	}
+	c.closedPort = uint16(port)
+	for _, line := range lines[4:] {
 		endpoint, err := netip.ParseAddrPort(line)
 		if err != nil {
 			return c, err

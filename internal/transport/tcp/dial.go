@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/netip"
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,34 +16,77 @@ import (
 const (
 	// stagger is the head start of each address over the next. A firewall that drops gives no refusal to wait for.
 	stagger = 250 * time.Millisecond
-	// A host that has taken a connection is not cut off, so its rank gets this many times as long to speak.
-	forbearance = 15
+	// An address that has taken the connection is most likely the right one, and gets a longer head start.
+	connectedStagger = 15 * stagger
+	// longestPause lies between the attempts at one address.
+	longestPause = 500 * time.Millisecond
 )
 
-// within returns a context that ends after some multiple of the timeout.
-func (s *Streams) within(timeouts time.Duration) (context.Context, context.CancelFunc) {
-	if s.config.Timeout == 0 {
-		return context.WithCancel(s.closing)
-	}
-	return context.WithTimeout(s.closing, timeouts*s.config.Timeout)
+// ErrUnreachable marks the loss of a peer to which there has never been a connection.
+var ErrUnreachable = errors.New("cannot reach")
+
+// A call is a rank's effort to get through to a peer.
+type call struct {
+	*contact
+	// converse runs on each connection that is made, with no deadline: the peer may be stopped in a debugger.
+	converse func(conn *os.File) error
 }
 
-// interrupt ends what a connection is waiting for when a context does, until the result is called.
-func interrupt(ctx context.Context, conn *os.File) (stop func() bool) {
-	return context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
-}
+// dials holds, by rank, what ends each dial that is under way. Streams.mu covers it.
+type dials map[int32]context.CancelFunc
 
+// dial ends no attempt before a connection is settled, since the peer may be keeping any of them.
 func (s *Streams) dial(rank int32) {
+	ctx, cancel := context.WithCancel(s.closing)
+	defer cancel()
+	if !s.beginDial(rank, cancel) {
+		return
+	}
 	c, err := s.contact(rank)
 	if err == nil {
-		err = s.tryRoutes(rank, c)
+		err = s.tryRoutes(ctx, call{c, func(conn *os.File) error {
+			if err := s.greet(conn, rank, c); err != nil {
+				return err
+			}
+			return s.settle(conn, rank)
+		}})
 	}
 	if err != nil && s.peers[rank].descriptor() < 0 {
-		s.lose(rank, "cannot reach", err)
+		s.lose(rank, ErrUnreachable, err)
 	}
 }
 
-func (s *Streams) tryRoutes(rank int32, c *contact) error {
+// beginDial reports whether a dial is needed.
+func (s *Streams) beginDial(rank int32, cancel context.CancelFunc) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.dials[rank] != nil || s.peers[rank].descriptor() >= 0 {
+		return false
+	}
+	s.dials[rank] = cancel
+	return true
+}
+
+// Ping returns nil once a peer's process has answered, and keeps no connection. It waits for a peer that is stopped,
+// and fails as a dial does if the peer's host cannot be reached. It is safe from any goroutine, and ends with Close.
+func (s *Streams) Ping(rank int) error {
+	c, err := s.contact(int32(rank))
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(s.closing)
+	defer cancel()
+	return s.tryRoutes(ctx, call{c, func(conn *os.File) error {
+		_, err := s.sayHello(conn, int32(rank), c)
+		if err == nil {
+			cancel()
+		}
+		return err
+	}})
+}
+
+// tryRoutes returns nil if a conversation went well at some address, or the context has ended.
+func (s *Streams) tryRoutes(ctx context.Context, c call) error {
 	routes := s.own.routesTo(&c.card)
 	if len(routes) == 0 {
 		var has []string
@@ -54,25 +95,15 @@ func (s *Streams) tryRoutes(rank int32, c *contact) error {
 		}
 		return fmt.Errorf("each of its addresses leads back to this host: %s", strings.Join(has, ", "))
 	}
-	ctx, cancel := s.within(1)
-	defer cancel()
 	var attempts sync.WaitGroup
-	defer attempts.Wait() // none is cancelled once connected, since the peer may be keeping it
 	failures := make([]error, len(routes))
-	for i, route := range routes {
-		var connected atomic.Bool
-		ended := make(chan struct{})
+	for i := 0; i < len(routes) && ctx.Err() == nil; i++ {
+		passed, pass := context.WithCancel(ctx)
+		headStart := time.AfterFunc(stagger, pass)
 		attempts.Go(func() {
-			defer close(ended)
-			failures[i] = s.tryRoute(ctx, rank, c, route, &connected)
+			failures[i] = s.tryRoute(ctx, c, routes[i], func() { headStart.Reset(connectedStagger) }, pass)
 		})
-		if await(ended, stagger) || connected.Load() && await(ended, forbearance*stagger) {
-			if failures[i] == nil {
-				return nil
-			}
-		} else if s.peers[rank].descriptor() >= 0 {
-			return nil
-		}
+		<-passed.Done()
 	}
 	attempts.Wait()
 	var tried []string
@@ -85,87 +116,69 @@ func (s *Streams) tryRoutes(rank int32, c *contact) error {
 	return fmt.Errorf("tried %s; SLUICE_INTERFACES chooses among a host's networks", strings.Join(tried, ", "))
 }
 
-// await reports whether a channel closes in time.
-func await(done <-chan struct{}, most time.Duration) bool {
-	select {
-	case <-done:
-		return true
-	case <-time.After(most):
-		return false
-	}
-}
-
-// tryRoute dials again when it is hung up on, as a rank does that has too many callers who have yet to speak.
-func (s *Streams) tryRoute(ctx context.Context, rank int32, c *contact, route address, connected *atomic.Bool) error {
-	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
-		err := s.attempt(ctx, rank, c, route, connected)
-		hungUp := errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE)
-		switch {
-		case err == nil || s.peers[rank].descriptor() >= 0:
-			return nil
-		case errors.Is(err, os.ErrDeadlineExceeded) && !connected.Load():
-			return fmt.Errorf("no answer for SLUICE_HOST_TIMEOUT=%v", s.config.Timeout)
-		case errors.Is(err, os.ErrDeadlineExceeded) || hungUp && await(ctx.Done(), pause):
-			return errStranger
-		case !hungUp:
+// tryRoute dials one address again and again, since an outage may show as silence or as almost any error, and a
+// rank hangs up when it has too many callers. It calls faltered when the next address should not wait for this one.
+//
+// After the timeout it goes on only if the host answers. Silence then means a rank that is stopped, with its
+// backlog full. An error may be the last of an outage that has just ended, so it is excused once.
+func (s *Streams) tryRoute(ctx context.Context, c call, route address, connected, faltered func()) error {
+	var (
+		failing            time.Duration // which leaves out most of the time for which this rank was stopped
+		wasSilent, excused bool
+	)
+	for pause := time.Millisecond; ctx.Err() == nil; pause = min(2*pause, longestPause) {
+		began := time.Now()
+		err := s.attempt(ctx, c, route, connected)
+		if err == nil || ctx.Err() != nil {
+			break
+		}
+		if isHangUp(err) {
+			err = errHungUp
+		} else if faltered(); isFinal(err) {
 			return explain(err)
 		}
+		wasSilent = wasSilent || errors.Is(err, errSilent) || errors.Is(err, errBlocked)
+		if failing += min(time.Since(began), connectLimit) + pause; s.config.Timeout > 0 && failing > s.config.Timeout {
+			if excused && !wasSilent || !s.hostAnswers(ctx, c.contact, route.prefix.Addr()) {
+				faltered()
+				return fmt.Errorf("%w for SLUICE_HOST_TIMEOUT=%v", err, s.config.Timeout)
+			}
+			failing, wasSilent, excused = 0, false, true
+		}
+		sleep(ctx, pause)
 	}
+	return nil
 }
 
-func (s *Streams) attempt(ctx context.Context, rank int32, c *contact, route address, connected *atomic.Bool) error {
-	conn, err := newSocket(route.prefix.Addr())
+var errHungUp = errors.New("what answers there hung up")
+
+func isHangUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE)
+}
+
+// isFinal reports whether dialing again is of no use.
+func isFinal(err error) bool {
+	for _, final := range []error{errRefused, errStranger, errCutOff, errNoSource, unix.EMFILE, unix.EAFNOSUPPORT} {
+		if errors.Is(err, final) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Streams) attempt(ctx context.Context, c call, route address, connected func()) error {
+	conn, err := s.open(ctx, route, connectLimit)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if err := s.tune(conn); err != nil {
-		return err
-	}
-	stop := interrupt(ctx, conn)
-	err = s.connect(conn, route)
-	if !stop() && err == nil {
-		err = os.ErrDeadlineExceeded
-	}
-	if err != nil {
-		return err
-	}
-	connected.Store(true)
-	ctx, cancel := s.within(forbearance)
-	defer cancel()
+	connected()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() { cancel(s.watchHandshake(ctx, conn, c.contact, route.prefix.Addr())) }()
 	defer interrupt(ctx, conn)()
-	if err := s.greet(conn, rank, c); err != nil {
-		return err
-	}
-	return s.settle(conn, rank)
-}
-
-func (s *Streams) connect(conn *os.File, route address) error {
-	err := control(conn, func(fd int) error {
-		if len(s.config.Interfaces) > 0 {
-			source := s.own.source(route).prefix.Addr()
-			if !source.IsValid() {
-				return errors.New("SLUICE_INTERFACES leaves this host no address of that family")
-			}
-			if err := bindSource(fd, sockaddrOf(netip.AddrPortFrom(source, 0))); err != nil {
-				return err
-			}
-		}
-		return unix.Connect(fd, sockaddrOf(route.endpoint()))
-	})
-	if !errors.Is(err, unix.EINPROGRESS) && !errors.Is(err, unix.EINTR) {
-		return err
-	}
-	raw, _ := conn.SyscallConn() // control has just had it
-	if waited := raw.Write(func(fd uintptr) bool {
-		if code, _ := unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_ERROR); code != 0 {
-			err = unix.Errno(code)
-			return true
-		}
-		_, err = unix.Getpeername(int(fd))
-		return err == nil
-	}); waited != nil {
-		return waited
+	if err = c.converse(conn); err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	return err
 }

@@ -48,6 +48,12 @@ func (s *Streams) contact(rank int32) (*contact, error) {
 	return p.contact()
 }
 
+// Meet fetches a peer's card now, so that the peer can be answered while this rank waits for its launcher.
+func (s *Streams) Meet(rank int) error {
+	_, err := s.contact(int32(rank))
+	return err
+}
+
 func (s *Streams) meet(rank int32) (*contact, error) {
 	text, err := s.config.Card(int(rank))
 	if err != nil {
@@ -85,20 +91,28 @@ func readExactly(conn io.Reader, n int) ([]byte, error) {
 
 // greet is the dialer's part of the first three steps.
 func (s *Streams) greet(conn io.ReadWriter, rank int32, c *contact) error {
+	proof, err := s.sayHello(conn, rank, c)
+	if err == nil {
+		_, err = conn.Write(proof)
+	}
+	return err
+}
+
+// sayHello is the dialer's part of the first two steps. It returns what to send in the third.
+func (s *Streams) sayHello(conn io.ReadWriter, rank int32, c *contact) (proof []byte, err error) {
 	hello := binary.LittleEndian.AppendUint32([]byte(magic), uint32(s.config.Rank))
 	hello = append(binary.LittleEndian.AppendUint32(hello, uint32(rank)), nonce()...)
 	if _, err := conn.Write(slices.Concat(hello, c.seal(1, hello))); err != nil {
-		return err
+		return nil, err
 	}
 	answer, err := readExactly(conn, nonceSize+sha256.Size)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !hmac.Equal(answer[nonceSize:], c.seal(2, hello, answer[:nonceSize])) {
-		return errStranger
+		return nil, errStranger
 	}
-	_, err = conn.Write(c.seal(3, hello, answer[:nonceSize]))
-	return err
+	return c.seal(3, hello, answer[:nonceSize]), nil
 }
 
 // readHello is the acceptor's part of the first step.
@@ -143,7 +157,7 @@ func (s *Streams) settle(conn *os.File, rank int32) error {
 	var unpolled error
 	defer func() { // once the lock is free
 		if unpolled != nil {
-			s.lose(rank, "cannot poll the connection to", unpolled)
+			s.lose(rank, errors.New("cannot poll the connection to"), unpolled)
 		}
 	}()
 	s.mu.Lock()
@@ -169,6 +183,10 @@ func (s *Streams) settle(conn *os.File, rank int32) error {
 		p.loopback = endpointOf(name).Addr().Unmap().IsLoopback()
 		p.fd.Store(int32(fd + 1))
 		unpolled = s.poller.add(fd, rank)
+		if endDial := s.dials[rank]; endDial != nil {
+			endDial()
+			delete(s.dials, rank)
+		}
 		return nil
 	})
 }

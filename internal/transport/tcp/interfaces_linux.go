@@ -9,12 +9,13 @@ import (
 	"syscall"
 )
 
-// hostAddresses returns the addresses of the interfaces that are up and have a carrier.
+// hostAddresses returns the addresses of the interfaces that are up.
 func hostAddresses() (all []address, err error) {
-	names := map[uint32]string{}
+	links := map[uint32]address{}
 	err = dump(syscall.RTM_GETLINK, syscall.RTM_NEWLINK, func(head []byte, attributes map[uint16][]byte) {
-		if binary.NativeEndian.Uint32(head[8:])&syscall.IFF_RUNNING != 0 {
-			names[binary.NativeEndian.Uint32(head[4:])] = strings.TrimRight(string(attributes[syscall.IFLA_IFNAME]), "\x00")
+		if flags := binary.NativeEndian.Uint32(head[8:]); flags&syscall.IFF_UP != 0 {
+			name := strings.TrimRight(string(attributes[syscall.IFLA_IFNAME]), "\x00")
+			links[binary.NativeEndian.Uint32(head[4:])] = address{name: name, noCarrier: flags&syscall.IFF_RUNNING == 0}
 		}
 	})
 	if err != nil {
@@ -26,10 +27,11 @@ func hostAddresses() (all []address, err error) {
 			raw = attributes[syscall.IFA_ADDRESS]
 		}
 		ip, valid := netip.AddrFromSlice(raw)
-		if name, up := names[binary.NativeEndian.Uint32(head[4:])]; valid && up {
-			text, _ := os.ReadFile("/sys/class/net/" + name + "/speed")
+		if a, up := links[binary.NativeEndian.Uint32(head[4:])]; valid && up {
+			text, _ := os.ReadFile("/sys/class/net/" + a.name + "/speed")
 			speed, _ := strconv.Atoi(strings.TrimSpace(string(text)))
-			all = append(all, address{prefix: netip.PrefixFrom(ip, int(head[1])), name: name, speed: max(0, speed)})
+			a.prefix, a.speed = netip.PrefixFrom(ip, int(head[1])), max(0, speed)
+			all = append(all, a)
 		}
 	})
 	return all, err

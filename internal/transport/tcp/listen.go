@@ -39,30 +39,42 @@ func (s *Streams) listen() error {
 }
 
 func (s *Streams) listenOn(ip netip.Addr) (port uint16, err error) {
-	listener, err := newSocket(ip)
+	listener, port, err := bind(ip, true)
 	if err != nil {
 		return 0, err
 	}
-	err = control(listener, func(fd int) error {
-		if ip.Is6() {
-			_ = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, 1) // otherwise it merely takes IPv4 too
-		}
+	if err := control(listener, func(fd int) error {
 		tuneForSystem(fd)
-		if err := unix.Bind(fd, sockaddrOf(netip.AddrPortFrom(ip, 0))); err != nil {
-			return err
+		return unix.Listen(fd, max(unix.SOMAXCONN, s.config.Size))
+	}); err != nil {
+		return 0, errors.Join(fmt.Errorf("%v: %w", ip, err), listener.Close())
+	}
+	s.listeners = append(s.listeners, listener)
+	return port, nil
+}
+
+// bind returns a socket with a port that the kernel picks. Unless oneFamily is set, one of IPv6 takes IPv4 too.
+func bind(ip netip.Addr, oneFamily bool) (socket *os.File, port uint16, err error) {
+	if socket, err = newSocket(ip); err != nil {
+		return nil, 0, err
+	}
+	if err := control(socket, func(fd int) error {
+		if only := 0; ip.Is6() {
+			if oneFamily {
+				only = 1
+			}
+			_ = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, only) // either way, the port is bound
 		}
-		if err := unix.Listen(fd, max(unix.SOMAXCONN, s.config.Size)); err != nil {
+		if err := unix.Bind(fd, sockaddrOf(netip.AddrPortFrom(ip, 0))); err != nil {
 			return err
 		}
 		name, err := unix.Getsockname(fd)
 		port = endpointOf(name).Port()
 		return err
-	})
-	if err != nil {
-		return 0, errors.Join(fmt.Errorf("%v: %w", ip, err), listener.Close())
+	}); err != nil {
+		return nil, 0, errors.Join(fmt.Errorf("%v: %w", ip, err), socket.Close())
 	}
-	s.listeners = append(s.listeners, listener)
-	return port, nil
+	return socket, port, nil
 }
 
 func (s *Streams) accept(listener *os.File) {
@@ -78,8 +90,8 @@ func (s *Streams) accept(listener *os.File) {
 		switch {
 		case err == nil:
 			conn := os.NewFile(uintptr(fd), "socket")
-			ctx, cancel := s.within(forbearance)
-			caller := s.strangers.enter(cancel, s.config.Size)
+			ctx, cancel := context.WithCancel(s.closing) // with no deadline, since the caller may be stopped
+			caller := s.strangers.enter(cancel, s.config.Size*len(s.own.addresses))
 			s.goroutines.Go(func() { s.answer(ctx, conn, caller) })
 		case !errors.Is(err, unix.EMFILE) && !errors.Is(err, unix.ENFILE):
 			err = nil // it is that connection's own
@@ -105,7 +117,7 @@ func (s *Streams) answer(ctx context.Context, conn *os.File, caller *stranger) {
 	}
 	s.strangers.forget(caller)
 	if err := s.settle(conn, rank); errors.Is(err, unix.EMFILE) {
-		s.lose(rank, "cannot keep the connection from", explain(err))
+		s.lose(rank, errors.New("cannot keep the connection from"), explain(err))
 	}
 }
 
@@ -130,11 +142,12 @@ func admit(list []*stranger, caller *stranger, most int) []*stranger {
 	return append(list, caller)
 }
 
-func (s *strangers) enter(cancel context.CancelFunc, ranks int) *stranger {
+// enter is told how many calls the job's own ranks may be making at once.
+func (s *strangers) enter(cancel context.CancelFunc, rightful int) *stranger {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	caller := &stranger{cancel}
-	s.silent, s.mostGreeted = admit(s.silent, caller, mostSilent), mostSilent+ranks
+	s.silent, s.mostGreeted = admit(s.silent, caller, mostSilent), mostSilent+rightful
 	return caller
 }
 

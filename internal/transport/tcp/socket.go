@@ -57,24 +57,13 @@ func explain(err error) error {
 	return err
 }
 
-// tune sets a connection's options. A host's kernel answers probes whatever its ranks do, so one that computes
-// for an hour is not taken for dead.
+// tune sets a connection's options.
 func (s *Streams) tune(conn *os.File) error {
 	return control(conn, func(fd int) error {
 		if err := unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1); err != nil {
 			return err
 		}
 		tuneForSystem(fd)
-		if s.config.Timeout == 0 {
-			return nil
-		}
-		const probes, longestPause = 3, 1 << 14
-		pause := min(max(1, int(s.config.Timeout.Seconds())/(probes+1)), longestPause)
-		return errors.Join(
-			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
-			unix.SetsockoptInt(fd, unix.IPPROTO_TCP, keepIdle, pause),
-			unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, pause),
-			unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPCNT, probes),
-			limitRetransmission(fd, s.config.Timeout))
+		return s.keepAlive(fd)
 	})
 }

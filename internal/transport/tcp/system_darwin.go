@@ -38,10 +38,6 @@ func bindSource(fd int, source unix.Sockaddr) error { return unix.Bind(fd, sourc
 
 func tuneForSystem(fd int) { _ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_NOSIGPIPE, 1) }
 
-func limitRetransmission(fd int, timeout time.Duration) error {
-	return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_RXT_CONNDROPTIME, max(1, int(timeout.Seconds())))
-}
-
 // leastRoundTrip is unknown: the system keeps only a smoothed one, in milliseconds.
 func leastRoundTrip(int) time.Duration { return 0 }
 

@@ -27,7 +27,7 @@ type Config struct {
 	Rank, Size int
 	// Interfaces holds the names and CIDR ranges of the only addresses to use, if any.
 	Interfaces []string
-	// Timeout is how long a peer's host may be silent. Zero is for ever.
+	// Timeout is how long a peer's host may be cut off. Zero is for ever.
 	Timeout time.Duration
 	// Card returns what a peer's Card method returned. It is called from any goroutine.
 	Card func(rank int) (string, error)
@@ -37,17 +37,19 @@ type Config struct {
 
 // Streams are one rank's connections, and a network.Streams.
 type Streams struct {
-	config    Config
-	key       *ecdh.PrivateKey
-	own       card
-	listeners []*os.File
-	peers     []peer
-	poller    *poller
+	config     Config
+	key        *ecdh.PrivateKey
+	own        card
+	listeners  []*os.File
+	peers      []peer
+	poller     *poller
+	closedPort *os.File
 
 	closing    context.Context
 	close      context.CancelFunc
 	goroutines sync.WaitGroup
 	strangers  strangers
+	dials      dials
 	mu         sync.Mutex // held to settle a connection, to start a goroutine from outside, and to close
 
 	// These belong to whoever polls.
@@ -70,7 +72,7 @@ func (p *peer) descriptor() int { return int(p.fd.Load()) - 1 }
 
 // Listen opens a rank's ports. They answer after Start.
 func Listen(config Config) (s *Streams, err error) {
-	s = &Streams{config: config, peers: make([]peer, config.Size)}
+	s = &Streams{config: config, peers: make([]peer, config.Size), dials: dials{}}
 	s.closing, s.close = context.WithCancel(context.Background())
 	if s.key, err = ecdh.X25519().GenerateKey(rand.Reader); err != nil {
 		return nil, err
@@ -82,7 +84,7 @@ func Listen(config Config) (s *Streams, err error) {
 	if s.poller, err = newPoller(); err != nil {
 		return nil, fmt.Errorf("creating a poller: %w", err)
 	}
-	if err = s.listen(); err != nil {
+	if err = errors.Join(s.listen(), s.bindClosedPort()); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("listening for TCP connections: %w", err)
 	}
@@ -97,6 +99,7 @@ func (s *Streams) Start() {
 	for _, listener := range s.listeners {
 		s.goroutines.Go(func() { s.accept(listener) })
 	}
+	s.goroutines.Go(s.watchConnections)
 }
 
 // spawn starts a goroutine for Close to wait for, unless that has begun.
@@ -187,18 +190,9 @@ func (s *Streams) check(rank int32, err error) {
 }
 
 // Drop implements network.Streams.
-func (s *Streams) Drop(rank int32, why error) {
-	s.poller.remove(s.peers[rank].descriptor())
-	switch {
-	case errors.Is(why, io.EOF), errors.Is(why, unix.ECONNRESET), errors.Is(why, unix.EPIPE):
-		why = errors.New("its process has ended")
-	case errors.Is(why, unix.ETIMEDOUT), errors.Is(why, unix.EHOSTUNREACH), errors.Is(why, unix.ENETUNREACH):
-		why = fmt.Errorf("its host is cut off, with no answer for SLUICE_HOST_TIMEOUT=%v (%w)", s.config.Timeout, why)
-	}
-	s.lose(rank, "lost the connection to", why)
-}
+func (s *Streams) Drop(rank int32, why error) { s.drop(rank, why) }
 
-func (s *Streams) lose(rank int32, what string, why error) {
+func (s *Streams) lose(rank int32, what, why error) {
 	if s.peers[rank].lost.Swap(true) {
 		return
 	}
@@ -207,7 +201,7 @@ func (s *Streams) lose(rank int32, what string, why error) {
 		if c, err := s.contact(rank); err == nil {
 			where = " on " + c.host
 		}
-		s.config.Lost(fmt.Errorf("%s rank %d%s: %w", what, rank, where, why), s.closing.Done())
+		s.config.Lost(fmt.Errorf("%w rank %d%s: %w", what, rank, where, why), s.closing.Done())
 	})
 }
 
@@ -241,6 +235,7 @@ func (s *Streams) Close() {
 	for _, listener := range s.listeners {
 		_ = listener.Close()
 	}
+	_ = s.closedPort.Close()
 	s.goroutines.Wait()
 	s.poller.close()
 	for i := range s.peers {
