@@ -208,6 +208,7 @@ func (h *head) receive(r *remote, m message) {
 	case failureMessage:
 		h.fail(failf(m.Status, "host %s: %s", r.Name, m.Text))
 	case endMessage:
+		h.hurry()
 		h.end(failf(StatusFailed, "host %s ended the job", r.Name), m.Delay)
 	case statusMessage:
 		h.described(m.Text)

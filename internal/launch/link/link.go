@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// ErrSilent means that the other end has sent nothing, not even a heartbeat, for the link's timeout.
+// ErrSilent means that the other end has sent nothing, not even a heartbeat, for longer than an outage explains.
 var ErrSilent = errors.New("no answer")
 
 // beats is how many heartbeats are sent in one timeout.
@@ -27,6 +27,7 @@ const beats = 8
 type Link[M any] struct {
 	streams [Streams]Stream
 	reads   atomic.Uint64 // odd while the reader waits for bytes
+	hurried atomic.Bool
 
 	mu      sync.Mutex // covers the encoder and the queue
 	encoder *gob.Encoder
@@ -41,8 +42,8 @@ type Link[M any] struct {
 	err   error
 }
 
-// Open starts one end of a link, and closes out when it has no more to write. A timeout of 0 waits for ever.
-// Messages go to deliver in order, on one goroutine.
+// Open starts one end of a link, and closes out when it has no more to write. The link outlasts any outage
+// shorter than the timeout, and with a timeout of 0 any at all. Messages go to deliver in order, on one goroutine.
 func Open[M any](in io.Reader, out io.WriteCloser, timeout time.Duration, deliver func(M)) *Link[M] {
 	l := &Link[M]{queued: make(chan struct{}, 1), flushed: make(chan struct{}), ended: make(chan struct{})}
 	l.encoder = gob.NewEncoder(&l.encoded)
@@ -82,6 +83,9 @@ func (l *Link[M]) Close() <-chan struct{} {
 	}
 	return l.flushed
 }
+
+// Hurry has a silence of one timeout end the link. It is for a job that has failed, and so needs no host to come back.
+func (l *Link[M]) Hurry() { l.hurried.Store(true) }
 
 // Ended closes when no more will arrive.
 func (l *Link[M]) Ended() <-chan struct{} { return l.ended }
@@ -159,11 +163,19 @@ func (l *Link[M]) read(in *bufio.Reader, deliver func(M)) error {
 	}
 }
 
+// longestSilence returns what an outage of nearly the timeout may cause. TCP doubles its pause with each
+// retransmission, so the first that gets through may come after twice the outage. The rest covers the wait for the
+// first heartbeat that is lost, for ARP to ask again, and TCP's first pause.
+func longestSilence(timeout time.Duration) time.Duration {
+	return 2*timeout + timeout/beats + min(timeout, 3*time.Second)
+}
+
 // watch counts ticks and not time, so that a job that a scheduler suspends finds its hosts alive when it resumes.
 func (l *Link[M]) watch(timeout time.Duration) {
-	ticker := time.NewTicker(max(timeout/beats, time.Millisecond))
+	tick := max(timeout/beats, time.Millisecond)
+	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	for last, missed := uint64(1), 0; ; {
+	for last, silence := uint64(1), time.Duration(0); ; {
 		select {
 		case <-l.ended:
 			return
@@ -171,8 +183,8 @@ func (l *Link[M]) watch(timeout time.Duration) {
 		}
 		l.enqueue(frame(beatFrame, 0, nil))
 		if reads := l.reads.Load(); reads != last || reads%2 == 0 {
-			last, missed = reads, 0
-		} else if missed++; missed == beats-1 { // the silence began up to a tick before the first that was missed
+			last, silence = reads, 0
+		} else if silence += tick; silence >= longestSilence(timeout) || l.hurried.Load() && silence >= timeout {
 			l.end(ErrSilent)
 		}
 	}

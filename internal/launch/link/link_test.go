@@ -64,10 +64,59 @@ func TestAnIdleLinkLivesAndACutOneEndsInTime(t *testing.T) {
 			close(cut)
 			since := time.Now()
 			for _, end := range []*Link[note]{a, b} {
-				if err := end.Err(); !errors.Is(err, ErrSilent) || time.Since(since) > timeout || time.Since(since) < timeout/2 {
+				if err := end.Err(); !errors.Is(err, ErrSilent) || time.Since(since) > 5*timeout/2 || time.Since(since) < 2*timeout {
 					t.Errorf("after %v: %v", time.Since(since), err)
 				}
 			}
+		})
+	}
+}
+
+func TestALinkInAHurryWaitsOneTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b, _, cut := pair(t)
+		time.Sleep(time.Hour + 1)
+		close(cut)
+		since := time.Now()
+		a.Hurry()
+		if err := a.Err(); !errors.Is(err, ErrSilent) || time.Since(since) < timeout*7/8 || time.Since(since) > timeout*9/8 {
+			t.Errorf("after %v: %v", time.Since(since), err)
+		}
+		<-b.Ended()
+	})
+}
+
+// retransmitted delivers bytes as TCP does across an outage: at the first of its doubling pauses that ends after that.
+type retransmitted struct {
+	io.Reader
+	from, until time.Time
+	firstPause  time.Duration
+}
+
+func (r retransmitted) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	for pause := r.firstPause; !time.Now().Before(r.from) && time.Now().Before(r.until); pause *= 2 {
+		time.Sleep(pause)
+	}
+	return n, err
+}
+
+func TestALinkOutlastsTheBackOffAfterAnOutage(t *testing.T) {
+	for firstPause := 200 * time.Millisecond; firstPause <= time.Second; firstPause += 7 * time.Millisecond {
+		synctest.Test(t, func(t *testing.T) {
+			toA, fromB := io.Pipe()
+			toB, fromA := io.Pipe()
+			from := time.Now().Add(timeout)
+			const arp = time.Second
+			a := Open(retransmitted{toA, from, from.Add(timeout + arp), firstPause}, fromA, timeout, func(note) {})
+			b := Open(toB, fromB, timeout, func(note) {})
+			select {
+			case <-a.Ended():
+				t.Errorf("with a first pause of %v: %v", firstPause, a.Err())
+			case <-time.After(5 * timeout):
+			}
+			_, _ = a.Close(), b.Close()
+			_, _ = a.Err(), b.Err()
 		})
 	}
 }
