@@ -3,7 +3,7 @@ package job
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"sync"
 
 	"github.com/sluice-mpi/sluice/internal/fault"
 	"github.com/sluice-mpi/sluice/internal/params"
@@ -11,17 +11,25 @@ import (
 	"github.com/sluice-mpi/sluice/internal/transport/tcp"
 )
 
-// Unless SLUICE_TRANSPORTS is given, a job on several hosts takes libfabric if rank 0 has that and an RDMA
-// adapter, and every rank can then start the same provider. Rank 0 settles both, so that all ranks agree.
+// A fabric is libfabric's streams, with TCP beside them to tell a peer that is stopped from one that is cut off.
+type fabric struct {
+	*ofi.Streams
+	pings   *tcp.Streams // which carry no messages
+	started sync.Once
+}
 
-const (
-	adapterKey, verdictKey = "adapter", "fabric"
-	// In place of a card, this starts the reason why a rank has none.
-	noCard = "!"
-)
+func (f *fabric) Start() { f.started.Do(f.pings.Start) }
 
-// openFabric returns a rank's end of the libfabric transport.
-func (m *Member) openFabric(config ofi.Config, interfaces []string, hardware bool, settings *params.Settings) (*ofi.Streams, error) {
+func (f *fabric) Close() {
+	f.pings.Close() // first, since the streams wait for their pings
+	f.Streams.Close()
+}
+
+func fabricKey(rank int) string { return fmt.Sprint("ofi", rank) }
+func pingKey(rank int) string   { return fmt.Sprint("ping", rank) }
+
+// openStreams returns a rank's end of the libfabric transport.
+func openStreams(config ofi.Config, interfaces []string, hardware bool, settings *params.Settings) (*ofi.Streams, error) {
 	if ofi.OpenEndpoint == nil {
 		return nil, ofi.ErrNotLinked
 	}
@@ -33,67 +41,66 @@ func (m *Member) openFabric(config ofi.Config, interfaces []string, hardware boo
 	if err != nil {
 		return nil, err
 	}
-	config.Timeout, config.Lost = settings.HostTimeout, m.lost
+	config.Timeout = settings.HostTimeout
 	return ofi.New(endpoint, config)
 }
 
-// useFabric is openFabric for a job that asked for it.
-func (m *Member) useFabric(config ofi.Config, interfaces []string, settings *params.Settings) error {
-	streams, err := m.openFabric(config, interfaces, false, settings)
-	if err == nil {
-		m.streams = streams
-		return nil
-	}
+// cannotStart is the error of a job that asked for libfabric.
+func cannotStart(rank int, settings *params.Settings, err error) error {
 	class := fault.Launch
 	if errors.Is(err, ofi.ErrNotLinked) {
 		class = fault.Unsupported
 	}
-	return fault.New(class, "rank %d cannot start SLUICE_TRANSPORTS=%s: %w", config.Rank, settings.Transports, err)
+	return fault.New(class, "rank %d cannot start SLUICE_TRANSPORTS=%s: %w", rank, settings.Transports, err)
 }
 
-func fabricKey(rank int) string { return fmt.Sprint("ofi", rank) }
-
-func (j *joining) fabricConfig() ofi.Config {
-	return ofi.Config{Rank: j.Rank, Size: j.Size, Card: func(rank int) (string, error) { return j.Get(rank, fabricKey(rank)) }}
-}
-
-func (j *joining) spansHosts() bool { return len(j.neighbours) < j.Size }
-
-// tellOfAdapter is for rank 0, before the first fence.
-func (j *joining) tellOfAdapter() error {
-	if !j.spansHosts() {
-		return nil
+// useFabric is for ranks in one process, which cannot be stopped singly and so need no pings.
+func (m *Member) useFabric(config ofi.Config, interfaces []string, settings *params.Settings) error {
+	config.Lost = m.lost
+	streams, err := openStreams(config, interfaces, false, settings)
+	if err != nil {
+		return cannotStart(config.Rank, settings, err)
 	}
-	return j.Put(adapterKey, fmt.Sprint(!j.chosen && ofi.OpenEndpoint != nil && len(ofi.Hardware()) > 0))
+	m.streams = streams
+	return nil
 }
 
-// meetOnFabric publishes this rank's card, if libfabric is to carry the job. It reports whether it is.
-func (j *joining) meetOnFabric() (bool, error) {
-	if j.settings.Uses("ofi") {
-		if err := j.member.useFabric(j.fabricConfig(), params.Words(j.settings.Interfaces), j.settings); err != nil {
-			return false, err
+// openFabric has the failures of libfabric's streams go to lost.
+func (j *joining) openFabric(hardware bool, lost func(error, <-chan struct{})) (*fabric, error) {
+	config := j.tcpConfig(pingKey)
+	config.Timeout, config.Lost = j.settings.HostTimeout, func(err error, done <-chan struct{}) {
+		if !errors.Is(err, tcp.ErrUnreachable) { // the fabric may be the only way between the hosts
+			j.member.lost(err, done)
 		}
-		return true, j.Put(fabricKey(j.Rank), j.member.streams.Card())
 	}
-	if !j.spansHosts() {
-		return false, nil
+	pings, err := tcp.Listen(config)
+	if err != nil {
+		return nil, err
 	}
-	if adapter, err := j.Get(0, adapterKey); err != nil || adapter != "true" {
-		return false, err
+	card := func(rank int) (string, error) { return j.Get(rank, fabricKey(rank)) }
+	streams, err := openStreams(ofi.Config{Rank: j.Rank, Size: j.Size, Card: card, Ping: pings.Ping, Lost: lost}, config.Interfaces, hardware, j.settings)
+	if err != nil {
+		pings.Close()
+		return nil, err
 	}
-	streams, card := j.offerFabric()
-	verdict, err := j.agreeOnFabric(streams, card)
-	if err == nil && verdict == "" {
-		j.member.streams, j.settings.Transports = streams, "shm,ofi"
-		return true, nil
+	return &fabric{Streams: streams, pings: pings}, nil
+}
+
+func (j *joining) publish(f *fabric) error {
+	return errors.Join(j.Put(fabricKey(j.Rank), f.Card()), j.Put(pingKey(j.Rank), f.pings.Card()))
+}
+
+// meetOnFabric publishes this rank's cards, if libfabric is to carry the job. It reports whether it is.
+func (j *joining) meetOnFabric() (bool, error) {
+	if !j.settings.Uses("ofi") {
+		return j.chooseFabric()
 	}
-	if streams != nil {
-		streams.Close()
+	f, err := j.openFabric(false, j.member.lost)
+	if err != nil {
+		return false, cannotStart(j.Rank, j.settings, err)
 	}
-	if err == nil && j.Rank == 0 {
-		warn("this host has an RDMA adapter, but the job uses TCP, which is slower. " + verdict + ". To silence this, set SLUICE_TRANSPORTS=shm,tcp")
-	}
-	return false, err
+	j.member.streams = f
+	return true, j.publish(f)
 }
 
 // checkFabric has a job that asked for libfabric fail where it cannot start, even if this one needs no network.
@@ -101,50 +108,10 @@ func (j *joining) checkFabric() error {
 	if !j.settings.Uses("ofi") || j.member.streams != nil {
 		return nil
 	}
-	err := j.member.useFabric(j.fabricConfig(), params.Words(j.settings.Interfaces), j.settings)
-	if err == nil {
-		j.member.streams.Close()
-		j.member.streams = nil
-	}
-	return err
-}
-
-func (j *joining) offerFabric() (*ofi.Streams, string) {
-	if j.chosen {
-		return nil, noCard + "it was given SLUICE_TRANSPORTS"
-	}
-	streams, err := j.member.openFabric(j.fabricConfig(), params.Words(j.settings.Interfaces), true, j.settings)
+	streams, err := openStreams(ofi.Config{Rank: j.Rank, Size: j.Size}, params.Words(j.settings.Interfaces), false, j.settings)
 	if err != nil {
-		return nil, noCard + err.Error()
+		return cannotStart(j.Rank, j.settings, err)
 	}
-	return streams, streams.Card()
-}
-
-// agreeOnFabric takes two fences. It returns why the job cannot use libfabric, or nothing.
-func (j *joining) agreeOnFabric(streams *ofi.Streams, card string) (verdict string, err error) {
-	if err := j.Put(fabricKey(j.Rank), card); err != nil {
-		return "", err
-	}
-	if err := j.Fence(); err != nil {
-		return "", err
-	}
-	if j.Rank == 0 {
-		for rank := 0; rank < j.Size && verdict == ""; rank++ {
-			if card, err = j.Get(rank, fabricKey(rank)); err != nil {
-				return "", err
-			}
-			if reason, lacking := strings.CutPrefix(card, noCard); lacking {
-				verdict = fmt.Sprintf("Rank %d cannot start ofi: %s", rank, reason)
-			} else if err := streams.Suits(card); err != nil {
-				verdict = fmt.Sprintf("For rank %d, %v", rank, err)
-			}
-		}
-		if err := j.Put(verdictKey, verdict); err != nil {
-			return "", err
-		}
-	}
-	if err := j.Fence(); err != nil {
-		return "", err
-	}
-	return j.Get(0, verdictKey)
+	streams.Close()
+	return nil
 }

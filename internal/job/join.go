@@ -60,7 +60,7 @@ func Join(environ []string) (*Member, error) {
 		Grew: m.Engine.Grew, SpareP: crowding > 1 || runtime.GOMAXPROCS(0) > runtime.NumCPU(), Places: places(j.neighbours, b.Size),
 	})
 	m.Engine.Connect(m.withNetwork(local, j.hosts), local)
-	j.keepVigil()
+	j.watchOtherHosts()
 	var launcher func(piece []byte) error
 	if loaded.Settings.Report != "" || loaded.Settings.Trace != "" {
 		launcher = b.Recorder()
@@ -110,8 +110,7 @@ func (j *joining) meet() error {
 	if !j.settings.Uses("tcp") {
 		return j.lacksNetwork()
 	}
-	card := func(rank int) (string, error) { return j.Get(rank, cardKey(rank)) }
-	if err := j.member.listen(tcp.Config{Rank: j.Rank, Size: j.Size, Interfaces: params.Words(j.settings.Interfaces), Card: card}, j.settings); err != nil {
+	if err := j.member.listen(j.tcpConfig(cardKey), j.settings); err != nil {
 		return err
 	}
 	if err := j.Put(cardKey(j.Rank), j.member.streams.Card()); err != nil {
@@ -121,6 +120,11 @@ func (j *joining) meet() error {
 }
 
 func cardKey(rank int) string { return fmt.Sprint("tcp", rank) }
+
+func (j *joining) tcpConfig(key func(rank int) string) tcp.Config {
+	card := func(rank int) (string, error) { return j.Get(rank, key(rank)) }
+	return tcp.Config{Rank: j.Rank, Size: j.Size, Interfaces: params.Words(j.settings.Interfaces), Card: card}
+}
 
 func (j *joining) checkSettings() error {
 	theirs, err := j.Get(0, settingsKey)

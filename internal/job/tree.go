@@ -39,18 +39,3 @@ func barrier(e *engine.Engine) error {
 	}
 	return nil
 }
-
-// keepVigil connects this rank to its neighbours on other hosts in the tree, which Finalize would do anyway.
-// The tree spans the job, so a host that is cut off, or whose ranks have all died, breaks one of these connections.
-// Sluice's launcher notices both itself, but srun may notice neither. Both ends dial, since either may die first.
-func (j *joining) keepVigil() {
-	if j.Native || j.member.streams == nil {
-		return
-	}
-	parent, children := treeOf(j.Rank, j.Size)
-	for _, peer := range append([]int{parent}, children...) {
-		if j.Hosts[peer] != j.Hosts[j.Rank] {
-			j.member.streams.Open(int32(peer))
-		}
-	}
-}

@@ -125,6 +125,7 @@ func (s *Streams) welcome(m meeting) {
 		s.lose(p, "cannot reach", m.err)
 		return
 	}
+	s.expectConnect(p)
 	early := slices.Clone(p.inbox)
 	p.inbox = p.inbox[:0]
 	for _, d := range early {

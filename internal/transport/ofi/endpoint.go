@@ -18,7 +18,7 @@ type Wishes struct {
 	Ranks int
 	// Addresses are the only IP addresses that an endpoint may have, the best first.
 	Addresses []netip.Addr
-	// Hardware rules out the providers that stand on sockets, unless FI_PROVIDER is set.
+	// Hardware rules out the providers that stand on sockets or block, unless FI_PROVIDER is set.
 	Hardware bool
 }
 
@@ -26,7 +26,8 @@ type Wishes struct {
 var ErrBusy = errors.New("the provider is busy")
 
 // An Endpoint sends reliable datagrams, which take a peer's receives in order but may complete in any.
-// Its calls never block, and never overlap. An operation is a number below Operations, and names a completion.
+// Its calls never overlap, and never block but as Traits.Blocks says.
+// An operation is a number below Operations, and names a completion.
 type Endpoint interface {
 	Traits() Traits
 	// Resolve turns a peer's Traits.Name into the address that the other methods take.
@@ -55,6 +56,8 @@ type Traits struct {
 	// The longest datagram that moves in one step, the longest to inject, and the longest read.
 	Datagram, Inject, Read int
 	Descriptor             int // negative if there is none to wait on
+	// Blocks is set if the first operation for a peer returns only once that peer has answered.
+	Blocks bool
 }
 
 // A Region is registered memory.

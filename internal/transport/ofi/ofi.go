@@ -26,10 +26,12 @@ import (
 // Config describes a rank.
 type Config struct {
 	Rank, Size int
-	// Timeout is how long a peer may take no datagram. Zero is for ever.
+	// Timeout is the longest outage to outlast. Zero is for ever.
 	Timeout time.Duration
 	// Card returns what a peer's Card method returned. It is called from any goroutine.
 	Card func(rank int) (string, error)
+	// Ping, if not nil, waits until a peer's process answers by other means. It must have returned, or be about to, at Close.
+	Ping func(rank int) error
 	// Lost is called at most once for each peer, on a goroutine of its own. It should return soon after done closes.
 	Lost func(err error, done <-chan struct{})
 }

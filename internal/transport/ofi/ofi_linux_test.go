@@ -215,13 +215,13 @@ func TestFailuresNameThePeerAndEndTheJob(t *testing.T) {
 		"could not read from rank 0 on .: remote access error": failing("read", 1, errors.New("remote access error")),
 		"rank 0 on .retry counter exceeded":                    failing("send", 1, errors.New("retry counter exceeded")),
 		"could not receive from rank 0 on .: connection reset": failing("receive", 1, errors.New("connection reset")),
-		"cannot reach rank 1 on .SLUICE_HOST_TIMEOUT=1s":       failing("send", 0, ofi.ErrBusy),
+		"cannot reach rank 1 on .SLUICE_HOST_TIMEOUT=300ms":    failing("send", 0, ofi.ErrBusy),
 		"lost the connection to rank 0 on .missing":            lossy,
 	}
 	ends := map[string]chan error{}
 	for want, f := range cases {
 		f.install(t, 1)
-		settings, err := params.FromEnviron([]string{"SLUICE_TRANSPORTS=ofi", "SLUICE_HOST_TIMEOUT=1s", "SLUICE_COPY=attach"})
+		settings, err := params.FromEnviron([]string{"SLUICE_TRANSPORTS=ofi", "SLUICE_HOST_TIMEOUT=300ms", "SLUICE_COPY=attach"})
 		members, joinErr := job.Local(2, settings)
 		if err != nil || joinErr != nil {
 			t.Fatal(err, joinErr)

@@ -3,7 +3,6 @@ package ofi
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/sluice-mpi/sluice/internal/transport/network"
 )
@@ -28,23 +27,6 @@ type outbound struct {
 	isWaiting             bool
 	busy, gap             stall
 }
-
-// A stall is a wait that no event need end, so it is looked at again ever more rarely.
-type stall struct{ lasted, seen time.Duration }
-
-const rarestRetry = 10 * time.Millisecond
-
-func (t *stall) due(now time.Duration) bool { return now-t.seen >= min(t.lasted/8, rarestRetry) }
-
-// extend leaves out the time for which this rank itself was stopped.
-func (t *stall) extend(now time.Duration) {
-	if t.seen != 0 {
-		t.lasted += min(now-t.seen, 10*rarestRetry)
-	}
-	t.seen = now
-}
-
-func (s *Streams) expired(t *stall) bool { return s.config.Timeout > 0 && t.lasted > s.config.Timeout }
 
 // Write implements network.Streams.
 func (s *Streams) Write(rank int32, parts [][]byte) (written int) {
@@ -120,9 +102,8 @@ func (s *Streams) started(p *peer, err error) bool {
 		return true
 	case !errors.Is(err, ErrBusy):
 		s.lose(p, "could not send to", err)
-	case s.expired(&p.busy):
-		s.lose(p, "cannot reach", fmt.Errorf("its address %s took nothing from %s for SLUICE_HOST_TIMEOUT=%v; if the rank is running, "+
-			"name a network that both hosts are on in SLUICE_INTERFACES", p.ip, s.own.ip, s.config.Timeout))
+	case s.expired(p, &p.busy):
+		s.lose(p, "cannot reach", s.whyBusy(p, &p.busy))
 	default:
 		p.busy.extend(s.now())
 	}
@@ -148,7 +129,7 @@ func (s *Streams) retry() {
 	now, kept := s.now(), s.waiting[:0]
 	for _, p := range s.waiting {
 		if p.hasGap() {
-			if p.gap.extend(now); s.expired(&p.gap) {
+			if p.gap.extend(now); s.expired(p, &p.gap) {
 				s.lose(p, "lost the connection to", fmt.Errorf("a datagram has been missing for SLUICE_HOST_TIMEOUT=%v", s.config.Timeout))
 			}
 		}

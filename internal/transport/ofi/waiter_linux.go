@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -53,14 +54,14 @@ func (w *waiter) wake() {
 
 func (w *waiter) ring() { _, _ = unix.Write(w.bell, []byte{1, 0, 0, 0, 0, 0, 0, 0}) }
 
-func (w *waiter) wait() bool {
+func (w *waiter) wait(limit time.Duration) (woken, open bool) {
 	w.using.RLock()
 	defer w.using.RUnlock()
-	const forever = ^uintptr(0)
-	for n := uintptr(0); n != 1 && !w.closing.Load(); {
-		n, _ = thread.Block(unix.SYS_EPOLL_PWAIT, uintptr(w.set), uintptr(unsafe.Pointer(&w.woken)), 1, forever)
+	if w.closing.Load() {
+		return false, false
 	}
-	return !w.closing.Load()
+	n, _ := thread.Block(unix.SYS_EPOLL_PWAIT, uintptr(w.set), uintptr(unsafe.Pointer(&w.woken)), 1, uintptr(limit.Milliseconds()))
+	return n == 1, !w.closing.Load()
 }
 
 func (w *waiter) close() {

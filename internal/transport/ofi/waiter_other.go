@@ -2,13 +2,16 @@
 
 package ofi
 
-import "errors"
+import (
+	"errors"
+	"time"
+)
 
 type waiter struct{}
 
 func newWaiter(int) (*waiter, error) { return nil, errors.ErrUnsupported }
 
-func (*waiter) watch(bool) {}
-func (*waiter) wake()      {}
-func (*waiter) wait() bool { return false }
-func (*waiter) close()     {}
+func (*waiter) watch(bool)                            {}
+func (*waiter) wake()                                 {}
+func (*waiter) wait(time.Duration) (woken, open bool) { return false, false }
+func (*waiter) close()                                {}

@@ -5,8 +5,13 @@ import (
 	"time"
 )
 
-// lookEvery is how often a sleeping rank asks a provider that has no descriptor to wait on.
-const lookEvery = time.Millisecond
+const (
+	// lookEvery is how often a sleeping rank asks a provider that has no descriptor to wait on.
+	lookEvery = time.Millisecond
+	// longestSleep bounds what it costs when a provider has work that its descriptor does not show, as RxM's
+	// deferred sends are.
+	longestSleep = 100 * time.Millisecond
+)
 
 type watch struct {
 	waiter  *waiter
@@ -79,7 +84,11 @@ func (s *Streams) nextLook() time.Duration {
 
 // Wait implements network.Streams.
 func (s *Streams) Wait() bool {
-	open := s.waiter.wait()
+	woken, open := false, true
+	for !woken && open {
+		woken, open = s.waiter.wait(longestSleep)
+		woken = woken || s.watched.Load()
+	}
 	s.watched.Store(false)
 	return open
 }

@@ -39,6 +39,18 @@ func (i *info) ip() netip.Addr {
 // onSockets lists the providers that need no RDMA adapter, the best first.
 var onSockets = []string{"tcp", "net", "tcp;ofi_rxm", "net;ofi_rxm", "udp;ofi_rxd", "sockets"}
 
+// blocking lists the providers that connect inside the first send to a peer, and can give up only by aborting the
+// process. So Sluice cannot try them and then fall back to TCP. Their adapters are served by verbs or opx too.
+var blocking = []string{"psm2", "psm3"}
+
+// signalling lists the providers whose descriptor becomes readable when a packet arrives. That fi_trywait succeeds
+// does not show it: the descriptor of psm3 or of an older efa tells only of completions that someone's polling has
+// queued, and rxd needs polling to retransmit.
+var signalling = []string{"tcp", "net", "tcp;ofi_rxm", "net;ofi_rxm", "verbs;ofi_rxm"}
+
+// lastResorts are taken only if there is no other provider, the best first.
+var lastResorts = slices.Concat(onSockets, blocking)
+
 // offers calls visit with what the providers offer that Sluice can use, the best first.
 func (l *library) offers(wishes ofi.Wishes, visit func([]*info)) error {
 	configure(wishes.Ranks)
@@ -67,7 +79,7 @@ func (l *library) offers(wishes ofi.Wishes, visit func([]*info)) error {
 	for i := first; i != nil; i = i.next {
 		switch ip := i.ip(); {
 		case !ip.IsValid() && (i.usesIP() || i.caps&capRemoteComm == 0): // it has no address, or reaches only this host
-		case wishes.Hardware && asked == "" && slices.Contains(onSockets, i.provider()):
+		case wishes.Hardware && asked == "" && slices.Contains(lastResorts, i.provider()):
 		case ip.IsValid() && !slices.Contains(wishes.Addresses, ip):
 			ruledOut = append(ruledOut, i.provider()+" at "+ip.String())
 		default:
@@ -92,7 +104,7 @@ func (l *library) offers(wishes ofi.Wishes, visit func([]*info)) error {
 	}
 	slices.SortStableFunc(all, func(a, b *info) int {
 		return cmp.Or(
-			slices.Index(onSockets, a.provider())-slices.Index(onSockets, b.provider()),
+			slices.Index(lastResorts, a.provider())-slices.Index(lastResorts, b.provider()),
 			slices.Index(order, a.provider())-slices.Index(order, b.provider()),
 			slices.Index(wishes.Addresses, a.ip())-slices.Index(wishes.Addresses, b.ip()))
 	})

@@ -54,7 +54,7 @@ func (l *library) open(offer *info, ranks int) (ofi.Endpoint, error) {
 		return nil, errors.New("fi_dupinfo: out of memory")
 	}
 	e.traits = ofi.Traits{
-		Provider: offer.provider(), IP: offer.ip(), Descriptor: -1,
+		Provider: offer.provider(), IP: offer.ip(), Descriptor: -1, Blocks: slices.Contains(blocking, offer.provider()),
 		Read: int(min(offer.endpoint.longestMessage, 1<<30)), Inject: int(min(offer.transmit.injectSize, longestInjected)),
 	}
 	if e.traits.Datagram = min(longestDatagram, e.traits.Read); offer.endpoint.protocol == protocolRxM || ranks > fewRanks {
@@ -78,7 +78,7 @@ func (e *endpoint) start(ranks int) error {
 	if err := e.call("fi_av_open", e.domain, openVector, uintptr(unsafe.Pointer(vector)), uintptr(unsafe.Pointer(&e.vector))); err != nil {
 		return err
 	}
-	waitable := e.openQueue(waitFD) == nil
+	waitable := slices.Contains(signalling, e.traits.Provider) && e.openQueue(waitFD) == nil
 	if !waitable {
 		if err := e.openQueue(waitNone); err != nil {
 			return err

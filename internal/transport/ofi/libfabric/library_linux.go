@@ -53,6 +53,8 @@ func configure(ranks int) {
 		"FI_UNIVERSE_SIZE": strconv.Itoa(ranks),
 		// In microseconds. A rank cannot sleep while a connection waits to be accepted.
 		"FI_OFI_RXM_CM_PROGRESS_INTERVAL": "1000",
+		// For ever. Otherwise these abort the process after 10 s, even if the peer is only stopped.
+		"PSM2_CONNECT_TIMEOUT": "0", "PSM3_CONNECT_TIMEOUT": "0",
 	} {
 		if os.Getenv(name) == "" {
 			_ = os.Setenv(name, value)
