@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"path/filepath"
@@ -149,18 +150,27 @@ func (h *head) after(delay time.Duration, action func()) {
 // connect starts as many more agents as may be starting.
 func (h *head) connect() {
 	for !h.ending && h.begun < min(len(h.remotes), h.ready+connecting) {
-		r := h.remotes[h.begun]
-		r.command, r.carrier = r.node.command(h.self, h.plan.SSH, h.hostTimeout)
-		err := r.start(h.hostTimeout,
-			func(m message) { h.later <- func() { h.receive(r, m) } },
-			func() { h.later <- func() { h.part(r) } })
-		if err != nil {
-			h.end(failf(StatusFailed, "cannot start on host %s: %w", r.Name, withProcessLimit(err)), 0)
-			return
+		if h.begin(h.remotes[h.begun]) {
+			h.begun++
 		}
-		h.begun++
-		h.assign(r)
 	}
+}
+
+// begin starts an agent, or else ends the job and returns false.
+func (h *head) begin(r *remote) bool {
+	r.command, r.carrier = r.node.command(h.self, h.plan.SSH, h.hostTimeout)
+	r.dialed = time.Now()
+	r.firstDialed = cmp.Or(r.firstDialed, r.dialed)
+	err := r.start(h.hostTimeout,
+		func(m message) { h.later <- func() { h.receive(r, m) } },
+		func() { h.later <- func() { h.part(r) } })
+	if err != nil {
+		h.end(failf(StatusFailed, "cannot start on host %s: %w", r.Name, withProcessLimit(err)), 0)
+		return false
+	}
+	h.remotes[r.number] = r
+	h.assign(r)
+	return true
 }
 
 // assign sends an agent its share and the programs for it, and connects its output.
@@ -241,6 +251,9 @@ func (h *head) startRanks() {
 
 // part notes that a remote's link has ended.
 func (h *head) part(r *remote) {
+	if h.redial(r) {
+		return
+	}
 	h.gone++
 	r.link.Close()
 	if !r.done {

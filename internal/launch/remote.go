@@ -30,7 +30,8 @@ type remote struct {
 	remarks remarks
 	exited  chan struct{} // closed when the command has, and its remarks are complete
 
-	ready, done bool
+	dialed, firstDialed time.Time // when this command was started, and the first for its host
+	ready, done         bool
 }
 
 // start runs the remote's command. Deliver gets each message, and then ended is called.
