@@ -60,6 +60,7 @@ var most struct {
 //export sluice_core_attach
 func sluice_core_attach(threads int) {
 	debug.SetPanicOnFault(true)
+	face.ThreadAttached(threads)
 	most.Lock()
 	defer most.Unlock()
 	if threads > most.threads {

@@ -6,10 +6,60 @@ import (
 	"strings"
 )
 
-// Free returns the function in which some goroutine started that could yet make an MPI call, or "" if none could.
-// It stops the world for a moment. It cannot see a timer that will start a goroutine.
-func Free() string {
-	dump := make([]byte, 64<<10)
+// A Goroutine is the runtime's number for one.
+type Goroutine string
+
+// Current returns the caller's.
+func Current() Goroutine {
+	var header [64]byte
+	return parse(string(header[:runtime.Stack(header[:], false)])).id
+}
+
+// FreeInProcess tells who could make a new call for a rank that is a Go program. It stops the world for a moment.
+func FreeInProcess() Free {
+	for _, g := range goroutines() {
+		if !g.tied() {
+			return g.free(Real)
+		}
+	}
+	return Free{Unseen, "a timer"}
+}
+
+// FreeBeside is FreeInProcess for a rank that shares a test's process with others, and began as one goroutine.
+// A goroutine that does not descend from that one could only wake those that do, as a timer could.
+func FreeBeside(first Goroutine) (free Free) {
+	all := goroutines()
+	parents := make(map[Goroutine]Goroutine, len(all))
+	for _, g := range all {
+		parents[g.id] = g.parent
+	}
+	for _, g := range all {
+		if g.tied() {
+			continue
+		}
+		ancestor, alive := g.id, true
+		for alive && ancestor != first && ancestor != mainGoroutine {
+			ancestor, alive = parents[ancestor]
+		}
+		if ancestor != mainGoroutine {
+			return g.free(Real)
+		}
+		free = g.free(Unseen)
+	}
+	return free
+}
+
+const mainGoroutine = "1"
+
+type goroutine struct {
+	id, parent Goroutine
+	state      string
+	functions  []string // innermost first, without those that merely start or park it
+	creator    string
+}
+
+func goroutines() (all []goroutine) {
+	dump := make([]byte, 16<<10+runtime.NumGoroutine()<<10)
 	for {
 		if n := runtime.Stack(dump, true); n < len(dump) {
 			dump = dump[:n]
@@ -17,27 +67,21 @@ func Free() string {
 		}
 		dump = make([]byte, 4*len(dump))
 	}
-	_, others, _ := strings.Cut(string(dump), "\n\n")
-	for text := range strings.SplitSeq(others, "\n\n") {
-		if g := parse(text); len(g.functions) > 0 && !g.tied() {
-			return strings.TrimPrefix(g.functions[len(g.functions)-1], module)
-		}
+	for text := range strings.SplitSeq(string(dump), "\n\n") {
+		all = append(all, parse(text))
 	}
-	return ""
-}
-
-type goroutine struct {
-	state     string
-	functions []string // innermost first, without those that merely start or park it
-	creator   string
+	return all
 }
 
 func parse(text string) (g goroutine) {
 	header, frames, _ := strings.Cut(text, "\n")
+	id, _, _ := strings.Cut(strings.TrimPrefix(header, "goroutine "), " ")
+	g.id = Goroutine(id)
 	_, g.state, _ = strings.Cut(header, "[")
 	for line := range strings.Lines(frames) {
 		if creator, ok := strings.CutPrefix(line, "created by "); ok {
-			g.creator = creator
+			creator, parent, _ := strings.Cut(strings.TrimSpace(creator), " in goroutine ")
+			g.creator, g.parent = creator, Goroutine(parent)
 			break
 		}
 		if end := strings.LastIndexByte(line, '('); end > 0 && line[0] != '\t' && !strings.HasPrefix(line, "runtime.") && !strings.HasPrefix(line, "sync.(*WaitGroup).Go.") {
@@ -47,18 +91,33 @@ func parse(text string) (g goroutine) {
 	return g
 }
 
-// tied reports whether a goroutine can do nothing for the program until an MPI call returns.
+func (g *goroutine) free(doubt Doubt) Free {
+	return Free{doubt, "the goroutine of " + strings.TrimPrefix(g.functions[len(g.functions)-1], module)}
+}
+
+// tied reports whether a goroutine can do nothing for the program until an MPI call returns. One that receives from
+// a channel is not, since the channel may be a timer's.
 func (g *goroutine) tied() bool {
-	switch innermost, outermost := g.functions[0], g.functions[len(g.functions)-1]; {
-	case slices.Contains(g.functions, module+"internal/engine.(*Engine).poll"), slices.Contains(g.functions, module+"internal/engine.(*Engine).park"):
+	if len(g.functions) == 0 {
 		return true
-	case serves(outermost), serves(g.creator), outermost == "os/signal.loop":
-		return true
-	case strings.HasPrefix(g.state, "sync.WaitGroup.Wait"):
-		return !slices.ContainsFunc(g.functions, serves)
-	default:
-		return strings.HasPrefix(g.state, "chan receive") && strings.HasPrefix(innermost, "testing.")
 	}
+	runs := func(function string) bool { return slices.Contains(g.functions, module+"internal/"+function) }
+	waits := func(state string) bool { return strings.HasPrefix(g.state, state) }
+	switch innermost, outermost := g.functions[0], g.functions[len(g.functions)-1]; {
+	case runs("engine.(*Engine).poll"), runs("engine.(*Engine).park"), runs("monitor.(*Monitor).look"):
+		return true
+	case serves(outermost), serves(g.creator), strings.HasPrefix(outermost, "os/signal."):
+		return true
+	case slices.ContainsFunc([]string{"sync.WaitGroup.Wait", "sync.Mutex.Lock", "sync.RWMutex.", "chan send", "select (no cases)"}, waits):
+		return !slices.ContainsFunc(g.functions, withinCall)
+	default:
+		return waits("chan receive") && strings.HasPrefix(innermost, "testing.")
+	}
+}
+
+// withinCall reports whether a function is part of an MPI call, whose waits the library's own goroutines may end.
+func withinCall(function string) bool {
+	return serves(function) || strings.HasPrefix(function, module+"internal/file.")
 }
 
 // serves reports whether a function belongs to the parts of the library that only move frames and answer questions.

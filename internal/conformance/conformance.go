@@ -2,7 +2,7 @@
 // setting, as small MPI programs on the public API. Its tests run each of them in each environment.
 //
 // A case checks results, counters and the order of events, never a time or a resident size. Unless it
-// expects the warning, it is a safe program in MPI's sense: it finishes even if no send is buffered.
+// expects the warning or says otherwise, it is a safe program in MPI's sense: it finishes even if no send is buffered.
 package conformance
 
 import (
@@ -38,7 +38,7 @@ const (
 // Cases returns the whole suite.
 func Cases() []Case {
 	return slices.Concat(transferCases, matchingCases, requestCases, cancelCases, misuseCases,
-		goroutineCases, floodCases, cycleCases, backgroundCases, programCases)
+		goroutineCases, floodCases, cycleCases, guessCases, backgroundCases, programCases)
 }
 
 // A Rank is what a case runs on.

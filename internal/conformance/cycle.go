@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluice-mpi/sluice/mpi"
@@ -27,12 +28,18 @@ var cycleCases = []Case{
 	{Name: "a backlog that drains is no cycle", Ranks: 2, Settings: []string{"SLUICE_BUDGET=4KiB"}, Run: drainingBacklog},
 	{Name: "a slow receiver is no cycle", Ranks: 2, Settings: smallBudget, Reach: Idle, Run: slowReceiver},
 	{Name: "waiting on a computing rank is no cycle", Ranks: 3, Settings: smallBudget, Reach: Idle, Run: waitingOnComputingRank},
-	{Name: "a stall of pollers stretches", Ranks: 2, Settings: smallBudget, Reach: Idle, Warns: true, Run: stallOfPollers},
-	{Name: "stretching stops at the maximum", Ranks: 2, Settings: []string{"SLUICE_BUDGET=128KiB", "SLUICE_BUDGET_MAX=1MiB"},
-		Reach: Idle, Fails: "SLUICE_BUDGET_MAX", Run: func(r *Rank) { r.sendAllThenReceive(64, 100_000) }},
+	{Name: "head to head beside goroutines that cannot call", Ranks: 2, Settings: smallBudget, Warns: true, Run: cycleBesideTiedGoroutines},
+	{Name: "stretching stops at the maximum", Ranks: 2, Settings: slices.Concat(lowMaximum, []string{"SLUICE_DEADLOCK=end"}),
+		Reach: Idle, Fails: "past SLUICE_BUDGET_MAX=1MiB", Run: func(r *Rank) { r.sendAllThenReceive(64, 100_000) }},
+	{Name: "stretching by small messages stops at the maximum", Ranks: 2, Settings: slices.Concat(lowMaximum, []string{"SLUICE_DEADLOCK=end"}),
+		Reach: Idle, Fails: "past SLUICE_BUDGET_MAX=1MiB", Run: func(r *Rank) { r.sendAllThenReceive(20_000, 8) }},
+	{Name: "head to head beside a goroutine that is not waited for", Ranks: 2, Settings: []string{"SLUICE_DEADLOCK=end"},
+		Reach: Defaults, Warns: true, Run: func(r *Rank) { inParallel(1, func(int) { r.sendAllThenReceive(3, long) }) }},
 	{Name: "too small a budget is refused", Ranks: 2, Settings: []string{"SLUICE_BUDGET=511"}, Reach: Defaults,
 		Fails: "from 512", Run: func(*Rank) {}},
 }
+
+var lowMaximum = []string{"SLUICE_BUDGET=128KiB", "SLUICE_BUDGET_MAX=1MiB"}
 
 // patience is how long a rank stays away, to give a wrong guess of a cycle its chance.
 const patience = 300 * time.Millisecond
@@ -147,6 +154,25 @@ func cycleBesideComputingRank(r *Rank) {
 	r.expectStretched()
 }
 
+// The others are blocked in MPI, or wait for what only the one that sends can give.
+func cycleBesideTiedGoroutines(r *Rank) {
+	const stop = 1
+	var all sync.WaitGroup
+	var sending sync.Mutex
+	sending.Lock()
+	all.Go(func() { r.recvInt(r.other(), stop) })
+	all.Go(func() {
+		sending.Lock()
+		r.sendInt(0, r.other(), stop)
+	})
+	all.Go(func() {
+		defer sending.Unlock()
+		r.sendAllThenReceive(3, r.overflow())
+	})
+	all.Wait()
+	r.expectStretched()
+}
+
 // Each rank waits for the last of its requests, so both stay in one call while all of the others finish.
 func drainingBacklog(r *Rank) {
 	values, requests := make([]int, 5000/Slowdown), make([]mpi.Request, 5000/Slowdown)
@@ -209,25 +235,4 @@ func waitingOnComputingRank(r *Rank) {
 		r.barrier()
 	}
 	r.expectBounded()
-}
-
-// stallLimit is how long ranks may poll in vain before the budget stretches.
-const stallLimit = 5 * time.Second
-
-// Rank 0 polls its send, and rank 1 polls for the message that would follow it.
-func stallOfPollers(r *Rank) {
-	const later = 1
-	if r.Rank() == 0 {
-		send := mpi.Isend(r.Comm, pattern(0, r.overflow()), 1, 0)
-		until(func() bool { return !pending(send) })
-		r.sendInt(0, 1, later)
-	} else {
-		until(func() bool {
-			_, found, err := mpi.Iprobe[int](r.Comm, 0, later)
-			return got(found, err)
-		})
-		r.recvPattern(0, 0, 0, r.overflow())
-		r.recvInt(0, later)
-	}
-	r.expectStretched()
 }

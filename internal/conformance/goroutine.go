@@ -8,11 +8,11 @@ import (
 )
 
 var goroutineCases = []Case{
-	{Name: "blocked receivers do not starve each other", Ranks: 2, MayWarn: true, Run: receiversDoNotStarve},
-	{Name: "many goroutines", Ranks: 3, MayWarn: true, Run: manyGoroutines},
-	{Name: "workers share one stream", Ranks: 2, MayWarn: true, Run: workersShareStream},
+	{Name: "blocked receivers do not starve each other", Ranks: 2, Run: receiversDoNotStarve},
+	{Name: "many goroutines", Ranks: 3, Run: manyGoroutines},
+	{Name: "workers share one stream", Ranks: 2, Run: workersShareStream},
 	{Name: "one goroutine releases another", Ranks: 1, Run: oneGoroutineReleasesAnother},
-	{Name: "buffers outlive moving stacks", Ranks: 2, MayWarn: true, Run: buffersOutliveMovingStacks},
+	{Name: "buffers outlive moving stacks", Ranks: 2, Run: buffersOutliveMovingStacks},
 }
 
 // Each message is sent only once the one before has arrived, so a starved receiver stops the job.

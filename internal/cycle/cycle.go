@@ -1,14 +1,17 @@
-// Package cycle decides whether a blocked send is part of a cycle of blocked calls. It is a pure state
-// machine: the sender asks ranks what they wait for, and follows the answers.
+// Package cycle decides whether a blocked send is part of a cycle of blocked calls, and how much may then be buffered.
+// It is a pure state machine: the sender asks ranks what they wait for, and follows the answers.
 //
-// A rank is stuck if one of its calls is, and a call is stuck if every rank that could end it is. So a rank
-// that computes, and therefore gives no answer, frees all who could be freed by it. The answers are not
-// from one instant, and a frame in flight may be about to end a call. So a cycle counts only when the same
-// calls are still blocked after several more rounds, each of which lets every such frame arrive.
+// A call is stuck if every rank that could end it is. So a rank that computes, and therefore gives no answer,
+// frees all who could be freed by it. What makes a rank stuck tells a guess from a proof:
+//
+//   - For a guess, one stuck call will do, or long polling in vain. Another thread may yet end the cycle, or the polling stop.
+//   - For a proof, all of its calls and tasks must be stuck, and no thread be left to make another. That goes for the sender too.
+//
+// The answers are not from one instant, and a frame in flight may be about to end a call. So a cycle counts only
+// when the same calls are still blocked after several more rounds, each of which lets every such frame arrive.
 package cycle
 
 import (
-	"encoding/binary"
 	"maps"
 	"slices"
 )
@@ -33,6 +36,8 @@ func shuffled(rank int32) uint32 {
 type Report struct {
 	// Calls holds, for each blocked call, the ranks of which any one could end it.
 	Calls [][]int32
+	// Needs holds all who could end a call or advance a task. It is empty if the rank may go on without any of them.
+	Needs []int32
 	// Polling says that the rank has lately tested or probed in vain.
 	Polling bool
 	// Clock is the rank's own time. A later Query with it asks only for calls that were blocked by then.
@@ -44,28 +49,47 @@ type Query struct {
 	Rank    int32
 	Confirm bool
 	Clock   uint32
+	// Last asks the rank to leave out Needs if another thread could make a call, which is costly to find out.
+	Last bool
 	// Far says that the search came by a long chain of ranks that each wait only for the next. Any cycle of the
 	// origin's then passes this rank, so it may search in the origin's stead. Otherwise a ring would cost its square.
 	Far bool
 }
 
+// A Goal is the least that a search must find.
+type Goal uint8
+
+// The goals.
+const (
+	Proof        Goal = iota
+	Guess             // a cycle of calls
+	PatientGuess      // or one in which a rank that polls is taken to wait for the origin
+)
+
 // A Search follows one blocked send from origin to target.
 type Search struct {
 	origin, target int32
-	patient        bool
+	needs          []int32 // the origin's, as in a Report
+	goal           Goal
 	round          int
 	reports        map[int32]Report
 	awaited        map[int32]bool
 	closes         bool // some rank waits for the origin
 	branches       bool // some rank has several calls, or a call that several could end
+	counted        bool // this round's queries are Last
 }
 
-// Start begins a search and returns its first query. A patient one takes a polling rank to wait for the origin.
-func Start(origin, target int32, patient bool) (*Search, Query) {
-	return &Search{
-		origin: origin, target: target, patient: patient,
+// Start begins a search and returns its first queries. needs is as in the origin's own Report.
+func Start(origin, target int32, needs []int32, goal Goal) (*Search, []Query) {
+	s := &Search{
+		origin: origin, target: target, needs: needs, goal: goal,
 		reports: map[int32]Report{}, awaited: map[int32]bool{target: true},
-	}, Query{Rank: target}
+	}
+	queries := []Query{{Rank: target}}
+	if goal == Proof {
+		queries = append(queries, s.explore([][]int32{needs})...)
+	}
+	return s, queries
 }
 
 // Receive takes an answer. It returns further queries, or the ranks of the cycle starting with the origin.
@@ -74,17 +98,24 @@ func (s *Search) Receive(rank int32, report Report) (queries []Query, cycle []in
 		return nil, nil
 	}
 	delete(s.awaited, rank)
-	if report.Polling && s.patient {
+	if s.goal == Proof && len(report.Needs) == 0 {
+		clear(s.awaited)
+		return nil, nil
+	}
+	if report.Polling && s.goal == PatientGuess {
 		report.Calls = [][]int32{{s.origin}}
 	}
 	if s.round > 0 {
 		report.Clock = s.reports[rank].Clock
 	}
 	s.reports[rank] = report
-	if s.round == 0 {
-		queries = s.explore(report)
+	if s.round == 0 && s.goal == Proof {
+		queries = s.explore([][]int32{report.Needs})
+	} else if s.round == 0 {
+		queries = s.explore(report.Calls)
 	}
-	if !s.closes || s.round > 0 && len(s.awaited) > 0 || !slices.ContainsFunc(s.reports[s.target].Calls, s.allKnown) {
+	wantsAll := s.round > 0 || s.goal == Proof
+	if !s.closes || wantsAll && len(s.awaited) > 0 || !slices.ContainsFunc(s.reports[s.target].Calls, s.allKnown) {
 		return queries, nil
 	}
 	stuck := s.stuck()
@@ -97,13 +128,37 @@ func (s *Search) Receive(rank int32, report Report) (queries []Query, cycle []in
 	}
 	clear(s.awaited)
 	maps.DeleteFunc(s.reports, func(rank int32, _ Report) bool { return !stuck[rank] })
+	s.counted = s.round == confirmations && s.closed()
 	queries = nil
 	for _, rank := range slices.Sorted(maps.Keys(s.reports)) {
 		s.awaited[rank] = true
-		queries = append(queries, Query{Rank: rank, Confirm: true, Clock: s.reports[rank].Clock})
+		queries = append(queries, Query{Rank: rank, Confirm: true, Clock: s.reports[rank].Clock, Last: s.counted})
 	}
 	return queries, nil
 }
+
+// Proved reports whether the cycle that was found is a proof, provided that the origin's own needs still hold
+// and it has no thread to spare.
+func (s *Search) Proved() bool { return s.counted && s.closed() }
+
+// closed reports whether all whom the origin needs, and all whom those need, are known to need somebody.
+func (s *Search) closed() bool {
+	met := map[int32]bool{s.origin: true}
+	for queue := [][]int32{s.needs}; len(queue) > 0; queue = queue[1:] {
+		if len(queue[0]) == 0 {
+			return false
+		}
+		for _, rank := range queue[0] {
+			if !met[rank] {
+				met[rank], queue = true, append(queue, s.reports[rank].Needs)
+			}
+		}
+	}
+	return true
+}
+
+// Goal returns the search's.
+func (s *Search) Goal() Goal { return s.goal }
 
 // Awaits reports whether any query is unanswered.
 func (s *Search) Awaits() bool { return len(s.awaited) > 0 }
@@ -111,9 +166,9 @@ func (s *Search) Awaits() bool { return len(s.awaited) > 0 }
 // Round numbers the rounds. An answer to a query of an earlier one must not be passed to Receive.
 func (s *Search) Round() int { return s.round }
 
-func (s *Search) explore(report Report) (queries []Query) {
-	s.branches = s.branches || len(report.Calls) != 1 || len(report.Calls[0]) != 1
-	for _, call := range report.Calls {
+func (s *Search) explore(calls [][]int32) (queries []Query) {
+	s.branches = s.branches || len(calls) != 1 || len(calls[0]) != 1
+	for _, call := range calls {
 		for _, rank := range call {
 			if _, known := s.reports[rank]; rank == s.origin {
 				s.closes = true
@@ -178,46 +233,4 @@ func (s *Search) path(stuck map[int32]bool) []int32 {
 		}
 	}
 	return nil
-}
-
-// Encode writes calls as runs of ranks, in at most limit bytes. Calls that do not fit are left out, which
-// can hide a cycle but never make one up.
-func Encode(calls [][]int32, limit int) (b []byte) {
-	for _, call := range calls {
-		ranks, before := slices.Compact(slices.Sorted(slices.Values(call))), len(b)
-		for next := int32(0); len(ranks) > 0; {
-			run := 1
-			for run < len(ranks) && ranks[run] == ranks[0]+int32(run) {
-				run++
-			}
-			b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(run)), uint64(ranks[0]-next))
-			next, ranks = ranks[0]+int32(run), ranks[run:]
-		}
-		if b = append(b, 0); len(b) > limit {
-			b = b[:before]
-		}
-	}
-	return b
-}
-
-// Decode is the inverse of Encode for a job of the given size. It stops at anything malformed.
-func Decode(b []byte, size int) (calls [][]int32) {
-	var call []int32
-	for next := uint64(0); ; {
-		run, n := binary.Uvarint(b)
-		if n <= 0 {
-			return calls
-		}
-		if b = b[n:]; run == 0 {
-			calls, call, next = append(calls, call), nil, 0
-			continue
-		}
-		gap, n := binary.Uvarint(b)
-		if n <= 0 || max(gap, run) > uint64(size) || next+gap+run > uint64(size) {
-			return calls
-		}
-		for b, next = b[n:], next+gap; run > 0; next, run = next+1, run-1 {
-			call = append(call, int32(next))
-		}
-	}
 }

@@ -5,28 +5,67 @@ import (
 	"testing"
 )
 
-// run searches from rank 0's send to rank 1. A rank with no entry computes, and gives no answer.
+// run guesses from rank 0's send to rank 1. A rank with no entry computes, and gives no answer.
 func run(patient bool, report func(q Query, round int) (Report, bool)) []int32 {
-	s, first := Start(0, 1, patient)
+	cycle, _ := search(map[bool]Goal{false: Guess, true: PatientGuess}[patient], nil, report)
+	return cycle
+}
+
+func search(goal Goal, needs []int32, report func(q Query, round int) (Report, bool)) (cycle []int32, proved bool) {
 	type asked struct {
 		Query
 		round int
 	}
-	for queue := []asked{{first, 0}}; len(queue) > 0; queue = queue[1:] {
-		r, ok := report(queue[0].Query, queue[0].round)
-		if !ok || queue[0].round != s.Round() {
-			continue
-		}
-		r.Calls = Decode(Encode(r.Calls, 100), 10)
-		queries, cycle := s.Receive(queue[0].Rank, r)
-		if cycle != nil {
-			return cycle
-		}
+	var queue []asked
+	s, queries := Start(0, 1, needs, goal)
+	for ; cycle == nil; queue = queue[1:] {
 		for _, q := range queries {
 			queue = append(queue, asked{q, s.Round()})
 		}
+		if queries = nil; len(queue) == 0 {
+			return nil, false
+		}
+		if r, ok := report(queue[0].Query, queue[0].round); ok && queue[0].round == s.Round() {
+			decoded := Decode(r.Encode(100), 10)
+			r.Calls, r.Needs = decoded.Calls, decoded.Needs
+			queries, cycle = s.Receive(queue[0].Rank, r)
+		}
 	}
-	return nil
+	return cycle, s.Proved()
+}
+
+func TestAProofLeavesNoWayOut(t *testing.T) {
+	blocked := func(on ...int32) Report { return Report{Calls: [][]int32{on}, Needs: on} }
+	twoCalls := Report{Calls: [][]int32{{0}, {2}}, Needs: []int32{0, 2}}
+	for name, c := range map[string]struct {
+		needs    []int32
+		ranks    map[int32]Report
+		threaded int32 // this rank has a thread to spare
+		proved   bool
+	}{
+		"head to head":                       {[]int32{1}, map[int32]Report{1: blocked(0)}, 0, true},
+		"a listener beside a busy thread":    {[]int32{1}, map[int32]Report{1: blocked(0)}, 1, false},
+		"a busy thread further on":           {[]int32{1}, map[int32]Report{1: blocked(2), 2: blocked(0)}, 2, false},
+		"the sender polls":                   {nil, map[int32]Report{1: blocked(0)}, 0, false},
+		"the receiver polls":                 {[]int32{1}, map[int32]Report{1: {Polling: true}}, 0, false},
+		"the sender also needs a busy rank":  {[]int32{1, 2}, map[int32]Report{1: blocked(0)}, 0, false},
+		"a second call needs a busy rank":    {[]int32{1}, map[int32]Report{1: twoCalls}, 0, false},
+		"a task needs a busy rank":           {[]int32{1}, map[int32]Report{1: {Calls: [][]int32{{0}}, Needs: []int32{0, 2}}}, 0, false},
+		"a second call needs a blocked rank": {[]int32{1}, map[int32]Report{1: twoCalls, 2: blocked(1)}, 0, true},
+	} {
+		for _, goal := range []Goal{Proof, PatientGuess} {
+			cycle, proved := search(goal, c.needs, func(q Query, _ int) (Report, bool) {
+				r, ok := c.ranks[q.Rank]
+				if q.Last && q.Rank == c.threaded {
+					r.Needs = nil
+				}
+				return r, ok
+			})
+			if proved && !c.proved || goal == Proof && proved != c.proved || goal != Proof && cycle == nil {
+				t.Errorf("%s, goal %d: the cycle is %v, and proved is %t", name, goal, cycle, proved)
+			}
+		}
+	}
 }
 
 func TestFindsCyclesAndNothingElse(t *testing.T) {
@@ -99,11 +138,11 @@ func TestOnlyALongChainMayBeTakenOver(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(Encode([][]int32{{5, 1, 2, 3}, {}, {9}}, 100))
+	f.Add(Report{Calls: [][]int32{{5, 1, 2, 3}, {}, {9}}, Needs: []int32{4}}.Encode(100))
 	f.Fuzz(func(t *testing.T, b []byte) {
-		calls := Decode(b, 10)
-		if again := Decode(Encode(calls, 1<<30), 10); !slices.EqualFunc(calls, again, slices.Equal) {
-			t.Errorf("%v came back as %v", calls, again)
+		r := Decode(b, 10)
+		if again := Decode(r.Encode(1<<30), 10); !slices.EqualFunc(r.Calls, again.Calls, slices.Equal) || !slices.Equal(r.Needs, again.Needs) {
+			t.Errorf("%v came back as %v", r, again)
 		}
 	})
 }

@@ -29,6 +29,8 @@ func Picture(size int, ranks []Rank) string {
 		switch {
 		case !answered:
 			add(rank, "no answer", 0)
+		case len(calls) == 0 && r.Tested != nil && r.Tested.String() != "":
+			add(rank, "testing in vain, "+r.Tested.String(), 0)
 		case len(calls) == 0 && r.Polling:
 			add(rank, "testing or probing, lately in vain", 0)
 		case len(calls) == 0:
@@ -63,7 +65,28 @@ func Explain(size int, proof, others []Rank) string {
 	if len(cycle) > shown {
 		steps = append(steps, fmt.Sprintf("(%d more)", len(cycle)-shown))
 	}
-	return fmt.Sprintf("  cycle: %s -> %d\n%s", strings.Join(steps, " -> "), cycle[0], Picture(size, slices.Concat(proof, others)))
+	text := fmt.Sprintf("  cycle: %s -> %d\n%s", strings.Join(steps, " -> "), cycle[0], Picture(size, slices.Concat(proof, others)))
+	if ranks, limit := Capped(proof); ranks != nil {
+		text += fmt.Sprintf("  buffering the message of %v would take the budget past SLUICE_BUDGET_MAX=%s. %s, or raise that setting\n", ranks, limit, Advice)
+	}
+	return text
+}
+
+// Advice is for a program whose sends wait for each other.
+const Advice = "Post the receives first, or use Sendrecv or Isend"
+
+// Capped returns the ranks of a proof that would go on if SLUICE_BUDGET_MAX let them buffer a send, and its value at one of them.
+func Capped(proof []Rank) (_ Set, limit string) {
+	var capped []int32
+	ranks := byNumber(proof)
+	for _, r := range proof {
+		for _, call := range r.Calls {
+			if call.Cap != "" && route(ranks, call.Needs, r.Rank) != nil {
+				capped, limit = append(capped, r.Rank), call.Cap
+			}
+		}
+	}
+	return SetOf(capped), limit
 }
 
 func (c Call) String() string {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/callers"
 	"github.com/sluice-mpi/sluice/internal/cycle"
 )
 
@@ -50,27 +51,36 @@ func Prove(self int32, peers Peers) []Rank {
 		}
 	}
 	members := slices.Sorted(maps.Keys(first))
-	if mayBeBuffered(first) || !peers.Flush(members) {
+	if mayBeGuessed(first) || !peers.Flush(members) {
 		return nil
 	}
 	last, ok := peers.Look(members, true)
 	if !ok || slices.ContainsFunc(last, func(r Rank) bool { return !r.Stuck || r.Mark != first[r.Rank].Mark }) {
 		return nil
 	}
+	// With no thread to spare, the search for cycles has a proof too, and buffers a message of any size.
+	threaded := slices.ContainsFunc(last, func(r Rank) bool { return r.Free.Doubt == callers.Real })
+	if !threaded && anyCall(first, func(r Rank, c Call) bool { return route(first, c.BufferedOnProof, r.Rank) != nil }) {
+		return nil
+	}
 	return last
 }
 
-// mayBeBuffered reports whether a standard send lies on a cycle of calls, or could be taken to because a rank polls.
-func mayBeBuffered(ranks map[int32]Rank) bool {
+// mayBeGuessed reports whether a small standard send lies on a cycle of calls, or could be taken to because a rank polls.
+func mayBeGuessed(ranks map[int32]Rank) bool {
 	polling := false
 	for _, r := range ranks {
 		polling = polling || r.Polling
 	}
+	return anyCall(ranks, func(r Rank, c Call) bool {
+		return len(c.BufferedOnGuess) > 0 && (polling || route(ranks, c.BufferedOnGuess, r.Rank) != nil)
+	})
+}
+
+func anyCall(ranks map[int32]Rank, holds func(Rank, Call) bool) bool {
 	for _, r := range ranks {
-		for _, call := range r.Calls {
-			if len(call.Buffered) > 0 && (polling || route(ranks, call.Buffered, r.Rank) != nil) {
-				return true
-			}
+		if slices.ContainsFunc(r.Calls, func(c Call) bool { return holds(r, c) }) {
+			return true
 		}
 	}
 	return false

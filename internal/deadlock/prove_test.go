@@ -85,18 +85,28 @@ func TestAFrameInFlightSpoilsTheProof(t *testing.T) {
 
 func TestASendThatWillBeBufferedIsNoDeadlock(t *testing.T) {
 	w := waiting([]int32{1}, []int32{0})
-	w.ranks[0].Calls[0].Buffered = w.ranks[0].Needs
+	w.ranks[0].Calls[0].BufferedOnGuess = w.ranks[0].Needs
 	if w.proofs() != nil {
 		t.Error("a standard send on a cycle was proved stuck")
 	}
 	// Rank 0 sends to a pair that is stuck, and whose task makes it need rank 0.
 	w = waiting([]int32{1}, []int32{2}, []int32{1})
-	w.ranks[0].Calls[0].Buffered, w.ranks[1].Needs = w.ranks[0].Needs, SetOf([]int32{0, 2})
+	w.ranks[0].Calls[0].BufferedOnGuess, w.ranks[1].Needs = w.ranks[0].Needs, SetOf([]int32{0, 2})
 	if w.proofs() == nil {
 		t.Error("a send that is on no cycle hid a deadlock")
 	}
 	if w.ranks[2].Polling = true; w.proofs() != nil {
 		t.Error("a send that may yet count as stalled was proved stuck")
+	}
+}
+
+func TestALargeSendIsBufferedOnlyWithNoThreadToSpare(t *testing.T) {
+	for doubt := range callers.Real + 1 {
+		w := waiting([]int32{1}, []int32{0})
+		w.ranks[0].Calls[0].BufferedOnProof, w.ranks[1].Free.Doubt = w.ranks[0].Needs, doubt
+		if stuck := w.proofs() != nil; stuck != (doubt == callers.Real) {
+			t.Errorf("with doubt %d, stuck is %t", doubt, stuck)
+		}
 	}
 }
 

@@ -21,6 +21,8 @@ type Rank struct {
 	Held []Message
 	// Polling says that the program has lately tested or probed in vain.
 	Polling bool
+	// Tested is a send that it tests, if any.
+	Tested *Operation
 
 	// Stuck says that the program is in a call, that the rank has no work in hand, and that only an act of
 	// one of Needs could end a call or advance a task.
@@ -29,7 +31,7 @@ type Rank struct {
 	// Mark differs once a request has finished, a frame has left, or a call has begun or ended.
 	Mark Mark
 	// Free says who in the process could make a new call, if anybody. Only the last look fills it in.
-	Free string
+	Free callers.Free
 }
 
 // A Mark is compared only for equality.
@@ -42,8 +44,10 @@ type Call struct {
 	Operations []Operation // the first few
 	More       int
 	Needs      Set
-	// Buffered holds the receivers of its standard sends, which end if the search for cycles finds them in one.
-	Buffered Set
+	// These hold the receivers of its standard sends, which end if the search for cycles guesses or proves that they are in one.
+	BufferedOnGuess, BufferedOnProof Set
+	// Cap is the value of SLUICE_BUDGET_MAX, if that keeps one of them from being buffered.
+	Cap string
 }
 
 // A Kind says what an operation is.

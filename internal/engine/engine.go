@@ -63,6 +63,7 @@ type Engine struct {
 	transfers
 	tasks
 	rescue
+	searcher
 	stalls
 	counters
 	stats Stats
@@ -93,9 +94,7 @@ type peer struct {
 	listed    bool       // in output.blocked
 	served    bool       // the service has frames for it
 	starving  bool
-	contacted bool   // by the service
-	cycle     uint32 // rescue.episode when a send to it was last found in a cycle
-	stall     uint32 // the same, if that took a stall and it has received no copy since
+	contacted bool // by the service
 	matchMark uint64
 	matchedAt time.Duration
 	takesLead bool    // it staged the last send from the moment that the envelope arrived
@@ -112,7 +111,8 @@ func New(config Config) *Engine {
 	e.arena, e.copies = slab.NewArena(&e.memory), slab.NewArena(&e.memory)
 	e.flow = credit.New(config.Size, int64(config.Settings.Budget), &e.records, &e.memory, (*wire)(e))
 	e.contextID.Store(FirstContextID)
-	e.episode, e.mostRecords = 1, MaxRequests
+	e.allowance.Most, e.allowance.EagerLimit = int64(config.Settings.BudgetMax-config.Settings.Budget), int64(config.Settings.EagerLimit)
+	e.mostRecords = MaxRequests
 	return e
 }
 

@@ -192,6 +192,7 @@ func (e *Engine) pollRequests(requests []Request) bool {
 func (e *Engine) Await(ctx context.Context, requests ...Request) error {
 	g := goal{requests: requests}
 	if g.stop = ctx.Done(); g.stop != nil {
+		_, g.expires = ctx.Deadline()
 		defer context.AfterFunc(ctx, e.interrupt)()
 	}
 	if err := e.enter(); err != nil {

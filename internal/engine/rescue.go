@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/credit"
+	"github.com/sluice-mpi/sluice/internal/cycle"
 	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/deadlock"
 	"github.com/sluice-mpi/sluice/internal/params"
 	"github.com/sluice-mpi/sluice/internal/slab"
 )
@@ -15,64 +17,48 @@ import (
 // a send in a cycle, the sender copies it and lets the call return; the copy keeps the message's place in the
 // order. Copying at the receiver lost because a message could then be matched while half moved.
 //
-// Each cycle doubles an allowance within which later sends to that peer are copied with no search. The
-// allowance lapses when the last copy has been received.
+// A send that the allowance does not cover just waits. Whether it does so for good is for the monitor to prove.
 
 type rescue struct {
-	allowance    int64
+	allowance    cycle.Allowance
 	copies       slab.Arena
 	granted      Request // the send for which the allowance was last raised
-	episode      uint32
-	awaitsAnswer bool // a copy is ready for a send that is on offer
-	lastCycle    time.Duration
+	awaitsAnswer bool    // a copy is ready for a send that is on offer
 	warning      string
-	refused      suspect // the last send that did not fit under the cap, and when that was first so
-
-	searchAlarm alarm
-	searchDue   time.Duration
-	inquiries   map[uint32]*inquiry
-	searches    uint32
-	turn        int
-	drained     departure // the latest
 }
 
-func copyCost(r *record) int64 { return r.capacity + credit.EnvelopeCost + slab.BlockOverhead }
+const copyOverhead = credit.EnvelopeCost + slab.BlockOverhead
+
+func copyCost(r *record) int64 { return r.capacity + copyOverhead }
 
 // stretchedBy counts the gaps that received copies have left between the others, too.
 func (e *Engine) stretchedBy() int64 { return max(e.stats.Stretched, e.copies.Pinned()) }
 
-// mayCopy reports whether a copy of a send would fit under the cap.
-func (e *Engine) mayCopy(r *record) bool {
-	return int64(e.config.Settings.Budget)+e.stretchedBy()+copyCost(r) <= int64(e.config.Settings.BudgetMax)
+// toCopy describes a send to the allowance.
+func (e *Engine) toCopy(r *record, waited time.Duration) cycle.Send {
+	return cycle.Send{To: r.Source, Size: r.capacity, Needed: e.stretchedBy() + copyCost(r), Waited: waited}
 }
 
-// stretch makes room for a copy of a send that is in a cycle with the ranks.
-func (e *Engine) stretch(s suspect, ranks []int32) {
+// stretch makes what room it may for a copy of a send that is in a cycle with the ranks. Only a proof is worth a warning.
+func (e *Engine) stretch(s suspect, ranks []int32, proved bool) {
 	_, r, _ := e.resolve(s.send)
-	budget, most := int64(e.config.Settings.Budget), int64(e.config.Settings.BudgetMax)
-	now, needed := e.now(), e.stretchedBy()+copyCost(r)
-	if !e.mayCopy(r) {
-		// Another rank of the cycle may have a smaller message, and is given the time to find that out.
-		if !e.needsMatch(e.refused.send) {
-			e.refused = suspect{s.send, now}
-		} else if now-e.refused.since > slowestSearch+e.scaled(firstSearch) {
-			go e.config.Fatal(fmt.Sprintf(
-				"%s, and buffering a message of %d bytes to rank %d would take the budget past SLUICE_BUDGET_MAX=%s. %s, or raise that setting",
-				describe(ranks), r.size, r.Source, params.FormatSize(int(most)), advice))
+	now, budget := e.now(), e.config.Settings.Budget
+	switch send := e.toCopy(r, now-s.since); {
+	case proved && e.allowance.Fits(send):
+		e.allowance.Prove(send, e.stats.Stretched, int64(budget))
+		e.stats.Cycles++
+		if e.warning == "" {
+			e.passWarning(fmt.Sprintf("%s, so messages are being buffered beyond SLUICE_BUDGET=%s. %s",
+				describe(ranks), params.FormatSize(budget), deadlock.Advice))
 		}
+	case e.allowance.WorthGuessing(send, now):
+		e.allowance.Guess(send, now, e.stalled(s, now))
+	default:
 		return
 	}
-	e.allowance = min(most-budget, max(e.allowance, needed+max(budget, e.stats.Stretched)))
-	if e.stalled(s, now) {
-		e.peers[r.Source].stall = e.episode
-	}
-	e.peers[r.Source].cycle, e.lastCycle, e.granted = e.episode, now, s.send
+	e.lastCycle, e.granted = now, s.send
 	e.Grew()
 	e.stir()
-	if e.warning == "" {
-		e.passWarning(fmt.Sprintf("%s, so messages are being buffered beyond SLUICE_BUDGET=%s. %s",
-			describe(ranks), params.FormatSize(int(budget)), advice))
-	}
 }
 
 // passWarning sends the first warning that a rank has toward rank 0, which shows the job's one. It goes up the
@@ -88,8 +74,6 @@ func (e *Engine) passWarning(text string) {
 		e.tellPeer(rank&(rank-1), &note{kind: frameWarning, urgent: true})
 	}
 }
-
-const advice = "Post the receives first, or use Sendrecv or Isend"
 
 func describe(ranks []int32) string {
 	const shown = 16
@@ -109,7 +93,7 @@ func describe(ranks []int32) string {
 
 // rescueSends copies those of a call's sends that the allowance covers. It may give up the lock meanwhile.
 func (e *Engine) rescueSends(requests []Request) {
-	for i := 0; i < len(requests) && e.allowance > 0; i++ {
+	for i := 0; i < len(requests) && e.allowance.Open(); i++ {
 		q := requests[i]
 		if !e.needsMatch(q) {
 			continue
@@ -133,10 +117,10 @@ func (e *Engine) rescueSends(requests []Request) {
 
 // copySend gives a send a spare copy, and reports whether it has one and still needs it.
 func (e *Engine) copySend(q Request, id slab.ID, r *record) bool {
-	cost := copyCost(r)
-	if e.peers[r.Source].cycle != e.episode || e.stretchedBy()+cost > e.allowance {
+	if !e.allowance.Covers(e.toCopy(r, 0)) {
 		return false
 	}
+	cost := copyCost(r)
 	e.stats.Stretched += cost
 	e.stats.PeakStretched = max(e.stats.PeakStretched, e.stats.Stretched)
 	buf, generation := e.buffer(id, r), r.generation
@@ -175,18 +159,14 @@ func (e *Engine) adoptSpare(id slab.ID, r *record) {
 }
 
 func (e *Engine) dropSpare(r *record) {
+	e.allowance.Received(r.Source, e.stretchedBy()+e.allowance.EagerLimit+copyOverhead)
 	e.putSpare(r.spare, copyCost(r))
-	r.spare, e.peers[r.Source].stall = 0, 0
+	r.spare = 0
 }
 
 func (e *Engine) putSpare(spare slab.Block, cost int64) {
 	e.copies.Put(spare)
 	if e.stats.Stretched -= cost; e.stats.Stretched == 0 {
-		e.endEpisode()
+		e.allowance.Lapse()
 	}
-}
-
-func (e *Engine) endEpisode() {
-	e.allowance = 0
-	e.episode++
 }

@@ -3,10 +3,8 @@ package engine
 import (
 	"slices"
 	"time"
-	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/cycle"
-	"github.com/sluice-mpi/sluice/internal/match"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
@@ -20,7 +18,28 @@ const (
 const (
 	confirms = 1 << iota
 	yields   // the rank that is asked may take the search over
+	guesses  // if a guess would help it as it would the asker
+	isLast
 )
+
+type searcher struct {
+	searchAlarm alarm
+	searchDue   time.Duration
+	inquiries   map[uint32]*inquiry
+	searches    uint32
+	turn        int
+	drained     departure // the latest
+	lastCycle   time.Duration
+	mayCall     func(blocked int) bool
+}
+
+// WatchCallers gives the engine a way to ask whether the program could make a new call while some are blocked.
+// mayCall runs under the lock, so that no call begins or ends meanwhile.
+func (e *Engine) WatchCallers(mayCall func(blocked int) bool) {
+	e.lock()
+	defer e.unlock()
+	e.mayCall = mayCall
+}
 
 // A suspect is a send that has been waited for since some time.
 type suspect struct {
@@ -117,14 +136,27 @@ func (e *Engine) search() {
 		age := now - s.since
 		e.searchBy(now, min(max(age, e.scaled(firstSearch)), slowestSearch))
 		if age >= e.firstDelay(now) && len(e.inquiries) < mostSearches && !e.inquiring(s.send) {
-			_, r, _ := e.resolve(s.send)
-			search, query := cycle.Start(int32(e.config.Rank), r.Source, e.stalled(s, now))
-			e.searches++
-			e.generation++
-			e.inquiries[e.searches] = &inquiry{Search: search, suspect: s, clock: e.generation}
-			e.ask(e.searches, search, query)
+			e.inquire(s, now)
 		}
 	}
+}
+
+// inquire starts a search, unless nothing that it could find would let the send be copied.
+func (e *Engine) inquire(s suspect, now time.Duration) {
+	_, r, _ := e.resolve(s.send)
+	e.generation++
+	send, goal, needs := e.toCopy(r, now-s.since), cycle.Proof, e.waitsFor(e.generation, false).Needs
+	if e.allowance.WorthGuessing(send, now) {
+		if goal = cycle.Guess; e.stalled(s, now) {
+			goal = cycle.PatientGuess
+		}
+	} else if len(needs) == 0 || !e.allowance.Fits(send) {
+		return
+	}
+	search, queries := cycle.Start(int32(e.config.Rank), r.Source, needs, goal)
+	e.searches++
+	e.inquiries[e.searches] = &inquiry{Search: search, suspect: s, clock: e.generation}
+	e.ask(e.searches, search, queries)
 }
 
 func (e *Engine) inquiring(send Request) bool {
@@ -136,19 +168,27 @@ func (e *Engine) inquiring(send Request) bool {
 	return false
 }
 
-// ask sends a query, which wakes no helper: a rank that computes has nothing to report.
-func (e *Engine) ask(serial uint32, s *cycle.Search, q cycle.Query) {
-	n := note{kind: frameQuery, id: serial, tag: int32(s.Round()), context: q.Clock}
-	if q.Confirm {
-		n.flags = confirms
-	} else if q.Far && e.onlySends() {
-		n.flags = yields
+// ask sends queries, which wake no helper: a rank that computes has nothing to report.
+func (e *Engine) ask(serial uint32, s *cycle.Search, queries []cycle.Query) {
+	guessing := s.Goal() != cycle.Proof
+	for _, q := range queries {
+		n := note{kind: frameQuery, id: serial, tag: int32(s.Round()), context: q.Clock}
+		switch {
+		case q.Last:
+			n.flags = confirms | isLast
+		case q.Confirm:
+			n.flags = confirms
+		case q.Far && e.onlySends(guessing):
+			if n.flags = yields; guessing {
+				n.flags |= guesses
+			}
+		}
+		e.tellPeer(q.Rank, &n)
 	}
-	e.tellPeer(q.Rank, &n)
 }
 
-// onlySends reports whether all that blocks this rank is one standard send, which it could copy.
-func (e *Engine) onlySends() (only bool) {
+// onlySends reports whether all that blocks this rank is one standard send, which it could copy after a proof or a guess.
+func (e *Engine) onlySends(guessing bool) (only bool) {
 	for _, w := range e.waiters {
 		if !w.active {
 			continue
@@ -156,7 +196,8 @@ func (e *Engine) onlySends() (only bool) {
 		if only || w.probing || len(w.requests) != 1 || !e.needsMatch(w.requests[0]) {
 			return false
 		}
-		if _, r, _ := e.resolve(w.requests[0]); !e.mayCopy(r) {
+		_, r, _ := e.resolve(w.requests[0])
+		if send := e.toCopy(r, 0); !e.allowance.Fits(send) || guessing && !e.allowance.WorthGuessing(send, e.now()) {
 			return false
 		}
 		only = true
@@ -166,7 +207,7 @@ func (e *Engine) onlySends() (only bool) {
 
 // takesOver reports whether this rank searches in a peer's stead, and then sees to it that it does.
 func (e *Engine) takesOver(peer int32, query *note) bool {
-	if query.flags != yields || !cycle.Precedes(int32(e.config.Rank), peer) || !e.onlySends() {
+	if query.flags&yields == 0 || !cycle.Precedes(int32(e.config.Rank), peer) || !e.onlySends(query.flags&guesses != 0) {
 		return false
 	}
 	for _, q := range e.inquiries {
@@ -181,15 +222,15 @@ func (e *Engine) takesOver(peer int32, query *note) bool {
 // emitReport answers a query, which is the note, with what holds at the moment that there is room.
 func (e *Engine) emitReport(peer int32, n *note) bool {
 	e.generation++
-	var calls [][]int32
+	var report cycle.Report
 	if e.quiet() && !e.takesOver(peer, n) {
 		clock := e.generation
-		if n.flags == confirms {
+		if n.flags&confirms != 0 {
 			clock = n.context
 		}
-		calls = e.blockedCalls(clock)
+		report = e.waitsFor(clock, n.flags&isLast != 0)
 	}
-	encoded := cycle.Encode(calls, e.transport.MaxPayload())
+	encoded := report.Encode(e.transport.MaxPayload())
 	h, payload := e.transport.Reserve(peer, len(encoded), false)
 	if h == nil {
 		return false
@@ -211,102 +252,21 @@ func (e *Engine) publishChatter() {
 	e.chatter++
 }
 
-// quiet reports whether this rank has nothing in hand that may yet end some rank's call.
-func (e *Engine) quiet() bool {
-	if e.copying.Head != 0 || e.unlockedCopies > 0 || e.ready.Head != 0 || e.advancing || e.flow.Offering() || !e.networkDrained() {
-		return false
-	}
-	owed := func(rank int32) bool { return !e.onlyQueries(&e.peers[rank], rank) }
-	return !slices.ContainsFunc(e.blocked, owed) && !slices.ContainsFunc(e.flushing, owed)
-}
-
-// onlyQueries reports whether all that waits to go to a peer belongs to searches.
-func (e *Engine) onlyQueries(p *peer, rank int32) bool {
-	for id := p.notes.Head; id != 0; id = e.at(id).Next(match.Order) {
-		if kind := e.at(id).note().kind; kind != frameQuery && kind != frameReport {
-			return false
-		}
-	}
-	return p.pieces.Head == 0 && !p.served && (!e.flow.Backlogged(rank) || e.flow.Starving(rank))
-}
-
-// blockedCalls returns, for each call that was blocked by the clock's time, the ranks that could end it.
-func (e *Engine) blockedCalls(clock uint32) (calls [][]int32) {
-	for _, w := range e.waiters {
-		if !w.active || e.after(w.generation, clock) || e.draining(w, clock) {
-			continue
-		}
-		ranks, stuck := []int32(nil), true
-		if w.probing {
-			ranks, stuck = e.sourcesOf(w.pattern, w.sources), e.flow.Find(w.pattern) == 0 && !e.flow.Sighted(w.pattern)
-		}
-		for _, q := range w.requests {
-			more, pending := e.blame(q, clock)
-			ranks, stuck = compacted(ranks, more, e.config.Size), stuck && pending
-		}
-		if stuck {
-			calls = append(calls, ranks)
-		}
-	}
-	return calls
-}
-
-func (e *Engine) after(generation, clock uint32) bool {
-	return generation-clock-1 < e.generation-clock
-}
-
-func (e *Engine) sourcesOf(pattern match.Key, all []int32) []int32 {
-	if pattern.Source != match.Any {
-		return []int32{pattern.Source}
-	}
-	return slices.Clone(all)
-}
-
-// blame returns the ranks that a request waits for, or false if it may finish without any of them acting.
-func (e *Engine) blame(q Request, clock uint32) ([]int32, bool) {
-	id, r, state := e.resolve(q)
-	if state != Pending || e.after(r.generation, clock) {
-		return nil, state == Inactive
-	}
-	switch r.kind {
-	case kindSend:
-		return []int32{r.Source}, r.stage <= stageSent && r.flags&asked == 0 && r.spare == 0
-	case kindReceive, kindMatched:
-		if r.stage != stageQueued {
-			return nil, false
-		}
-		if r.Source == match.Any {
-			return unsafe.Slice(e.pinOf(id).sources, r.serial), true
-		}
-		return []int32{r.Source}, true
-	case kindWatch:
-		o := e.operationOf(id)
-		return o.blame, o.word.Load() < o.atLeast
-	case kindTask:
-		if child := e.operationOf(id).child; child != 0 {
-			return e.blame(child, clock)
-		}
-	default:
-	}
-	return nil, false
-}
-
 func (e *Engine) onReport(h *transport.Header, payload []byte) {
 	q := e.inquiries[h.ID]
 	if q == nil || int(h.Tag) != q.Round() {
 		return
 	}
-	report := cycle.Report{Calls: cycle.Decode(payload, e.config.Size), Polling: h.Flags != 0, Clock: h.Context}
+	report := cycle.Decode(payload, e.config.Size)
+	report.Polling, report.Clock = h.Flags != 0, h.Context
 	queries, ranks := q.Receive(h.Source, report)
 	q.heard = q.Awaits()
-	for _, query := range queries {
-		e.ask(h.ID, q.Search, query)
-	}
+	e.ask(h.ID, q.Search, queries)
 	if ranks != nil {
 		delete(e.inquiries, h.ID)
 		moving := func(w *waiter) bool { return w.active && slices.Contains(w.requests, q.send) && e.draining(w, q.clock) }
 		if e.needsMatch(q.send) && e.quiet() && !slices.ContainsFunc(e.waiters, moving) {
-			e.stretch(q.suspect, ranks)
+			e.stretch(q.suspect, ranks, q.Proved() && len(e.waitsFor(q.clock, true).Needs) > 0)
 		}
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// A rank that only tests or probes is never blocked, so it shows no cycle. It counts as blocked once a send
-// has been stuck for so long, with nothing received from that sender, that it is unlikely to be merely slow.
+// A rank that only tests or probes is never blocked, so it can be in no proved cycle. For a guess it counts as
+// blocked, once a send has been stuck for seconds with nothing received from that sender.
 
 const (
 	pollingStall = 5 * time.Second
@@ -28,7 +28,7 @@ type stalls struct {
 // stalled reports whether a send's receiver has taken nothing for so long that polling counts as blocking.
 func (e *Engine) stalled(s suspect, now time.Duration) bool {
 	_, r, _ := e.resolve(s.send)
-	return now-s.since >= pollingStall || e.peers[r.Source].stall == e.episode
+	return now-s.since >= pollingStall || e.allowance.Stalled(r.Source)
 }
 
 // notePolled follows a test of requests, which left some pending. It keeps an eye on one send among them.

@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/callers"
 	"github.com/sluice-mpi/sluice/internal/deadlock"
 	"github.com/sluice-mpi/sluice/internal/match"
+	"github.com/sluice-mpi/sluice/internal/params"
 	"github.com/sluice-mpi/sluice/internal/slab"
 )
 
@@ -111,9 +112,15 @@ func (e *Engine) State() (deadlock.Rank, error) {
 			stacks = append(stacks, w.stack)
 		}
 	}
+	if s.Polling && e.needsMatch(e.polled.send) {
+		s.Tested = new(e.describeOperation(e.innermost(e.polled.send)))
+	}
 	name := e.contextNamer()
 	e.unlock()
 
+	if s.Tested != nil {
+		s.Tested.Comm = name(s.Tested.Comm.ID)
+	}
 	for i := range s.Calls {
 		call := &s.Calls[i]
 		call.Site = stacks[i].Site()
@@ -156,20 +163,33 @@ func (e *Engine) describeCall(w *waiter, now time.Duration) (call deadlock.Call,
 		call.Operations = []deadlock.Operation{{Kind: deadlock.Probe, Envelope: envelopeOf(w.pattern)}}
 		needs, stuck = e.sourcesOf(w.pattern, w.sources), e.flow.Find(w.pattern) == 0 && !e.flow.Sighted(w.pattern)
 	}
-	var buffered []int32
+	var onGuess, onProof []int32
 	for _, q := range w.requests {
 		ranks, pending := e.needs(q)
-		needs, stuck = compacted(needs, ranks, e.config.Size), stuck && pending
 		if e.needsMatch(q) {
-			buffered, stuck = append(buffered, ranks...), stuck && e.allowance == 0
+			_, r, _ := e.resolve(q)
+			switch send := e.toCopy(r, 0); {
+			case e.allowance.Covers(send):
+				pending = false
+			case e.allowance.Guessable(send):
+				onGuess = append(onGuess, ranks...)
+			case e.allowance.Fits(send):
+				onProof = append(onProof, ranks...)
+			default:
+				// A little more credit would not save a program that needs more than the cap.
+				_, pending = e.blame(q, e.generation)
+				call.Cap = params.FormatSize(e.config.Settings.BudgetMax)
+			}
 		}
+		needs, stuck = compacted(needs, ranks, e.config.Size), stuck && pending
 		if id, r := e.innermost(q); r != nil && len(call.Operations) < shown {
 			call.Operations = append(call.Operations, e.describeOperation(id, r))
 		} else if r != nil {
 			call.More++
 		}
 	}
-	call.Seconds, call.Needs, call.Buffered = (now - w.since).Seconds(), deadlock.SetOf(needs), deadlock.SetOf(buffered)
+	call.Seconds, call.Needs = (now - w.since).Seconds(), deadlock.SetOf(needs)
+	call.BufferedOnGuess, call.BufferedOnProof = deadlock.SetOf(onGuess), deadlock.SetOf(onProof)
 	return call, needs, stuck && len(needs) > 0
 }
 
@@ -199,20 +219,13 @@ func (e *Engine) needs(q Request) ([]int32, bool) {
 }
 
 // tasksNeed returns the ranks that could advance a task, and false if one may go on without them.
-// A task that nobody here waits for can still release another rank.
 func (e *Engine) tasksNeed() (needs []int32, stuck bool) {
-	for c := 0; e.running > 0 && c < len(e.pins); c++ {
-		for i := 0; e.pins[c] != nil && i < pinsInChunk; i++ {
-			id := slab.ID(c*pinsInChunk + i)
-			if e.pins[c][i].base == nil || e.at(id).kind != kindTask || e.at(id).stage == stageOver {
-				continue
-			}
-			ranks, pending := e.needs(e.operationOf(id).child)
-			if !pending || len(ranks) == 0 {
-				return nil, false
-			}
-			needs = compacted(needs, ranks, e.config.Size)
+	for child := range e.awaitedByTasks {
+		ranks, pending := e.needs(child)
+		if !pending || len(ranks) == 0 {
+			return nil, false
 		}
+		needs = compacted(needs, ranks, e.config.Size)
 	}
 	return needs, true
 }

@@ -20,6 +20,8 @@ type Stats struct {
 	Held, PeakHeld int64
 	// Stretched is beyond the budget, for copies of sends that were blocked in a cycle.
 	Stretched, PeakStretched int64
+	// Cycles counts those that were proved. Copies made with none were for a guess.
+	Cycles int64
 	// CreditStall is the time during which some send lacked credit.
 	CreditStall time.Duration
 }

@@ -52,7 +52,7 @@ func (e *Engine) trim() {
 	e.trimDue = false
 	pools, flow, rings := e.trimPools(), e.flow.Trim(), e.transport.Trim()
 	if e.stats.Stretched == 0 && !e.needsMatch(e.granted) {
-		e.endEpisode()
+		e.allowance.Lapse()
 	}
 	state := [...]uint64{e.activity() + e.events, uint64(e.records.Live()), uint64(e.memory.InUse)}
 	if e.stillTrims++; state != e.atTrim {

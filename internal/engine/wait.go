@@ -21,6 +21,7 @@ type goal struct {
 	pattern  match.Key
 	sources  []int32
 	stop     <-chan struct{}
+	expires  bool   // stop closes at a deadline
 	observed bool   // the observer is timing it
 	slot     uint32 // its waiter's, once the wait has lasted; a pointer would make requests escape
 }
@@ -40,6 +41,7 @@ type waiter struct {
 	since      time.Duration
 	generation uint32
 	stoppable  bool
+	expires    bool
 	named      bool // stack is that of this wait
 	stack      callers.Stack
 }
@@ -48,7 +50,7 @@ type waiter struct {
 const notifyAll = notifyTask - 1
 
 func (e *Engine) reached(g *goal) bool {
-	if e.allowance > 0 {
+	if e.allowance.Open() {
 		e.rescueSends(g.requests)
 	}
 	if e.err != nil {
@@ -278,7 +280,7 @@ func (e *Engine) addWaiter(g *goal) {
 	}
 	w.requests = append(w.requests[:0], g.requests...)
 	w.active, w.probing, w.pattern = true, g.probing, g.pattern
-	w.stoppable, w.named, w.stack[0] = g.stop != nil, false, 0
+	w.stoppable, w.expires, w.named, w.stack[0] = g.stop != nil, g.expires, false, 0
 	w.sources = append(w.sources[:0], g.sources...)
 	e.generation++
 	w.since, w.generation = e.now(), e.generation

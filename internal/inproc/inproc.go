@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"sync"
 
+	"github.com/sluice-mpi/sluice/internal/callers"
 	"github.com/sluice-mpi/sluice/internal/fault"
 	"github.com/sluice-mpi/sluice/internal/job"
 )
@@ -48,6 +49,7 @@ func runRank[W World](member *job.Member, main func(world W) error, first *first
 			first.record(rank, err)
 		}
 	}()
+	member.Monitor().RunsOn(callers.Current())
 	world, err := NewWorld(member)
 	if err == nil {
 		finalize = world.Finalize

@@ -82,6 +82,15 @@ func TestDeadlocksAreProvedAndExplained(t *testing.T) {
 			}
 			return w.Barrier()
 		}, []string{`: Barrier` + here + `, .* MPI_COMM_WORLD`, `rank 2: Recv`}},
+		"large sends beside busy goroutines": {2, func(w *mpi.Comm) error {
+			over := make(chan struct{})
+			defer close(over)
+			go sleeper(over)
+			if err := w.Barrier(); err != nil {
+				return err
+			}
+			return mpi.Send(w, make([]byte, 1<<20), 1-w.Rank(), 1)
+		}, []string{`rank 1: Send` + here + `, sending 1048576 bytes to rank 0`}},
 		"two goroutines": {2, func(w *mpi.Comm) error {
 			var both sync.WaitGroup
 			defer both.Wait()
@@ -154,6 +163,22 @@ func TestAWayOutIsNoDeadlock(t *testing.T) {
 	}
 }
 
+func TestStatusShowsTheSendThatARankTests(t *testing.T) {
+	members := environments["local"].start(t, 2)
+	defer background(members, func(w *mpi.Comm) (err error) {
+		for send := mpi.Isend(w, make([]byte, 1<<20), 1-w.Rank(), 3); err == nil; time.Sleep(time.Millisecond) {
+			_, _, err = send.Test()
+		}
+		return err
+	})()
+	const want = "rank 0: testing in vain, sending 1048576 bytes to rank 1 with tag 3 on MPI_COMM_WORLD"
+	for deadline, text := time.Now().Add(time.Minute), ""; !strings.Contains(text, want); text = members[0].Monitor().Describe().Text {
+		if time.Now().After(deadline) {
+			t.Fatalf("want %q in:\n%s", want, text)
+		}
+	}
+}
+
 func sleeper(until <-chan struct{}) { <-until }
 
 func TestAFreeGoroutineIsNamed(t *testing.T) {
@@ -165,8 +190,8 @@ func TestAFreeGoroutineIsNamed(t *testing.T) {
 	for ; proof == nil; time.Sleep(time.Millisecond) {
 		proof = anyProof(members)
 	}
-	if !strings.Contains(proof[0].Free, "sleeper") {
-		t.Errorf("who is free: %q", proof[0].Free)
+	if !strings.Contains(proof[0].Free.Who, "sleeper") {
+		t.Errorf("who is free: %v", proof[0].Free)
 	}
 }
 

@@ -30,6 +30,8 @@ type Config struct {
 	Warn  func(text string)
 	// Launcher takes the pieces of the report and the trace. If it is nil, rank 0 writes the files.
 	Launcher func(piece []byte) error
+	// Finalizing reports whether the program has called Finalize.
+	Finalizing func() bool
 }
 
 // A Monitor belongs to one rank.
@@ -45,10 +47,11 @@ type Monitor struct {
 	listener io.Closer
 
 	calls
+	census
 	watchdog
 	recording *recording // nil unless there is a report or a trace
 
-	mu      sync.Mutex // covers the fields of calls and watchdog, and additions to running
+	mu      sync.Mutex // covers the fields of calls, census and watchdog, and additions to running
 	running sync.WaitGroup
 }
 
@@ -63,6 +66,7 @@ func Start(config Config) (*Monitor, error) {
 		return nil, err
 	}
 	e.OnAside(m.receive)
+	e.WatchCallers(m.mayCall)
 	if e.Settings().Deadlock != "off" {
 		e.OnLongWait(longWait, m.watch)
 	}

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,17 +26,9 @@ const (
 )
 
 type watchdog struct {
-	threads func() int
-	endAt   time.Time
-	ending  bool
-	warned  []string // of these sets of calls
-}
-
-// CountThreads says that the program is not written in Go. count returns how many of its threads may call MPI.
-func (m *Monitor) CountThreads(count func() int) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.threads = count
+	endAt  time.Time
+	ending bool
+	warned []string // of these sets of calls
 }
 
 // EndAt has a deadlock end the job from that time on, even if some goroutine could yet break it.
@@ -97,33 +90,21 @@ func (m *Monitor) flush(ranks deadlock.Set) bool {
 	return errors.Join(errs...) == nil
 }
 
-// look counts the free goroutines and threads before it takes the state. One that has ended by then has left its mark.
+// look finds who is free before it takes the state. A thread that has ended by then has left its mark.
 func (m *Monitor) look(last bool) (deadlock.Rank, error) {
-	m.mu.Lock()
-	count := m.threads
-	m.mu.Unlock()
-	free, threads := "", 0
-	switch {
-	case !last:
-	case count == nil && !m.Engine.InProcess():
-		free = "another goroutine, or a timer," // the runtime does not tell which timers are pending
-	default:
-		if function := callers.Free(); function != "" {
-			free = "the goroutine of " + function
-		} else if count != nil {
-			threads = count()
-		}
-	}
 	state, err := m.Engine.State()
-	for _, call := range state.Calls {
-		if !call.Background {
-			threads--
+	if last && err == nil {
+		blocked := 0
+		for _, call := range state.Calls {
+			if !call.Background {
+				blocked++
+			}
 		}
+		free := m.free(blocked)
+		state, err = m.Engine.State()
+		state.Free = free
 	}
-	if threads > 0 {
-		free = "another thread"
-	}
-	state.Host, state.PID, state.Free = m.host, os.Getpid(), free
+	state.Host, state.PID = m.host, os.Getpid()
 	return state, err
 }
 
@@ -149,20 +130,20 @@ func (m *Monitor) judge(proof []deadlock.Rank) {
 	m.mu.Lock()
 	overdue := !m.endAt.IsZero() && time.Now().After(m.endAt)
 	m.mu.Unlock()
-	v, policy := verdict{Proof: proof}, m.Engine.Settings().Deadlock
-	free := slices.IndexFunc(proof, func(r deadlock.Rank) bool { return r.Free != "" })
+	freest := slices.MaxFunc(proof, func(a, b deadlock.Rank) int { return cmp.Compare(a.Free.Doubt, b.Free.Doubt) })
+	v, policy, doubt := verdict{Proof: proof}, m.Engine.Settings().Deadlock, freest.Free.Doubt
 	// In a test, timers are given the benefit of the doubt only for a while.
-	if (free >= 0 || m.Engine.InProcess()) && youngest(proof) < settled {
+	if (doubt != callers.None || m.Engine.InProcess()) && youngest(proof) < settled {
 		return
 	}
-	switch {
+	switch capped, _ := deadlock.Capped(proof); {
 	case policy == "warn":
 		v.Doubt = "The job goes on, because SLUICE_DEADLOCK=warn"
-	case free >= 0 && policy != "end" && !overdue:
-		v.Doubt = fmt.Sprintf("The job goes on, because %s of rank %d could still send. SLUICE_DEADLOCK=end would end it", proof[free].Free, proof[free].Rank)
-		if m.Engine.InProcess() {
-			v.Doubt = fmt.Sprintf("The test goes on, because %s could still send. SLUICE_DEADLOCK=end would end it", proof[free].Free)
-		}
+	case doubt == callers.None || policy == "end" || overdue:
+	case doubt == callers.Formal || doubt == callers.Unseen && capped != nil:
+		v.Doubt = fmt.Sprintf("The job goes on, because %s of rank %d could still send. SLUICE_DEADLOCK=end would end it", freest.Free.Who, freest.Rank)
+	default:
+		return // a correct program can look just so, for any length of time
 	}
 	ctx, cancel := context.WithTimeout(m.inJob, 3*m.patience())
 	defer cancel()

@@ -17,8 +17,9 @@ static void *send_later(void *unused) {
 
 int main(int argc, char **argv) {
     int provided, funneled = strcmp(argv[1], "funneled") == 0, other = strcmp(argv[1], "none") != 0;
+    int level = funneled ? MPI_THREAD_FUNNELED : strcmp(argv[1], "single") == 0 ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE;
     pthread_t thread;
-    MPI_Init_thread(&argc, &argv, funneled ? MPI_THREAD_FUNNELED : MPI_THREAD_MULTIPLE, &provided);
+    MPI_Init_thread(&argc, &argv, level, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (other && rank == 0) pthread_create(&thread, NULL, send_later, NULL);
     MPI_Send(&word, 1, MPI_INT, 1 - rank, 8, MPI_COMM_WORLD);

@@ -44,6 +44,7 @@ func join() error {
 	if process.engine != nil {
 		return fault.New(fault.Finalized, "the process has left its job; start the session before MPI_Finalize")
 	}
+	defer noteHelperThreads()()
 	member, err := job.Join(tunedEnviron())
 	if err != nil {
 		return err

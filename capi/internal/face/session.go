@@ -32,6 +32,7 @@ func SessionInit(hints *Info, handler *Errhandler) (*Session, error) {
 	if err := join(); err != nil {
 		return nil, err
 	}
+	threading.sessions.Store(true)
 	s := &Session{}
 	s.errhandler.set(handler)
 	if _, err := sessions.add(s); err != nil {

@@ -1,34 +1,54 @@
 package face
 
 import (
-	"bytes"
-	"fmt"
-	"math"
-	"os"
-	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"github.com/sluice-mpi/sluice/internal/callers"
 )
 
 // ownThread is the name that core/monitor.c gives the threads of the Go runtime.
-const ownThread = "sluice-core\n"
+const ownThread = "sluice-core"
 
-// callingThreads returns how many threads of the program may call MPI while one is blocked in it, that one included.
-// A program that asks for MPI_THREAD_SINGLE and then starts threads is not taken at its word.
-func callingThreads() int {
-	if level := int(process.threadLevel.Load()); level == constant("MPI_THREAD_FUNNELED") || level == constant("MPI_THREAD_SERIALIZED") {
-		return 1
+// threading is what is known of the program's threads, beyond the level that it asked for.
+var threading struct {
+	several  atomic.Bool // have called MPI
+	sessions atomic.Bool // were used, and have MPI_THREAD_MULTIPLE whatever the level is
+	helpers  atomic.Pointer[[]int]
+}
+
+// ThreadAttached follows a thread's first call, with the number of those alive that have made one.
+func ThreadAttached(threads int) {
+	if threads > 1 {
+		threading.several.Store(true)
 	}
-	// The runtime's are counted first, since they only become more. The total is of one instant.
-	names, _ := filepath.Glob("/proc/self/task/*/comm")
-	own, all := 0, 0
-	for _, path := range names {
-		if name, _ := os.ReadFile(path); string(name) == ownThread {
-			own++
+}
+
+// noteHelperThreads comes before joining, and its result after. PMIx and libfabric start threads meanwhile, which
+// never call MPI. They can be told from the program's only if it had no other thread that could start one.
+func noteHelperThreads() (joined func()) {
+	threads := callers.Threads{OwnName: ownThread}
+	before := threads.Program()
+	return func() {
+		if len(before) == 1 {
+			helpers := slices.DeleteFunc(threads.Program(), func(id int) bool { return id == before[0] })
+			threading.helpers.Store(&helpers)
 		}
 	}
-	status, _ := os.ReadFile("/proc/self/status")
-	_, count, _ := bytes.Cut(status, []byte("\nThreads:"))
-	if _, err := fmt.Sscan(string(count), &all); err != nil {
-		return math.MaxInt
+}
+
+// callingThreads says which threads of the program may call MPI.
+func callingThreads() callers.Threads {
+	threads := callers.Threads{OwnName: ownThread}
+	if helpers := threading.helpers.Load(); helpers != nil {
+		threads.Own = *helpers
 	}
-	return all - own
+	switch level := int(process.threadLevel.Load()); {
+	case threading.sessions.Load():
+	case level == constant("MPI_THREAD_FUNNELED"), level == constant("MPI_THREAD_SERIALIZED"):
+		threads.Level = callers.Serialized
+	case level == constant("MPI_THREAD_SINGLE") && !threading.several.Load():
+		threads.Level = callers.Single
+	}
+	return threads
 }
