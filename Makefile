@@ -22,9 +22,9 @@ $(BUILD)/sluice:
 $(BUILD)/sluice-ofi:
 	CGO_ENABLED=0 $(GO) build -buildvcs=false -tags ofi -o $@ ./cmd/sluice
 
-$(BUILD)/audit.so: install/audit.c
+$(BUILD)/audit.so: install/audit.c install/lines.c
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(CPPFLAGS) -std=gnu11 -Wall -Wextra -fPIC -shared $< $(LDFLAGS) -ldl -o $@
+	$(CC) $(CFLAGS) $(CPPFLAGS) -std=gnu11 -Wall -Wextra -fPIC -shared $^ $(LDFLAGS) -ldl -o $@
 
 manual:
 	rm -rf $(BUILD)/man1 && mkdir -p $(BUILD)/man1
