@@ -141,6 +141,7 @@ func TestSignalsReachOtherHostsOnce(t *testing.T) {
 
 	s.kill(s.Process.Pid, unix.SIGTERM)
 	s.expect(2, "caught terminated")
+	s.insist(unix.SIGTERM)
 	s.ends(143)
 	s.expect(1, "")
 }

@@ -111,6 +111,8 @@ func (r *running) number() int {
 	return n
 }
 
+const noGrace = "SLUICE_GRACE_PERIOD=0"
+
 const killed = -1 // as ExitCode has it
 
 func TestNothingOutlivesTheLauncher(t *testing.T) {
@@ -133,7 +135,7 @@ func TestNothingOutlivesTheLauncher(t *testing.T) {
 func TestAJobUnderNohupIgnoresAHangUp(t *testing.T) {
 	r := start(t, func(r *running) {
 		r.Path, r.Args = "/bin/sh", append([]string{"sh", "-c", `trap "" HUP; exec "$@"`, "sh"}, r.Args...)
-	}, "-n", "1", "rank", "catch", "say=ready", "hang")
+	}, "-n", "1", noGrace, "rank", "catch", "say=ready", "hang")
 	r.expect(1, "ready")
 	r.kill(r.Process.Pid, unix.SIGHUP)
 	r.kill(r.Process.Pid, unix.SIGUSR1)
@@ -169,7 +171,7 @@ func TestABuiltProgramIsRemovedAfterSIGKILL(t *testing.T) {
 }
 
 func TestSignalsReachEachRankOnce(t *testing.T) {
-	r := start(t, nil, "-n", "2", "sh", "-c", "trap : USR1; rank catch say=ready hang; exit")
+	r := start(t, nil, "-n", "2", "SLUICE_GRACE_PERIOD=1s", "sh", "-c", "trap : USR1; rank catch say=ready hang; exit")
 	r.expect(2, "ready")
 	r.kill(r.Process.Pid, unix.SIGUSR1)
 	r.expect(2, "caught user defined signal 1")

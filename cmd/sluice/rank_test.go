@@ -78,6 +78,8 @@ func exchange(size int) error {
 	return job.Finalize()
 }
 
+var trapped = make(chan os.Signal, 1)
+
 // plainStep does the steps that need no MPI.
 func plainStep(verb, argument string, number int) error {
 	switch verb {
@@ -85,6 +87,8 @@ func plainStep(verb, argument string, number int) error {
 		syscall.Exit(number)
 	case "kill":
 		return syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	case "interrupt":
+		return syscall.Kill(os.Getppid(), syscall.SIGTERM)
 	case "exchange":
 		return exchange(number)
 	case "say":
@@ -105,6 +109,13 @@ func plainStep(verb, argument string, number int) error {
 				fmt.Println("caught", received)
 			}
 		}()
+	case "trap":
+		signal.Notify(trapped, syscall.SIGINT, syscall.SIGTERM)
+	case "await":
+		<-trapped
+	case "read":
+		_, err := fmt.Scanln()
+		return err
 	case "daemon":
 		daemon := exec.Command("rank", "hang")
 		daemon.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

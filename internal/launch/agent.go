@@ -52,6 +52,7 @@ func serveHead(given orders, signals <-chan os.Signal) error {
 		go a.listen(j)
 		a.head.Send(message{Kind: readyMessage})
 		j.run()
+		a.head.Send(message{Kind: drainingMessage, LacksRank: j.lacksRank()})
 		_ = os.RemoveAll(a.scratch) // now, as a head whose reader has stalled may not wait for the output
 		_ = j.conclude()            // it has told the head
 		done.Text = j.output.shortage()
@@ -87,7 +88,7 @@ func (a *agent) prepare() (*job, error) {
 			if m.Kind == assignMessage && given == nil && m.Assignment != nil {
 				given = m.Assignment
 				go func() { copied <- a.receivePrograms(given.Built) }()
-			} else if m.Kind == endMessage {
+			} else if m.Kind == endMessage || m.Kind == interruptMessage {
 				return nil, errCalledOff
 			}
 		case received := <-a.signals:
@@ -153,7 +154,7 @@ func (a *agent) newJob(given *assignment) (j *job, err error) {
 	if warning != "" {
 		out.say(warning)
 	}
-	j.held, j.tell = true, a.head.Send
+	j.isAgent, j.held, j.tell, j.grace.period = true, true, a.head.Send, given.Grace
 	if own.Spec.records() {
 		j.take = forwardPieces(a.head.Stream(recordStream))
 	}
@@ -205,7 +206,7 @@ func (a *agent) openInput() (int, error) {
 	go func() {
 		// Input that is cut short must not look complete. The job is ending then.
 		if _, err := io.Copy(pipe, a.head.Stream(stdinStream)); errors.Is(err, io.ErrUnexpectedEOF) {
-			time.Sleep(signalGrace)
+			time.Sleep(termGrace + drainGrace)
 		}
 		_ = pipe.Close()
 	}()
@@ -222,6 +223,7 @@ func (a *agent) listen(j *job) {
 			j.later <- func() {
 				j.impatient = true
 				j.end(failf(StatusFailed, "lost the launcher"), 0)
+				j.after(termGrace, j.kill)
 			}
 			return
 		}
@@ -238,6 +240,12 @@ func (j *job) obey(m message) {
 		j.server.Receive(m.Note)
 	case endMessage:
 		j.stop(m.Delay)
+	case interruptMessage:
+		j.interrupt(m.Signal)
+	case caughtMessage:
+		j.grace.caught = true
+	case finishMessage:
+		j.endFinalizing()
 	case statusMessage:
 		go j.describe()
 	}

@@ -23,7 +23,8 @@ import (
 type orders struct {
 	Plan        *plan // nil in an agent, which gets its share from the head
 	HostTimeout time.Duration
-	Scratch     string // a folder to make if there is a program to build or to copy
+	Grace       time.Duration // an agent gets it from the head
+	Scratch     string        // a folder to make if there is a program to build or to copy
 }
 
 // Run runs a job to its end, with this process as the front. Its error is for Report.
@@ -50,7 +51,7 @@ func Run(spec Spec) error {
 			return err
 		}
 	}
-	return front(orders{Plan: p, HostTimeout: settings.HostTimeout}, standard)
+	return front(orders{Plan: p, HostTimeout: settings.HostTimeout, Grace: settings.GracePeriod}, standard)
 }
 
 // streams are a job's standard input, which may be nil, output and error.
@@ -89,10 +90,11 @@ func front(given orders, standard streams) error {
 	messages := gob.NewEncoder(lifeline)
 	given.Scratch = scratch
 	_ = messages.Encode(given)
+	var counter signalCounter
 	for {
 		select {
 		case received := <-signals:
-			_ = messages.Encode(received.(syscall.Signal))
+			_ = messages.Encode(counter.meaning(received.(syscall.Signal), time.Now()))
 			if received == unix.SIGTSTP {
 				_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
 			}
@@ -104,6 +106,23 @@ func front(given orders, standard streams) error {
 			return outcome(supervisor.ProcessState, crash.Bytes(), standard.err)
 		}
 	}
+}
+
+// A signalCounter tells a second signal from one that has come twice, as timeout(1) sends it: to its child, and to
+// its group. Only a front counts, since a batch system may signal the supervisor and the agents too.
+type signalCounter struct{ first time.Time }
+
+// meaning returns SIGKILL for a second signal that ends the job, and otherwise the signal itself.
+func (c *signalCounter) meaning(received syscall.Signal, now time.Time) syscall.Signal {
+	const sameSignalWithin = 250 * time.Millisecond
+	switch {
+	case !ends(received):
+	case c.first.IsZero():
+		c.first = now
+	case now.Sub(c.first) > sameSignalWithin:
+		return unix.SIGKILL
+	}
+	return received
 }
 
 // endingSignals returns the signals that end a job. A hang-up does not under nohup.

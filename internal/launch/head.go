@@ -18,11 +18,15 @@ import (
 // connecting is how many hosts may be starting at once. More would only make each slower, and then seem silent.
 const connecting = 32
 
+// loginGrace is how long ssh may stay once its agent is done.
+const loginGrace = 2 * time.Second
+
 // A head is the state of the launcher's supervisor in a job that has agents.
 // One goroutine, in run, owns it; others send it events.
 type head struct {
 	plan        *plan
 	hostTimeout time.Duration
+	grace       headGrace
 	self, dir   string         // this executable, and the working directory
 	built       map[int][]byte // the executables that were built from Go source, by app
 	names       map[int]string // and their names
@@ -43,7 +47,6 @@ type head struct {
 	shortage  string   // the first that a rank has died of
 	started   bool     // the agents have been told to start their ranks
 	ending    bool
-	impatient bool // as in job
 	suspended bool
 	over      bool // nothing more is waited for
 }
@@ -53,7 +56,8 @@ func lead(given orders, signals <-chan os.Signal, take func(piece []byte)) (err 
 	p := given.Plan
 	h := &head{
 		plan: p, hostTimeout: given.HostTimeout, built: map[int][]byte{}, names: map[int]string{},
-		output: newOutput(p.Spec.size(), false), take: take, signals: signals, later: make(chan func()),
+		output: newOutput(p.Spec.size(), p.Spec.TagOutput), take: take, signals: signals, later: make(chan func()),
+		grace: headGrace{period: given.Grace, idle: map[*remote]bool{}, draining: map[*remote]bool{}},
 	}
 	if h.self, err = os.Executable(); err != nil {
 		return err
@@ -99,10 +103,7 @@ func (h *head) build(scratch string) error {
 
 func (h *head) run() error {
 	if timeout := h.plan.Spec.Timeout; timeout > 0 {
-		h.after(timeout, func() {
-			h.end(timedOut(timeout), 0)
-			h.losePatience(termGrace + drainGrace)
-		})
+		h.after(timeout, func() { h.interrupt(timedOut(timeout), unix.SIGTERM) })
 	}
 	h.connect()
 	for !h.over && h.gone < h.begun {
@@ -176,7 +177,7 @@ func (h *head) begin(r *remote) bool {
 // assign sends an agent its share and the programs for it, and connects its output.
 func (h *head) assign(r *remote) {
 	given := &assignment{
-		Share: h.plan.share(r.number), Dir: h.dir, Environ: r.travelling(os.Environ()), Built: map[int]builtProgram{},
+		Share: h.plan.share(r.number), Dir: h.dir, Environ: r.travelling(os.Environ()), Built: map[int]builtProgram{}, Grace: h.grace.period,
 		OneFile: h.output.stdout == h.output.stderr, StdoutTerminal: h.output.stdout.terminal, StderrTerminal: h.output.stderr.terminal,
 	}
 	var programs [][]byte
@@ -191,8 +192,8 @@ func (h *head) assign(r *remote) {
 			_, _ = r.link.Stream(programStream).Write(program) // part reports a link that breaks
 		}
 	}()
-	h.output.gather(r.Ranks[0], r.link.Stream(stdoutStream), h.output.stdout)
-	h.output.gather(r.Ranks[0], r.link.Stream(stderrStream), h.output.stderr)
+	h.output.gather(r.link.Stream(stdoutStream), h.output.stdout)
+	h.output.gather(r.link.Stream(stderrStream), h.output.stderr)
 	if h.take != nil {
 		h.gathering.Go(func() { gatherPieces(r.link.Stream(recordStream), h.take) })
 	}
@@ -220,6 +221,8 @@ func (h *head) receive(r *remote, m message) {
 	case endMessage:
 		h.hurry()
 		h.end(failf(StatusFailed, "host %s ended the job", r.Name), m.Delay)
+	case interruptMessage, caughtMessage, idleMessage, drainingMessage:
+		h.hearOfGrace(r, m)
 	case statusMessage:
 		h.described(m.Text)
 	case doneMessage:
@@ -231,7 +234,7 @@ func (h *head) receive(r *remote, m message) {
 			h.described("") // no answer will follow
 		}
 		r.link.Close()
-		h.after(signalGrace, r.kill) // something that a login started may hold ssh open
+		h.after(loginGrace, r.kill) // something that a login started may hold ssh open
 	}
 }
 
@@ -265,6 +268,7 @@ func (h *head) part(r *remote) {
 		r.kill()
 	}
 	h.showRemarks(r)
+	h.hearOfGrace(r, message{Kind: drainingMessage, LacksRank: !r.done})
 }
 
 func (h *head) showRemarks(r *remote) {
@@ -291,8 +295,13 @@ func (h *head) end(failure *Failure, delay time.Duration) {
 	if h.ending {
 		return
 	}
-	h.ending = true
 	h.broadcast(message{Kind: endMessage, Delay: delay})
+	h.callOff()
+}
+
+// callOff starts no more agents, and ends those that are still starting.
+func (h *head) callOff() {
+	h.ending = true
 	for _, r := range h.remotes[:h.begun] {
 		if !r.ready {
 			h.after(exitGrace, r.kill) // it has no ranks, and may take long to connect
@@ -300,28 +309,38 @@ func (h *head) end(failure *Failure, delay time.Duration) {
 	}
 }
 
-// losePatience stops waiting for hosts and for the reader of the output, after delay.
-func (h *head) losePatience(delay time.Duration) {
-	h.impatient = true
-	h.after(delay, func() { h.over = true })
+// losePatience stops waiting for hosts and for the reader of the output, once nothing has been written for drainGrace.
+func (h *head) losePatience() {
+	progressed := h.output.progress()
+	h.after(drainGrace, func() {
+		if progressed() {
+			h.losePatience()
+		} else {
+			h.over = true
+		}
+	})
 }
 
 // relay passes a signal from the user on to the agents.
 func (h *head) relay(received syscall.Signal) {
-	if h.started || ends(received) {
-		h.broadcast(message{Kind: signalMessage, Signal: received})
-	}
 	switch {
-	case controlsJob(received):
-		h.suspended = received == unix.SIGTSTP
-		h.startRanks()
-	case received == unix.SIGKILL:
-		h.failure = interrupted(received)
+	case received == unix.SIGKILL: // a second signal, or the front has died
+		if h.grace.signal == 0 {
+			h.failure = interrupted(received)
+		}
+		h.broadcast(message{Kind: signalMessage, Signal: received})
 		h.end(h.failure, 0)
-		h.losePatience(drainGrace)
-	case ends(received) && !h.impatient:
-		h.end(interrupted(received), signalGrace)
-		h.losePatience(signalGrace + drainGrace)
+		h.losePatience()
+	case ends(received):
+		h.interrupt(interrupted(received), received)
+	default:
+		if h.started {
+			h.broadcast(message{Kind: signalMessage, Signal: received})
+		}
+		if controlsJob(received) {
+			h.suspended = received == unix.SIGTSTP
+			h.startRanks()
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -14,16 +15,6 @@ import (
 	"github.com/sluice-mpi/sluice/internal/cpuset"
 	"github.com/sluice-mpi/sluice/internal/install"
 	"github.com/sluice-mpi/sluice/internal/pmi"
-)
-
-// A failed job ends within a second: the first three add up to less.
-const (
-	wrapperGrace   = 300 * time.Millisecond // for a script to pass on the status of its MPI program
-	lastWordsGrace = 100 * time.Millisecond // for other ranks to say why they fail too, before SIGTERM
-	termGrace      = 250 * time.Millisecond // from SIGTERM to SIGKILL
-	signalGrace    = 2 * time.Second        // from the user's signal to SIGKILL
-	orphanGrace    = 200 * time.Millisecond // for what ranks leave behind, such as a tee, to finish
-	drainGrace     = time.Second            // for a stalled reader of a job that was told to end
 )
 
 // A job is the state of a supervisor that has ranks: all of them, or in an agent, those of its host.
@@ -35,6 +26,7 @@ type job struct {
 	byPID   map[int]*rank // the ranks that are not yet reaped
 	server  *pmi.Server
 	output  *output
+	isAgent bool
 	tell    func(message)      // sends to the head, if there is one
 	take    func(piece []byte) // of the report and the trace; nil if the launcher writes neither
 
@@ -44,6 +36,9 @@ type job struct {
 
 	started, judged int
 	attendance      attendance
+	grace           grace
+	signalled       map[int]bool // the processes that have been told to end
+	sweeping        bool         // so no more ranks start
 
 	failure   *Failure // the first
 	ending    bool     // the ranks have been, or are about to be, told to end
@@ -66,7 +61,7 @@ func newJob(own share, programs []string, out *output, signals <-chan os.Signal)
 		return nil, err
 	}
 	j := &job{
-		size: own.Spec.size(), timeout: own.Spec.Timeout, byPID: map[int]*rank{}, output: out, tell: func(message) {},
+		size: own.Spec.size(), timeout: own.Spec.Timeout, byPID: map[int]*rank{}, signalled: map[int]bool{}, output: out, tell: func(message) {},
 		signals: signals, requests: make(chan request, len(own.Ranks)), later: make(chan func()),
 	}
 	keys := map[string]string{pmi.CoresKey: cpuset.Format(cpus), pmi.SpareCoresKey: cpuset.Format(spare)}
@@ -75,18 +70,20 @@ func newJob(own share, programs []string, out *output, signals <-chan os.Signal)
 	}
 	maps.Copy(keys, own.Mapping)
 	j.server = pmi.NewServer(len(own.Ranks), keys, func(local int, line string) { j.ranks[local].reply(line) })
-	environs := make([][]string, len(programs))
+	environs, static := make([][]string, len(programs)), make([]bool, len(programs))
 	for local, number := range own.Ranks {
 		i := own.Spec.appOf(number)
 		app := &own.Spec.Apps[i]
 		if environs[i] == nil {
-			if environs[i], err = withLibrary(programs[i], j.size, app.environ()); err != nil && !errors.Is(err, install.ErrAbsent) {
+			if environs[i], err = withLibrary(programs[i], j.size, unbuffered(app.environ())); err != nil && !errors.Is(err, install.ErrAbsent) {
 				return nil, err
 			}
+			static[i] = isStaticC(programs[i])
 		}
 		j.server.SetApp(local, i)
 		j.ranks = append(j.ranks, &rank{
 			number: number, local: local, input: unix.Stdin, program: programs[i], app: app, environ: environs[i], cpus: bound[local],
+			static: static[i],
 		})
 	}
 	if bindings != "" {
@@ -99,10 +96,12 @@ func newJob(own share, programs []string, out *output, signals <-chan os.Signal)
 func (j *job) run() {
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, unix.SIGCHLD)
+	j.grace.direct = make(chan os.Signal, 1)
+	signal.Notify(j.grace.direct, endingSignals()...)
 	if j.timeout > 0 {
 		j.after(j.timeout, func() {
-			j.impatient = true
-			j.end(timedOut(j.timeout), 0)
+			j.fail(timedOut(j.timeout))
+			j.interrupt(unix.SIGTERM)
 		})
 	}
 	starting := make(chan struct{})
@@ -129,6 +128,7 @@ func (j *job) run() {
 			action()
 		}
 	}
+	j.over = true
 	groups := make([]int, j.started)
 	for i := range groups {
 		groups[i] = j.ranks[i].pid
@@ -155,7 +155,7 @@ func (j *job) after(delay time.Duration, action func()) {
 // startNext starts one rank, and reports whether another is due.
 func (j *job) startNext() bool {
 	r := j.ranks[j.started]
-	if j.impatient {
+	if j.impatient || j.sweeping {
 		j.reap()
 		return false
 	}
@@ -180,9 +180,24 @@ func (j *job) reap() {
 		if r := j.byPID[pid]; r != nil {
 			delete(j.byPID, pid)
 			r.status = &status
-			r.stopReading() // its children may hold the socket; what it has sent is still read
+			j.hangUp(r)
 			j.judge(r)
 		}
+	}
+}
+
+// hangUp stops reading from a rank that has exited, whose children may hold its socket. What it has sent is still read.
+// But a script dies of a signal that its program catches, and that program still needs the socket.
+func (j *job) hangUp(r *rank) {
+	unlessInGrace := func() {
+		if !j.grace.running {
+			r.stopReading()
+		}
+	}
+	if r.status.Signaled() && slices.Contains(endingSignals(), os.Signal(r.status.Signal())) {
+		j.after(wrapperGrace, unlessInGrace) // a signal that was sent to every process may be yet to come here
+	} else {
+		unlessInGrace()
 	}
 }
 
@@ -206,6 +221,7 @@ func (j *job) serve(req request) {
 		j.output.say(fmt.Sprintf("sluice: warning: rank %d %s\n", r.number, foreignWarning()))
 	}
 	if joined := j.server.Joined(r.local); joined > round {
+		r.joiner = req.sender
 		j.attend(attendance{Rounds: joined})
 		if req.sender != 0 && req.sender != r.pid {
 			onExit(req.sender, func() { j.later <- func() { j.vanished(r, joined) } })
@@ -248,7 +264,7 @@ func (j *job) judge(r *rank) {
 	}
 	j.attend(attendance{Left: true, Leaver: r.number, LeaverRounds: j.server.Joined(r.local)})
 	if j.judged == len(j.ranks) && !j.ending {
-		j.after(orphanGrace, func() { j.over = true })
+		j.after(orphanGrace, j.sweep)
 	}
 }
 
@@ -262,32 +278,6 @@ func (j *job) attend(news attendance) {
 	}
 }
 
-func (j *job) fail(failure *Failure) {
-	if j.failure == nil {
-		j.failure = failure
-		j.tell(failureMessageOf(failure))
-	}
-}
-
-// end ends the job: SIGTERM after delay, and SIGKILL soon after that.
-func (j *job) end(failure *Failure, delay time.Duration) {
-	j.fail(failure)
-	j.stop(delay)
-}
-
-// stop is end for a failure that may be another host's.
-func (j *job) stop(delay time.Duration) {
-	if j.ending {
-		return
-	}
-	j.tell(message{Kind: endMessage, Delay: delay})
-	j.ending, j.over = true, j.over || j.held
-	j.afterLastPieces(func() {
-		j.after(delay, func() { j.signalRanks(unix.SIGTERM) })
-		j.after(delay+termGrace, func() { j.over = true })
-	})
-}
-
 // relay passes a signal from the user on to the ranks.
 func (j *job) relay(received os.Signal) {
 	switch {
@@ -296,18 +286,16 @@ func (j *job) relay(received os.Signal) {
 		j.signalRanks(forChildren(received))
 	case !ends(received):
 		j.signalRanks(received.(syscall.Signal))
-	case received == unix.SIGKILL:
-		j.end(interrupted(received), 0)
-		j.failure, j.impatient, j.over = interrupted(received), true, true
-	case !j.impatient: // one signal often comes twice: to the front, and to its group
+	case received == unix.SIGKILL: // a second signal, or the front has died
+		if !j.impatient {
+			j.fail(interrupted(received))
+			j.failure = interrupted(received)
+		}
+		j.tell(message{Kind: endMessage})
+		j.kill()
+	default:
 		j.fail(interrupted(received))
-		j.tell(message{Kind: endMessage, Delay: signalGrace / 2}) // other hosts may have got the signal too
-		j.impatient, j.ending = true, true
-		j.over = j.over || j.held
-		j.afterLastPieces(func() {
-			j.signalRanks(received.(syscall.Signal))
-			j.after(signalGrace, func() { j.over = true })
-		})
+		j.interrupt(received.(syscall.Signal))
 	}
 }
 
@@ -317,12 +305,15 @@ func (j *job) signalRanks(number syscall.Signal) {
 	}
 }
 
-// drain waits until all output is written, however slow its reader, unless the job has been told to end.
+// drain waits until all output is written, however slow its reader, unless the job has been told to end and
+// the reader takes nothing. An agent leaves that to the head, and stops when their link does.
 func (j *job) drain() {
 	drained := j.output.finish(j.failure != nil)
 	var patience <-chan time.Time
+	var progressed func() bool
 	for {
-		if j.impatient && patience == nil {
+		if j.impatient && !j.isAgent && patience == nil {
+			progressed = j.output.progress()
 			patience = time.After(drainGrace)
 		}
 		select {
@@ -334,6 +325,9 @@ func (j *job) drain() {
 			}
 			return
 		case <-patience:
+			if patience = nil; progressed() {
+				continue
+			}
 			if j.output.stderr.stalled() {
 				j.failure.Err = nil // the report would stall too
 			}

@@ -4,6 +4,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sluice-mpi/sluice/internal/pmi"
 )
 
@@ -26,6 +28,7 @@ type message struct {
 	Delay      time.Duration
 	Status     int
 	Text       string
+	LacksRank  bool
 }
 
 type messageKind int
@@ -35,16 +38,21 @@ const (
 	assignMessage messageKind = iota // Assignment; the first
 	startMessage                     // every host is ready
 	signalMessage                    // Signal, from the user
+	finishMessage                    // the ranks that are left wait in Finalize for others that have gone
 
 	// Either way:
-	noteMessage   // Note
-	endMessage    // end the ranks after Delay
-	statusMessage // describe the job; and the answer, in Text
+	noteMessage      // Note
+	endMessage       // end the ranks after Delay
+	statusMessage    // describe the job; and the answer, in Text
+	interruptMessage // Signal begins the grace period
+	caughtMessage    // some process catches that signal
 
 	// To the head:
 	readyMessage      // the agent has its programs and CPUs
 	attendanceMessage // Attendance
 	failureMessage    // Status and Text, of its first
+	idleMessage       // in the grace period, its ranks have all exited or wait in Finalize; LacksRank
+	drainingMessage   // its processes are all gone, and only output is left; LacksRank
 	doneMessage       // its ranks, their files and their output are all gone; the last. Text is a shortage that a rank died of
 )
 
@@ -54,10 +62,11 @@ type assignment struct {
 	Dir     string
 	Environ []string
 	Built   map[int]builtProgram // by app
+	Grace   time.Duration
 
 	// Of the launcher's standard output and error:
 	OneFile                        bool
-	StdoutTerminal, StderrTerminal bool
+	StdoutTerminal, StderrTerminal *unix.Winsize // as in sink
 }
 
 // A builtProgram is Go source that the head has built, and sends.

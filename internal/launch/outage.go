@@ -37,7 +37,7 @@ func (h *head) redial(r *remote) bool {
 // hurry gives up sooner on hosts that are silent, once the job has failed by itself. A rank has most likely found
 // one of them cut off. After a signal, ranks may still be writing a checkpoint.
 func (h *head) hurry() {
-	if h.impatient {
+	if h.grace.signal != 0 {
 		return
 	}
 	for _, r := range h.remotes[:h.begun] {

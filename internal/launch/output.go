@@ -2,24 +2,19 @@ package launch
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// An unfinished line waits for its end, first in memory and then in an unlinked file. Making the
-// other ranks wait for it instead would hang a job whose writer waits for them.
-const (
-	heldInMemory = 4 << 10
-	longestLine  = 64 << 20
-	promptDelay  = 100 * time.Millisecond
-)
+// mostTerminals leaves pseudo-terminals for logins: Linux has 4096 by default.
+const mostTerminals = 1024
 
 // output merges the ranks' pipes into the launcher's standard output and error, by whole lines.
 type output struct {
@@ -29,67 +24,83 @@ type output struct {
 	broken         chan error    // errors in writing
 	shortages      shortageWatch // in the standard error of this host's ranks
 
-	pipes   []*os.File
-	readers sync.WaitGroup
+	pipes     []*os.File
+	terminals int // how many of those are pseudo-terminals
+	readers   sync.WaitGroup
 }
 
 // A sink is one of the launcher's own descriptors.
 type sink struct {
-	terminal bool
+	terminal *unix.Winsize // nil if it is none
 	broken   chan<- error
+	written  atomic.Int64
 
 	mu      sync.Mutex // covers the rest, and the sink's streams
 	writer  *bufio.Writer
 	scratch []byte  // pipes are read under mu, so a slow reader holds up the ranks and takes no memory
 	open    *stream // whose line has begun but not ended
-}
-
-// A stream is what one rank, or one agent, writes to one sink.
-type stream struct {
-	sink   *sink
-	tag    string
-	watch  *shortageWatch // nil unless it is a rank's standard error
-	direct bool           // nothing else writes to the sink, so nothing need wait
-	prompt *time.Timer    // if not nil, shows an unfinished line after a pause
-
-	// The unfinished line is what spill has, and then held.
-	spill   *os.File
-	spilled int64
-	held    []byte
+	queue           // what waits for that line to end
 }
 
 func newOutput(ranks int, tagged bool) *output {
 	o := &output{ranks: ranks, tagged: tagged, broken: make(chan error, 1)}
-	o.stdout = newSink(os.Stdout, isTerminal(unix.Stdout), o.broken)
+	o.stdout = newSink(os.Stdout, terminalSize(unix.Stdout), o.broken)
 	o.stderr = o.stdout
 	out, _ := os.Stdout.Stat() // SameFile takes nil for another file
 	if err, _ := os.Stderr.Stat(); !os.SameFile(out, err) {
-		o.stderr = newSink(os.Stderr, isTerminal(stderrFD), o.broken)
+		o.stderr = newSink(os.Stderr, terminalSize(stderrFD), o.broken)
 	}
 	return o
 }
 
-func isTerminal(fd int) bool {
-	_, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ)
-	return err == nil
+// terminalSize returns nil if fd is not a terminal.
+func terminalSize(fd int) *unix.Winsize {
+	size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ)
+	if err != nil {
+		return nil
+	}
+	return size
 }
 
-func newSink(w io.Writer, terminal bool, broken chan<- error) *sink {
+func newSink(w io.Writer, terminal *unix.Winsize, broken chan<- error) *sink {
 	const pipeSize = 64 << 10
-	return &sink{terminal: terminal, broken: broken, writer: bufio.NewWriterSize(w, pipeSize), scratch: make([]byte, pipeSize)}
+	k := &sink{terminal: terminal, broken: broken, scratch: make([]byte, pipeSize)}
+	k.writer = bufio.NewWriterSize(countingWriter{w, &k.written}, pipeSize)
+	return k
 }
 
-// connect returns the writing end of a new pipe from rank to the sink.
-func (o *output) connect(rank int, to *sink) (int, error) {
-	var pair [2]int
-	if err := unix.Pipe(pair[:]); err != nil {
+type countingWriter struct {
+	io.Writer
+	total *atomic.Int64
+}
+
+func (w countingWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	w.total.Add(int64(n))
+	return n, err
+}
+
+// connect returns the writing end of a new pipe from rank to the sink. It is a pseudo-terminal instead, if one is
+// to be had, where the sink is a terminal or the program needs one. Not otherwise: gzip and tar refuse to write
+// to a terminal, and other programs would put colours into a log.
+func (o *output) connect(rank int, to *sink, needsTerminal bool) (int, error) {
+	pair, err := [2]int{}, errors.ErrUnsupported
+	if (to.terminal != nil || needsTerminal) && o.terminals < mostTerminals {
+		pair, err = openTerminal(to.terminal)
+	}
+	if err == nil {
+		o.terminals++
+	} else if err := unix.Pipe(pair[:]); err != nil {
 		return 0, err
 	}
 	pipe, err := keepFirst(pair)
 	if err != nil {
 		return 0, err
 	}
-	s := o.newStream(rank, to)
+	s := &stream{sink: to, direct: o.ranks == 1, delay: progressDelay}
+	if rank == 0 && to.terminal != nil {
+		s.delay = promptDelay
+	}
 	if o.tagged {
 		s.tag = fmt.Sprintf("[%d] ", rank)
 	}
@@ -101,17 +112,9 @@ func (o *output) connect(rank int, to *sink) (int, error) {
 	return pair[1], nil
 }
 
-func (o *output) newStream(rank int, to *sink) *stream {
-	s := &stream{sink: to, direct: o.ranks == 1}
-	if rank == 0 && to.terminal {
-		s.prompt = time.AfterFunc(promptDelay, s.showPrompt)
-	}
-	return s
-}
-
-// gather shows what an agent sends, which it has tagged already, until that ends. First is the lowest of its ranks.
-func (o *output) gather(first int, from io.Reader, to *sink) {
-	s := o.newStream(first, to)
+// gather shows what an agent sends, until that ends. The agent has tagged it, and has let unfinished lines wait.
+func (o *output) gather(from io.Reader, to *sink) {
+	s := &stream{sink: to, direct: o.ranks == 1, delay: promptDelay, hasTags: o.tagged}
 	o.readers.Go(func() {
 		_, _ = io.Copy(s, from) // the head reports a link that breaks
 		s.close()
@@ -186,105 +189,14 @@ func (s *stream) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// write shows the lines that p finishes, and holds the rest. The sink is locked.
-func (s *stream) write(p []byte) {
-	whole := bytes.LastIndexByte(p, '\n') + 1
-	if s.direct {
-		whole = len(p)
-	}
-	if whole > 0 {
-		s.show(p[:whole])
-	}
-	if rest := p[whole:]; len(rest) > 0 && !s.hold(rest) {
-		s.show(rest)
-	}
-}
-
-// hold adds p to the unfinished line, and reports whether there was room.
-func (s *stream) hold(p []byte) bool {
-	if s.prompt != nil && len(s.held) == 0 {
-		s.prompt.Reset(promptDelay)
-	}
-	if len(s.held)+len(p) <= heldInMemory {
-		s.held = append(s.held, p...)
-		return true
-	}
-	if s.spill == nil {
-		var err error
-		if s.spill, err = os.CreateTemp("", "sluice-line-"); err != nil {
-			return false
-		}
-		_ = os.Remove(s.spill.Name())
-	}
-	size := s.spilled + int64(len(s.held)+len(p))
-	if size > longestLine {
-		return false
-	}
-	_, errHeld := s.spill.Write(s.held)
-	if _, err := s.spill.Write(p); errHeld != nil || err != nil {
-		return false
-	}
-	s.spilled, s.held = size, s.held[:0]
-	return true
-}
-
-// show writes the unfinished line, and then p.
-func (s *stream) show(p []byte) {
-	if s.spill != nil {
-		_, err := io.Copy(shownWriter{s}, io.NewSectionReader(s.spill, 0, s.spilled))
-		s.sink.report(errors.Join(err, s.spill.Close()))
-		s.spill, s.spilled = nil, 0
-	}
-	s.sink.put(s, s.held)
-	s.held = s.held[:0]
-	s.sink.put(s, p)
-	s.sink.report(s.sink.writer.Flush())
-}
-
-type shownWriter struct{ *stream }
-
-func (w shownWriter) Write(p []byte) (int, error) {
-	w.sink.put(w.stream, p)
-	return len(p), nil
-}
-
-func (s *stream) showPrompt() {
-	s.sink.mu.Lock()
-	defer s.sink.mu.Unlock()
-	s.show(nil)
-}
-
-func (s *stream) close() {
-	s.sink.mu.Lock()
-	defer s.sink.mu.Unlock()
-	s.show(nil)
-	if s.tag != "" && s.sink.open == s {
-		s.show([]byte{'\n'})
-	}
-}
-
-// put buffers p, tagging each line. The writer keeps its first error for Flush.
-func (k *sink) put(from *stream, p []byte) {
-	for line := range bytes.Lines(p) {
-		if k.open != from {
-			if k.open != nil {
-				_ = k.writer.WriteByte('\n')
-			}
-			_, _ = k.writer.WriteString(from.tag)
-		}
-		_, _ = k.writer.Write(line)
-		if k.open = from; line[len(line)-1] == '\n' {
-			k.open = nil
-		}
-	}
-}
-
-// endLine ends an unfinished line, so that the launcher's own starts in the first column.
-func (k *sink) endLine() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.open != nil {
-		k.open.show([]byte{'\n'})
+// progress returns a function that reports whether anything has been written since it was made or last called.
+func (o *output) progress() func() bool {
+	total := func() int64 { return o.stdout.written.Load() + o.stderr.written.Load() }
+	last := total()
+	return func() bool {
+		before := last
+		last = total()
+		return last != before
 	}
 }
 

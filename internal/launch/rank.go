@@ -24,12 +24,16 @@ type rank struct {
 	app     *App
 	environ []string
 	cpus    []int
+	static  bool // the program is linked statically; see buffering.go
 
 	pid    int
+	joiner int // the process that last called Init as this rank, if known
 	socket *os.File
 	status *syscall.WaitStatus // nil until it is reaped
 	silent bool                // its socket has ended
 	judged bool
+
+	inputPipe uint64 // what pipeOf gives for its standard input
 }
 
 // A request is a line from a rank's socket, or with ended set, word that no more will come.
@@ -67,9 +71,13 @@ func (r *rank) start(size, localSize int, out *output, requests chan<- request, 
 	if err != nil {
 		return err
 	}
+	if r.number == 0 {
+		r.inputPipe = pipeOf(r.input)
+	}
+	variables := append(r.variables(size, localSize), stdoutVariable(int(files[unix.Stdout])))
 	attributes := &syscall.ProcAttr{
 		Dir: r.app.Dir, Files: files, Sys: childAttributes(),
-		Env: override(r.environ, r.variables(size, localSize)...),
+		Env: override(r.environ, variables...),
 	}
 	err = onCPUs(r.cpus, func() (err error) {
 		r.pid, err = syscall.ForkExec(r.program, r.app.Argv, attributes)
@@ -102,12 +110,12 @@ func (r *rank) openFiles(out *output) ([]uintptr, error) {
 			}
 			return unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		}),
-		open(unix.Stdout, func() (int, error) { return out.connect(r.number, out.stdout) }),
+		open(unix.Stdout, func() (int, error) { return out.connect(r.number, out.stdout, r.static) }),
 		open(unix.Stderr, func() (int, error) {
 			if out.stderr == out.stdout { // one pipe keeps the order of the two
 				return unix.FcntlInt(files[unix.Stdout], unix.F_DUPFD_CLOEXEC, 0)
 			}
-			return out.connect(r.number, out.stderr)
+			return out.connect(r.number, out.stderr, false)
 		}),
 		open(rankPMIFD, func() (theirs int, err error) {
 			pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)

@@ -156,7 +156,8 @@ func (n *node) command(self string, ssh sshCommand, timeout time.Duration) (comm
 		})
 		return command, "srun"
 	}
-	args := append([]string{"-c", "exec " + ssh.Command + ` "$@"`, "sh"}, ssh.Options...)
+	// A batch system may send SIGTERM to every process. If ssh died of it, the agent would give its ranks no grace.
+	args := append([]string{"-c", "trap '' TERM; exec " + ssh.Command + ` "$@"`, "sh"}, ssh.Options...)
 	if n.Port != 0 {
 		args = append(args, "-p", strconv.Itoa(n.Port))
 	}

@@ -70,7 +70,8 @@ func (s *Series) Run(environ []string, limit time.Duration, input, output *os.Fi
 	if p.Spec.Timeout == 0 || limit < p.Spec.Timeout {
 		p.Spec.Timeout = limit
 	}
-	return front(orders{Plan: &p, HostTimeout: s.settings.HostTimeout}, streams{input, output, output})
+	// A run that is cut off is of no use, and so neither is its checkpoint.
+	return front(orders{Plan: &p, HostTimeout: s.settings.HostTimeout, Grace: termGrace}, streams{input, output, output})
 }
 
 // Close removes what was built.

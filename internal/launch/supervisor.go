@@ -72,7 +72,7 @@ func runHere(given orders, signals <-chan os.Signal, take func(piece []byte)) er
 	if err != nil {
 		return err
 	}
-	j.take = take
+	j.take, j.grace.period = take, given.Grace
 	j.run()
 	return j.conclude()
 }

@@ -7,7 +7,9 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -65,18 +67,28 @@ func hasChildren() bool {
 	}
 }
 
-type process struct {
-	pid  int
-	name string
-}
-
 // children lists the children that belong to a job. A front may have others, from the shell that
 // became it (as with "> >(tee log)"), and those are in its own session, as no rank is.
 func children() []process {
-	self := os.Getpid()
 	ownSession, _ := unix.Getsid(0)
+	return slices.DeleteFunc(processesByParent()[os.Getpid()], func(p process) bool { return !IsSupervisor() && p.session == ownSession })
+}
+
+// descendants lists each parent before its children.
+func descendants() []process {
+	byParent := processesByParent()
+	found := byParent[os.Getpid()]
+	for i := 0; i < len(found); i++ {
+		found = append(found, byParent[found[i].pid]...)
+		delete(byParent, found[i].pid) // the table is not of one moment, so a reused id could close a circle
+	}
+	return found
+}
+
+func processesByParent() map[int][]process {
+	const state, parent, group, session, blocked, ignored, caught = 0, 1, 2, 3, 29, 30, 31 // after the name; see proc_pid_stat(5)
 	entries, _ := os.ReadDir("/proc")
-	var found []process
+	found := map[int][]process{}
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil {
@@ -84,16 +96,55 @@ func children() []process {
 		}
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // it may have gone
 		nameStart, nameEnd := bytes.IndexByte(stat, '(')+1, bytes.LastIndexByte(stat, ')')
-		var state string
-		var parent, group, session int
-		if _, err := fmt.Sscan(string(stat[nameEnd+1:]), &state, &parent, &group, &session); err != nil {
+		fields := strings.Fields(string(stat[nameEnd+1:]))
+		if len(fields) <= caught {
 			continue
 		}
-		if parent == self && (IsSupervisor() || session != ownSession) {
-			found = append(found, process{pid, string(stat[nameStart:nameEnd])})
+		number := func(field int) int {
+			n, _ := strconv.Atoi(fields[field])
+			return n
 		}
+		p := process{
+			pid: pid, parent: number(parent), group: number(group), session: number(session), name: string(stat[nameStart:nameEnd]),
+			stopped: fields[state] == "T", ignored: signalSet(number(ignored)), caught: signalSet(number(caught) | number(blocked)),
+		}
+		found[p.parent] = append(found[p.parent], p)
 	}
 	return found
+}
+
+// pipeIn is pipeOf for a descriptor of another process.
+func pipeIn(pid, fd int) uint64 {
+	var stat unix.Stat_t
+	if unix.Stat(fmt.Sprintf("/proc/%d/fd/%d", pid, fd), &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFIFO {
+		return 0
+	}
+	return stat.Ino
+}
+
+// openTerminal returns a pseudo-terminal that works as a pipe does: what is written to the second end comes out of
+// the first unchanged. Size may be nil.
+func openTerminal(size *unix.Winsize) (pair [2]int, err error) {
+	master, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return pair, err
+	}
+	modes, err := unix.IoctlGetTermios(master, unix.TCGETS)
+	if err == nil {
+		modes.Oflag &^= unix.OPOST
+		err = errors.Join(unix.IoctlSetTermios(master, unix.TCSETS, modes), unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0))
+	}
+	if err == nil && size != nil {
+		err = unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, size)
+	}
+	if err == nil {
+		slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_WRONLY|unix.O_NOCTTY|unix.O_CLOEXEC)
+		if errno == 0 {
+			return [2]int{master, int(slave)}, nil
+		}
+		err = errno
+	}
+	return pair, errors.Join(err, unix.Close(master))
 }
 
 // onCPUs calls fork on a thread bound to cpus, so that the child is bound from its first instruction.

@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"errors"
 	"os"
 	"syscall"
 
@@ -23,6 +24,12 @@ func killDescendants(groups []int) {
 		_ = unix.Kill(-group, unix.SIGKILL) // most have gone
 	}
 }
+
+func descendants() []process { return nil }
+
+func pipeIn(int, int) uint64 { return 0 }
+
+func openTerminal(*unix.Winsize) ([2]int, error) { return [2]int{}, errors.ErrUnsupported }
 
 func onCPUs(_ []int, fork func() error) error { return fork() }
 

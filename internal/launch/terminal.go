@@ -11,7 +11,7 @@ import (
 // shieldTerminal puts a pipe between the head and a terminal, because the head runs on after Ctrl-Z,
 // and would take what is typed to the shell. The pipe lasts as long as the process.
 func (s *streams) shieldTerminal() error {
-	if s.in != os.Stdin || !isTerminal(unix.Stdin) {
+	if s.in != os.Stdin || terminalSize(unix.Stdin) == nil {
 		return nil
 	}
 	typed, keyboard, err := os.Pipe()

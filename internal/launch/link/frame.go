@@ -13,7 +13,7 @@ import (
 // Each end starts with the greeting. Frames follow: a kind, a stream, four bytes of length, the body, and a
 // newline, without which srun would hold the frame back. Raise the version when frames or messages change.
 const (
-	version     = "1"
+	version     = "2"
 	greetingKey = "sluice-link "
 	greeting    = "\n" + greetingKey + version + "\n"
 

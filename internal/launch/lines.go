@@ -1,0 +1,266 @@
+package launch
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"time"
+)
+
+// Lines of different ranks must not mix, and yet a prompt or a progress bar must show before its line ends. So:
+//
+//  1. An unfinished line is held, first in memory and then in an unlinked file. Making the other ranks wait for it
+//     instead would hang a job whose writer waits for them.
+//  2. After a delay it is shown, if no other is showing. The sink is then open, and more of that line passes as it comes.
+//  3. Other ranks' lines queue behind an open line for queueDelay. Then a newline cuts it, and it goes on further down.
+const (
+	heldInMemory = 4 << 10
+	longestLine  = 64 << 20
+	longestQueue = 1 << 20
+
+	promptDelay   = 100 * time.Millisecond
+	progressDelay = 250 * time.Millisecond
+	queueDelay    = 500 * time.Millisecond
+	growthTime    = 2 * time.Second // a line that has grown for so long is a progress bar, and may cut another
+
+	bufferSize = 4096 // output that comes in multiples of this was cut by a full buffer, and not flushed to be seen
+)
+
+// A stream is what one rank, or one agent, writes to one sink.
+type stream struct {
+	sink    *sink
+	tag     string
+	hasTags bool           // its lines come with tags, and tag is that of the one that is unfinished
+	watch   *shortageWatch // nil unless it is a rank's standard error
+	direct  bool           // nothing else writes to the sink, so nothing need wait
+	delay   time.Duration  // before an unfinished line is shown; 0 for never
+	timer   *time.Timer
+	closed  bool
+
+	// The unfinished line is what spill has, and then held.
+	spill   *os.File
+	spilled int64
+	held    []byte
+
+	began, grew time.Time // when the first and the last of that came
+	flushed     bool      // the writer meant it to be seen
+	redraws     bool      // the line has a carriage return, so it starts afresh wherever it is cut
+	wasCut      bool
+}
+
+// A queue holds the lines that wait for a sink's open line to end.
+type queue struct {
+	waiting []queued
+	size    int
+	timer   *time.Timer
+}
+
+type queued struct {
+	from *stream
+	text []byte
+}
+
+// write shows the lines that p finishes, and holds the rest. The sink is locked.
+func (s *stream) write(p []byte) {
+	whole := bytes.LastIndexByte(p, '\n') + 1
+	if s.direct {
+		whole = len(p)
+	}
+	if whole > 0 {
+		s.show(p[:whole])
+		s.redraws = false
+	}
+	rest := p[whole:]
+	if len(rest) == 0 {
+		return
+	}
+	s.redraws = s.redraws || bytes.IndexByte(rest, '\r') >= 0
+	s.flushed = len(p)%bufferSize != 0
+	if s.grew = time.Now(); !s.holds() {
+		s.began = s.grew
+		s.remind()
+	}
+	if s.sink.open == s || !s.hold(rest) {
+		s.show(rest)
+	}
+}
+
+func (s *stream) holds() bool { return len(s.held) > 0 || s.spill != nil }
+
+// hold adds p to the unfinished line, and reports whether there was room.
+func (s *stream) hold(p []byte) bool {
+	if len(s.held)+len(p) <= heldInMemory {
+		s.held = append(s.held, p...)
+		return true
+	}
+	if s.spill == nil {
+		var err error
+		if s.spill, err = os.CreateTemp("", "sluice-line-"); err != nil {
+			return false
+		}
+		_ = os.Remove(s.spill.Name())
+	}
+	size := s.spilled + int64(len(s.held)+len(p))
+	if size > longestLine {
+		return false
+	}
+	_, errHeld := s.spill.Write(s.held)
+	if _, err := s.spill.Write(p); errHeld != nil || err != nil {
+		return false
+	}
+	s.spilled, s.held = size, s.held[:0]
+	return true
+}
+
+// remind has the unfinished line looked at after the stream's delay.
+func (s *stream) remind() {
+	switch {
+	case s.timer != nil:
+		s.timer.Reset(s.delay)
+	case s.delay > 0:
+		s.timer = time.AfterFunc(time.Hour, s.onDelay) // not the delay, since onDelay reads timer without the lock
+		s.timer.Reset(s.delay)
+	}
+}
+
+func (s *stream) onDelay() {
+	// While the sink is busy, perhaps with a slow reader, the end of the line may be waiting in the pipe.
+	if !s.sink.mu.TryLock() {
+		s.timer.Reset(promptDelay)
+		return
+	}
+	defer s.sink.mu.Unlock()
+	if time.Since(s.began) >= s.delay {
+		s.showUnfinished()
+	}
+	if s.holds() {
+		s.remind()
+	}
+}
+
+// showUnfinished shows a line that has waited for its delay, unless it is no progress bar or should wait for another's.
+func (s *stream) showUnfinished() {
+	isBar := s.redraws || s.grew.Sub(s.began) >= growthTime
+	if s.holds() && s.flushed && (s.spill == nil || s.redraws) && (isBar || !s.sink.awaitsAnother(s)) {
+		s.show(nil)
+	}
+}
+
+// awaitsAnother reports whether the line of a stream other than s is open, and may yet end in one piece.
+func (k *sink) awaitsAnother(s *stream) bool {
+	return k.open != nil && k.open != s && !k.open.closed && !k.open.redraws
+}
+
+// show writes or queues the unfinished line, and then p.
+func (s *stream) show(p []byte) {
+	k := s.sink
+	if size := len(s.held) + len(p); k.awaitsAnother(s) && s.spill == nil && k.size+size <= longestQueue {
+		k.enqueue(s, slices.Concat(s.held, p))
+		s.held = s.held[:0]
+		return
+	}
+	if k.open != s {
+		k.putQueue()
+	}
+	if s.spill != nil {
+		_, err := io.Copy(shownWriter{s}, io.NewSectionReader(s.spill, 0, s.spilled))
+		k.report(errors.Join(err, s.spill.Close()))
+		s.spill, s.spilled = nil, 0
+	}
+	k.put(s, s.held)
+	s.held = s.held[:0]
+	k.put(s, p)
+	if !k.awaitsAnother(nil) {
+		k.putQueue()
+	}
+	k.report(k.writer.Flush())
+}
+
+type shownWriter struct{ *stream }
+
+func (w shownWriter) Write(p []byte) (int, error) {
+	w.sink.put(w.stream, p)
+	return len(p), nil
+}
+
+func (s *stream) close() {
+	s.sink.mu.Lock()
+	defer s.sink.mu.Unlock()
+	s.closed = true
+	if s.tag != "" && (s.holds() || s.sink.open == s) {
+		s.show([]byte{'\n'})
+	} else if s.holds() || s.sink.open == s {
+		s.show(nil)
+	}
+}
+
+func (k *sink) enqueue(from *stream, text []byte) {
+	if k.waiting == nil {
+		k.timer = time.AfterFunc(queueDelay, func() {
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			k.putQueue()
+			k.report(k.writer.Flush())
+		})
+	}
+	k.waiting, k.size = append(k.waiting, queued{from, text}), k.size+len(text)
+}
+
+func (k *sink) putQueue() {
+	if k.waiting == nil {
+		return
+	}
+	k.timer.Stop()
+	for _, q := range k.waiting {
+		k.put(q.from, q.text)
+	}
+	k.queue = queue{}
+}
+
+var leadingTag = regexp.MustCompile(`^\[\d+\] `)
+
+// put buffers p, tagging each line. The writer keeps its first error for Flush.
+func (k *sink) put(from *stream, p []byte) {
+	for line := range bytes.Lines(p) {
+		// A line that was cut just before its end has its newline already.
+		if !from.wasCut || line[0] != '\n' {
+			k.begin(from)
+			_, _ = k.writer.Write(line)
+		}
+		from.wasCut = false
+		ended := line[len(line)-1] == '\n'
+		if ended && k.open == from {
+			k.open = nil
+		}
+		if from.hasTags && ended {
+			from.tag = ""
+		} else if from.hasTags && from.tag == "" {
+			from.tag = string(leadingTag.Find(line))
+		}
+	}
+}
+
+// begin makes the sink's open line that of from, and cuts any other.
+func (k *sink) begin(from *stream) {
+	if k.open == from {
+		return
+	}
+	if k.open != nil {
+		_ = k.writer.WriteByte('\n')
+		k.open.wasCut = true
+	}
+	_, _ = k.writer.WriteString(from.tag)
+	k.open = from
+}
+
+// endLine ends an unfinished line, so that the launcher's own starts in the first column.
+func (k *sink) endLine() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.open != nil {
+		k.open.show([]byte{'\n'})
+	}
+}
