@@ -127,7 +127,7 @@ func (s side) context(id, space uint32, rank int) engine.Context {
 			ids[i] = first + space
 		}
 	}
-	return engine.Context{ID: id + space, Rank: int32(rank), Peers: s.group.members, PeerIDs: ids}
+	return engine.Context{ID: id + space, Rank: int32(rank), Peers: s.group.members, PeerIDs: ids, Internal: space != pointToPointSpace}
 }
 
 var (

@@ -28,6 +28,8 @@ type Context struct {
 	Rank    int32    // this rank's number, as receivers see it in Status.Source
 	Peers   []int32  // the job rank of each rank that a destination or source can name
 	PeerIDs []uint32 // what each of them receives on; nil when all use ID
+
+	Internal bool // its messages are steps of a larger operation, such as a collective
 }
 
 // NewContextIDs returns the first of n consecutive IDs. After the last it starts again at FirstContextID.

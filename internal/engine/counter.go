@@ -34,7 +34,7 @@ func (e *Engine) FreeCounter(c Counter) {
 
 // FetchAdd adds to a counter of any rank, and returns its value before that.
 func (e *Engine) FetchAdd(jobRank int, c Counter, amount int) (int, error) {
-	if err := e.admit(); err != nil {
+	if err := e.admit(maxRecords); err != nil {
 		return 0, err
 	}
 	q, _, _ := e.newOperation(kindManual, stageOver)

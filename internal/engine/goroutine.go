@@ -7,7 +7,7 @@ import (
 
 // Go runs work that may block, as on a disk, in a goroutine of its own. The request reports the bytes that it moved.
 func (e *Engine) Go(work func() (bytes int, err error)) (Request, error) {
-	if err := e.admit(); err != nil {
+	if err := e.admit(MaxRequests); err != nil {
 		return 0, err
 	}
 	q, _, o := e.newOperation(kindManual, stageOver)

@@ -41,18 +41,12 @@ func TestRequestsPastTheLimitAreRefusedUntilSomeFinish(t *testing.T) {
 		posted = append(posted, q)
 	}
 	errorOf := func(_ any, err error) error { return err }
-	_, _, probed := r.Improbe(r.world, 1, 0)
 	for call, err := range map[string]error{
 		"Irecv":      errorOf(r.Irecv(r.world, none, 1, 0)),
-		"Recv":       errorOf(r.Recv(r.world, none, 1, 0)),
 		"Isend":      errorOf(r.Isend(r.world, none, 1, 0, Standard)),
 		"to nobody":  errorOf(r.Isend(r.world, none, ProcNull, 0, Standard)),
-		"Send":       r.Send(r.world, none, 1, 0, Synchronous),
-		"Sendrecv":   errorOf(r.Sendrecv(r.world, none, 1, 0, none, 1, 0)),
-		"Improbe":    probed,
 		"Persistent": errorOf(r.Persistent(nil)),
 		"Manual":     errorOf(r.Manual()),
-		"Watch":      errorOf(r.Watch(new(atomic.Uint64), 1, nil)),
 	} {
 		if !errors.Is(err, fault.Limit) || !strings.Contains(err.Error(), strconv.Itoa(MaxRequests)) {
 			t.Errorf("%s: got %v", call, err)
@@ -66,5 +60,40 @@ func TestRequestsPastTheLimitAreRefusedUntilSomeFinish(t *testing.T) {
 	}
 	if _, err := r.Sendrecv(r.world, none, 0, 0, none, 0, 0); err != nil || string(in) != "abc" {
 		t.Errorf("after the refusals: got %q, %v", in, err)
+	}
+}
+
+func TestAProgramAtTheLimitCanStillFinishItsRequests(t *testing.T) {
+	r, in, none := pair(t, params.Default(), nil)[0], make([]byte, 3), datatype.Buffer{}
+	r.leaveRoomFor(len(in))
+	var requests []Request
+	started := func(q Request, err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		requests = append(requests, q)
+	}
+	started(r.Irecv(r.world, datatype.Bytes(in[:1]), 0, 0))
+	started(r.Isend(r.world, datatype.Bytes([]byte("b")), 0, 1, Synchronous))
+	started(r.Isend(r.world, datatype.Bytes([]byte("c")), 0, 2, Synchronous))
+	if _, err := r.Irecv(r.world, none, 0, 0); !errors.Is(err, fault.Limit) {
+		t.Fatalf("the limit was not reached: %v", err)
+	}
+
+	collective := &Context{ID: 1, Peers: r.world.Peers, Internal: true}
+	started(r.Irecv(collective, none, 0, 0))
+	started(r.Isend(collective, none, 0, 0, Standard))
+	started(r.Watch(new(atomic.Uint64), 0, nil))
+	sent := r.Send(r.world, datatype.Bytes([]byte("a")), 0, 0, Synchronous)
+	_, received := r.Recv(r.world, datatype.Bytes(in[1:2]), 0, 1)
+	_, exchanged := r.Sendrecv(r.world, none, 0, 3, none, 0, 3)
+	message, _, probed := r.Mprobe(r.world, 0, 2)
+	if err := errors.Join(sent, received, exchanged, probed); err != nil {
+		t.Fatal(err)
+	}
+	started(r.Imrecv(message, datatype.Bytes(in[2:])))
+	if err := r.WaitAll(requests, nil); err != nil || string(in) != "abc" {
+		t.Errorf("got %q, %v", in, err)
 	}
 }

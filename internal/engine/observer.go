@@ -67,27 +67,21 @@ func (e *Engine) Observe(events int) {
 // Observed reports whether Observe was called.
 func (e *Engine) Observed() bool { return e.observer != nil }
 
-// admitSlowly follows a true e.unusual(). It keeps the lock and returns nil if the rank is merely observed.
-func (e *Engine) admitSlowly() error {
-	if e.err == nil && e.records.Live() < MaxRequests {
-		return nil
-	}
-	return e.refuse()
-}
-
 func (e *Engine) sendSlowly(c *Context, key match.Key, buf datatype.Buffer, mode Mode) error {
-	if err := e.admitSlowly(); err != nil {
+	if err := e.admitSlowly(maxRecords); err != nil {
 		return err
 	}
 	q := e.startObserved(c, key, buf, mode)
-	e.observer.inSend = q
+	if e.observer != nil {
+		e.observer.inSend = q
+	}
 	_, err := e.wait(q)
 	e.leave()
 	return err
 }
 
 func (e *Engine) isendSlowly(c *Context, key match.Key, buf datatype.Buffer, mode Mode) (Request, error) {
-	if err := e.admitSlowly(); err != nil {
+	if err := e.admitSlowly(c.limit()); err != nil {
 		return 0, err
 	}
 	q := e.startObserved(c, key, buf, mode)
@@ -96,7 +90,7 @@ func (e *Engine) isendSlowly(c *Context, key match.Key, buf datatype.Buffer, mod
 }
 
 func (e *Engine) recvSlowly(c *Context, pattern match.Key, buf datatype.Buffer) (Status, error) {
-	if err := e.admitSlowly(); err != nil {
+	if err := e.admitSlowly(maxRecords); err != nil {
 		return noStatus, err
 	}
 	status, err := e.wait(e.startReceive(c, pattern, buf))
@@ -105,14 +99,14 @@ func (e *Engine) recvSlowly(c *Context, pattern match.Key, buf datatype.Buffer) 
 }
 
 func (e *Engine) irecvSlowly(c *Context, pattern match.Key, buf datatype.Buffer) (Request, error) {
-	if err := e.admitSlowly(); err != nil {
+	if err := e.admitSlowly(c.limit()); err != nil {
 		return 0, err
 	}
 	return e.irecv(c, pattern, buf), nil
 }
 
 func (e *Engine) sendrecvSlowly(c *Context, key match.Key, out datatype.Buffer, pattern match.Key, in datatype.Buffer) (Status, error) {
-	if err := e.admitSlowly(); err != nil {
+	if err := e.admitSlowly(maxRecords); err != nil {
 		return noStatus, err
 	}
 	send := e.startObserved(c, key, out, Standard)
@@ -129,6 +123,9 @@ func class(n int64) int { return bits.Len64(uint64(max(n, 1) - 1)) }
 
 func (e *Engine) startObserved(c *Context, key match.Key, buf datatype.Buffer, mode Mode) Request {
 	o := e.observer
+	if o == nil {
+		return e.startSend(key, c, buf, mode)
+	}
 	if o.sending++; c.ID != OwnContextID {
 		size := o.count(c.ID, key.Source, int64(buf.Len))
 		o.outstanding[class(int64(o.sending))]++

@@ -70,7 +70,7 @@ func (e *Engine) recycle(o *operation) {
 
 // Persistent returns an inactive request. Each Start calls start, with no lock held, and then stands for its result.
 func (e *Engine) Persistent(start func() (Request, error)) (Request, error) {
-	if err := e.admit(); err != nil {
+	if err := e.admit(MaxRequests); err != nil {
 		return 0, err
 	}
 	defer e.unlock()
@@ -121,7 +121,7 @@ func (e *Engine) Start(q Request) error {
 
 // Manual returns a request that Complete finishes.
 func (e *Engine) Manual() (Request, error) {
-	if err := e.admit(); err != nil {
+	if err := e.admit(MaxRequests); err != nil {
 		return 0, err
 	}
 	defer e.unlock()
@@ -149,7 +149,7 @@ func (e *Engine) Complete(q Request, result Result) error {
 
 // StartTask takes a task's first step, and returns the request that stands for it.
 func (e *Engine) StartTask(t Task) (Request, error) {
-	if err := e.admit(); err != nil {
+	if err := e.admit(MaxRequests); err != nil {
 		return 0, err
 	}
 	q, r, o := e.newOperation(kindTask, stageQueued)
@@ -206,7 +206,7 @@ func (e *Engine) Watch(word *atomic.Uint64, atLeast uint64, blame []int32) (Requ
 
 // WatchIn is Watch on behalf of a context, which State then names.
 func (e *Engine) WatchIn(context uint32, word *atomic.Uint64, atLeast uint64, blame []int32) (Request, error) {
-	if err := e.admit(); err != nil {
+	if err := e.admit(maxRecords); err != nil {
 		return 0, err
 	}
 	q := e.startWatch(context, word, atLeast, blame)
@@ -234,7 +234,7 @@ func (e *Engine) WaitIn(context uint32, word *atomic.Uint64, atLeast uint64, bla
 		}
 		cacheline.Pause()
 	}
-	if err := e.admit(); err != nil {
+	if err := e.admit(maxRecords); err != nil {
 		return err
 	}
 	_, err := e.wait(e.startWatch(context, word, atLeast, blame))

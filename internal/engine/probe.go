@@ -71,7 +71,7 @@ func (e *Engine) Mprobe(c *Context, source, tag int) (Message, Status, error) {
 		q, err := e.startNull(c, source, tag, kindMatched)
 		return Message(q), nullStatus, err
 	}
-	if err := e.admit(); err != nil {
+	if err := e.admit(maxRecords); err != nil {
 		return 0, noStatus, err
 	}
 	defer e.leave()
@@ -87,7 +87,7 @@ func (e *Engine) Improbe(c *Context, source, tag int) (Message, Status, error) {
 	if c.voids(source, tag) {
 		return e.Mprobe(c, source, tag)
 	}
-	if err := e.admit(); err != nil {
+	if err := e.admit(maxRecords); err != nil {
 		return 0, noStatus, err
 	}
 	var q Request

@@ -8,13 +8,9 @@ import (
 
 	"github.com/sluice-mpi/sluice/internal/credit"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 	"github.com/sluice-mpi/sluice/internal/match"
 	"github.com/sluice-mpi/sluice/internal/slab"
 )
-
-// MaxRequests is the most requests and held messages that a rank can have at once. An index is below 1<<26.
-const MaxRequests = 1 << 25
 
 // A record is a request, a held message, a queued control frame or a part of a send.
 // It is freed when its work is over and no handle names it.
@@ -169,26 +165,6 @@ func (e *Engine) handle(id slab.ID, r *record) Request {
 	}
 	r.generation = e.generation
 	return Request(r.generation)<<32 | Request(id)
-}
-
-// admit is enter for a call that makes a request.
-func (e *Engine) admit() error {
-	e.lock()
-	if e.unusual() {
-		return e.admitSlowly()
-	}
-	return nil
-}
-
-// unusual is one test for three things: the rank has failed, has too many requests, or is observed.
-func (e *Engine) unusual() bool { return e.records.Live() >= e.mostRecords }
-
-func (e *Engine) refuse() error {
-	defer e.unlock()
-	if e.err != nil {
-		return e.err
-	}
-	return fault.New(fault.Limit, "a rank may have %d requests at once; wait for some before starting more", MaxRequests)
 }
 
 // lookup returns the record that a handle names, or nil if it is null or stale.

@@ -105,7 +105,7 @@ func (e *Engine) checkAlone(c *Context, rank, tag int, receiving bool) error {
 
 // startNull is checkAlone for a call that makes a request.
 func (e *Engine) startNull(c *Context, rank, tag int, k kind) (Request, error) {
-	if err := e.admit(); err != nil {
+	if err := e.admit(c.limit()); err != nil {
 		return 0, err
 	}
 	defer e.unlock()

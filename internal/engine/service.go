@@ -34,7 +34,7 @@ func (e *Engine) Service(open func(*Port) Service) Service {
 }
 
 // Enter takes the lock, unless it returns an error.
-func (p *Port) Enter() error { return (*Engine)(p).admit() }
+func (p *Port) Enter() error { return (*Engine)(p).admit(maxRecords) }
 
 // Leave gives up the lock. After a large operation, the helper may take over at once.
 func (p *Port) Leave(large bool) { (*Engine)(p).leaveWith(large) }
