@@ -18,6 +18,12 @@ type Combiner interface {
 	Combine(left, right unsafe.Pointer, count int)
 }
 
+// A ConfinedCombiner is one that not every thread may call. A nonblocking call with it is an engine.ConfinedTask.
+type ConfinedCombiner interface {
+	Combiner
+	MayRunHere() bool
+}
+
 // An Op is a reduction. It is always applied in rank order, so it need not commute.
 type Op struct {
 	Size  int // packed bytes of one element; the same on every rank

@@ -83,6 +83,12 @@ func (k *task) start(f form) (engine.Request, error) {
 	return k.engine.StartTask(k)
 }
 
+// MayRunHere implements engine.ConfinedTask.
+func (k *task) MayRunHere() bool {
+	confined, ok := k.op.Func.(ConfinedCombiner)
+	return !ok || confined.MayRunHere()
+}
+
 // Advance implements engine.Task.
 func (k *task) Advance() (engine.Request, engine.Result) {
 	inTurn := k.fence != nil

@@ -35,6 +35,7 @@ type operation struct {
 type tasks struct {
 	ready      match.List // tasks to advance
 	advancing  bool       // a goroutine is doing so
+	setAside   match.List // ready tasks that only a caller may advance; see ConfinedTask
 	running    int
 	watches    []slab.ID
 	operations []*operation // unused
@@ -192,7 +193,7 @@ func (e *Engine) advanceTasks() bool {
 	for id := e.ready.Head; id != 0; id = e.ready.Head {
 		r := e.at(id)
 		e.ready.Remove(&e.records, match.Order, &r.Node)
-		e.advance(id, r)
+		e.advanceOrSetAside(id, r)
 	}
 	e.advancing = false
 	return true

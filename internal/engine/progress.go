@@ -107,6 +107,7 @@ func (e *Engine) someChores(background bool) bool {
 // step does a bounded amount of work of every kind. Unless it returns true, it has kept the lock.
 func (e *Engine) step() bool {
 	did := e.readFrames()
+	did = e.setAside.Head != 0 && e.advanceSetAside() || did
 	return e.chores(false) || did
 }
 

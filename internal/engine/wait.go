@@ -50,6 +50,9 @@ type waiter struct {
 const notifyAll = notifyTask - 1
 
 func (e *Engine) reached(g *goal) bool {
+	if e.setAside.Head != 0 {
+		e.advanceSetAside()
+	}
 	if e.allowance.Open() {
 		e.rescueSends(g.requests)
 	}

@@ -143,6 +143,12 @@ func (u *userLoop) Combine(left, right unsafe.Pointer, count int) {
 	u.call(Address(left), Address(right), count)
 }
 
+// MayRunHere keeps the function off the library's threads, unless the program has said that it expects threads.
+// It may use static or thread-local data, which would otherwise change while the program computes.
+func (u *userLoop) MayRunHere() bool {
+	return int(process.threadLevel.Load()) == constant("MPI_THREAD_MULTIPLE") || !onOwnThread()
+}
+
 func (u *userLoop) call(left, right Address, count int) {
 	const countAndDatatype = 1<<2 | 1<<3
 	if u.op.extended {
