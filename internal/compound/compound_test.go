@@ -97,8 +97,10 @@ func TestOutboxIsBoundedAndEmptiesOnFlush(t *testing.T) {
 	})
 }
 
+var channels compound.Channels
+
 func sendRounds(p compound.Partitioned, rounds int) error {
-	sender, err := p.Sender(uint32(p.Partitions))
+	sender, err := p.Sender(&channels)
 	for round := 0; err == nil && round < rounds; round++ {
 		copy(p.Buffer.Contiguous(), pattern(round, p.Buffer.Len))
 		r, started := sender.Start()

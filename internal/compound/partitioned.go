@@ -13,10 +13,7 @@ import (
 // A partitioned transfer is matched once: the sender makes an offer under the program's tag, which says how it
 // cuts the buffer into pieces and under which tags they will come. In each round, a piece then goes as an
 // ordinary message as soon as its partitions are ready. A piece is several partitions when there are many.
-const (
-	maxPieces = 64
-	channels  = (engine.MaxTag + 1) / maxPieces
-)
+const maxPieces = 64
 
 // Partitioned is what both sides of a transfer are made from.
 type Partitioned struct {
@@ -87,6 +84,7 @@ func (r *round) collect(e *engine.Engine) engine.Request {
 type Sender struct {
 	Partitioned
 	round
+	channels *Channels
 	offer    offer
 	perPiece int // partitions
 
@@ -96,15 +94,20 @@ type Sender struct {
 	allReady engine.Request // finishes when unsent is 0; null outside a round
 }
 
-// Sender makes the offer. The channel differs from those of this rank's other senders.
-func (p Partitioned) Sender(channel uint32) (*Sender, error) {
-	s := &Sender{Partitioned: p, perPiece: max((p.Partitions+maxPieces-1)/maxPieces, 1), ready: make([]bool, p.Partitions)}
+// Sender makes the offer. All of a rank's senders share one Channels.
+func (p Partitioned) Sender(channels *Channels) (*Sender, error) {
+	channel, err := channels.take()
+	if err != nil {
+		return nil, err
+	}
+	s := &Sender{Partitioned: p, channels: channels, perPiece: max((p.Partitions+maxPieces-1)/maxPieces, 1), ready: make([]bool, p.Partitions)}
 	s.offer = offer{
-		firstTag: int(channel) % channels * maxPieces, pieces: (p.Partitions + s.perPiece - 1) / s.perPiece,
+		firstTag: channel * maxPieces, pieces: (p.Partitions + s.perPiece - 1) / s.perPiece,
 		pieceBytes: s.perPiece * p.partitionBytes(), bytes: p.Buffer.Len,
 	}
 	r, err := p.Engine.Isend(&s.Offers, datatype.Bytes(s.offer.encode()), p.Peer, p.Tag, engine.Standard)
 	if err != nil {
+		s.Free()
 		return nil, err
 	}
 	return s, p.Engine.Free(r)
@@ -180,8 +183,8 @@ func (s *Sender) Advance() (engine.Request, engine.Result) {
 	return s.collect(s.Engine), s.result
 }
 
-// Free does nothing: a sender holds no request between rounds.
-func (s *Sender) Free() {}
+// Free gives up the sender's tags. It holds no request between rounds.
+func (s *Sender) Free() { s.channels.release(s.offer.firstTag / maxPieces) }
 
 // A Receiver is the receiving side of a partitioned transfer. Its partitions need not be the sender's.
 type Receiver struct {

@@ -6,6 +6,8 @@ import (
 	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
+var partitionChannels compound.Channels
+
 func (c *Comm) partitioned(address Address, partitions, count int, t *Datatype, peer, tag int) (compound.Partitioned, error) {
 	p := compound.Partitioned{Engine: process.engine, Partitions: partitions, Peer: peer, Tag: tag}
 	if partitions < 0 {
@@ -37,7 +39,7 @@ func PsendInit(address Address, partitions, count int, t *Datatype, dest, tag in
 	if err != nil {
 		return Request{}, err
 	}
-	sender, err := p.Sender(process.channels.Add(1))
+	sender, err := p.Sender(&partitionChannels)
 	if err != nil {
 		return Request{}, err
 	}

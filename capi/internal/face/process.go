@@ -21,7 +21,6 @@ var process struct {
 	world, self *Comm // their handles are valid only from MPI_Init to MPI_Finalize
 
 	buffer      attachment
-	channels    atomic.Uint32 // of partitioned sends
 	threadLevel atomic.Int64
 
 	mu           sync.Mutex // covers joining, leaving and what follows
