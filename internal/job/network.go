@@ -50,6 +50,7 @@ func (m *Member) withNetwork(local *shm.Transport, hosts []int) transport.Transp
 	if m.streams == nil {
 		return local
 	}
+	allowConnections(m.Engine.Rank(), hosts)
 	m.streams.Start()
 	e := m.Engine
 	return network.New(local, m.streams, network.Config{
