@@ -29,6 +29,7 @@ int MPII_Win_set_attr(MPI_Win, int, void *, int), MPII_Win_get_attr(MPI_Win, int
 int MPII_Keyval_set_proxy(int keyval, void *copy_proxy, void *delete_proxy);
 int MPII_Grequest_set_lang_f77(MPI_Request request);
 int MPII_Request_watch(MPI_Request request, void *function, void *state);
+int MPII_Type_in_section(MPI_Count count, MPI_Datatype, MPI_Aint run, int ndims, const MPI_Aint extents[], const MPI_Aint steps[], MPI_Datatype *);
 
 #pragma GCC visibility push(hidden)
 

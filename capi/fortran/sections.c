@@ -2,8 +2,11 @@
  * outlasts its call gets a datatype that describes the section, and anything else a contiguous copy. */
 #include "layer.h"
 
+#include <errno.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { MOST_DIMENSIONS = 15 };
 
@@ -42,8 +45,27 @@ struct section {
     MPI_Datatype datatype; /* null if there is a copy instead */
     bool written, active;
     struct shape shape;
+    char *before; /* a second copy that the call does not get; null if it is entitled to write every byte */
     _Alignas(max_align_t) char copy[];
 };
+
+/* The bytes that a stride of 1 stands for. They exceed an element in a pointer to a component, as after p => a%x.
+ * Before version 12, gfortran may pass an allocatable array with no span set. */
+static ptrdiff_t span_of(const struct native_array *array) {
+    return __GNUC__ >= 12 && array->span > (ptrdiff_t)array->element ? array->span : (ptrdiff_t)array->element;
+}
+
+/* gfortran 12 sets no span in an array that is allocated by assigning it the result of RESHAPE, MATMUL or their kin, and
+ * yet computes the steps for BIND(C) from it. Such an array is contiguous, so steps that no array can have mean that. */
+static bool is_possible(const char *base, ptrdiff_t element, ptrdiff_t extent, ptrdiff_t step) {
+    enum { NEAR = 4096 };
+    intptr_t last;
+    if (step > -element && step < element) return false;
+    if (__builtin_mul_overflow(extent - 1, step, &last)) return false;
+    if (last > -NEAR && last < NEAR) return true;
+    unsigned char resident;
+    return mincore((void *)(((uintptr_t)base + (uintptr_t)last) & -(uintptr_t)getpagesize()), 1, &resident) == 0 || errno != ENOMEM;
+}
 
 static void read_shape(struct shape *shape, const void *descriptor, bool native) {
     const struct native_array *own = descriptor;
@@ -53,12 +75,13 @@ static void read_shape(struct shape *shape, const void *descriptor, bool native)
     shape->rank = 0;
     for (int i = 0; i < (native ? own->rank : standard->rank); i++) {
         ptrdiff_t extent = native ? own->dim[i].upper - own->dim[i].lower + 1 : standard->dim[i].extent;
-        ptrdiff_t step = native ? own->dim[i].stride * (ptrdiff_t)own->element : standard->dim[i].step;
+        ptrdiff_t step = native ? own->dim[i].stride * span_of(own) : standard->dim[i].step;
         if (extent <= 0 || shape->run == 0) { /* empty, or of assumed size */
             shape->rank = 0;
             return;
         }
         if (extent == 1) continue;
+        if (!native && shape->rank == 0 && step != shape->run && !is_possible(shape->base, shape->run, extent, step)) return;
         if (shape->rank == 0 && step == shape->run) shape->run *= extent;
         else shape->dim[shape->rank].extent = extent, shape->dim[shape->rank++].step = step;
     }
@@ -74,11 +97,28 @@ static inline void move_runs(char *to, ptrdiff_t to_step, const char *from, ptrd
     for (; count > 0; count--, to += to_step, from += from_step) memcpy(to, from, run);
 }
 
+/* Stores only the bytes that the call has changed, since the program or another request may own the rest. */
+static void merge_run(char *to, const char *from, const char *before, ptrdiff_t run) {
+    ptrdiff_t i = 0;
+    for (; i + 4 <= run; i += 4) {
+        if (memcmp(from + i, before + i, 4) == 0) continue;
+        if (memcmp(to + i, before + i, 4) != 0) break; /* both have changed it: the word has two owners */
+        memcpy(to + i, from + i, 4);
+    }
+    for (; i < run; i++)
+        if (from[i] != before[i]) to[i] = from[i];
+}
+
 /* Copies the dimensions up to the given one, and returns where the contiguous side has got to. */
-static char *move(const struct shape *shape, int dimension, char *array, char *copy, bool into_array) {
+static char *move(const struct section *s, int dimension, char *array, char *copy, bool into_array) {
+    const struct shape *shape = &s->shape;
     ptrdiff_t extent = shape->dim[dimension].extent, step = shape->dim[dimension].step, run = shape->run;
     if (dimension > 0) {
-        for (ptrdiff_t i = 0; i < extent; i++) copy = move(shape, dimension - 1, array + i * step, copy, into_array);
+        for (ptrdiff_t i = 0; i < extent; i++) copy = move(s, dimension - 1, array + i * step, copy, into_array);
+        return copy;
+    }
+    if (into_array && s->before) {
+        for (ptrdiff_t i = 0; i < extent; i++, copy += run) merge_run(array + i * step, copy, s->before + (copy - s->copy), run);
         return copy;
     }
     char *to = into_array ? array : copy, *from = into_array ? copy : array;
@@ -92,12 +132,13 @@ static char *move(const struct shape *shape, int dimension, char *array, char *c
 
 /* A buffer that is written is filled too, since the call may leave parts of it alone. */
 static void fill(struct section *s) {
-    move(&s->shape, s->shape.rank - 1, s->shape.base, s->copy, false);
+    move(s, s->shape.rank - 1, s->shape.base, s->copy, false);
+    if (s->before) memcpy(s->before, s->copy, bytes_of(&s->shape));
     s->active = true;
 }
 
 static void empty(struct section *s) {
-    if (s->active && s->written) move(&s->shape, s->shape.rank - 1, s->shape.base, s->copy, true);
+    if (s->active && s->written) move(s, s->shape.rank - 1, s->shape.base, s->copy, true);
     s->active = false;
 }
 
@@ -108,7 +149,7 @@ static int watch(struct section *first, intptr_t event) {
         next = s->next;
         if (event == REQUEST_STARTING && !s->active) fill(s);
         if (event == REQUEST_FINISHED) empty(s);
-        /* A request that is freed before it finishes may use its copy for any time to come. */
+        /* MPI forbids freeing a collective that is active. One that is freed all the same may still use its copy. */
         if (event == REQUEST_RELEASED && !s->active) free(s);
     }
     return MPI_SUCCESS;
@@ -130,13 +171,15 @@ static void *refuse(struct sections *all, int *known, int class, const char *tex
     return NULL;
 }
 
-static void *stage(struct sections *all, const struct shape *shape, bool written) {
+/* With whole, the call's buffer is known to be all of the section. */
+static void *stage(struct sections *all, const struct shape *shape, bool written, bool whole) {
     static int not_contiguous;
     if (all->lifetime == UNTRACKED)
         return refuse(all, &not_contiguous, MPI_ERR_BUFFER, "invalid buffer: this call cannot use an array section that is not contiguous");
-    struct section *s = add_section(all, bytes_of(shape));
+    bool merged = written && !whole;
+    struct section *s = add_section(all, (merged ? 2 : 1) * bytes_of(shape));
     if (!s) return NULL;
-    s->shape = *shape, s->written = written;
+    s->shape = *shape, s->written = written, s->before = merged ? s->copy + bytes_of(shape) : NULL;
     if (all->lifetime != PERSISTENT) fill(s);
     return s->copy;
 }
@@ -144,7 +187,7 @@ static void *stage(struct sections *all, const struct shape *shape, bool written
 void *plain_section(struct sections *all, const void *descriptor, bool written) {
     struct shape shape;
     read_shape(&shape, descriptor, all->lifetime == BLOCKING);
-    return shape.rank == 0 ? c_buffer(shape.base) : stage(all, &shape, written);
+    return shape.rank == 0 ? c_buffer(shape.base) : stage(all, &shape, written, false);
 }
 
 /* Describes the first count items of a section in which a whole number of them, each of that size, fill a run.
@@ -174,6 +217,14 @@ static int describe(const struct shape *shape, MPI_Count count, MPI_Datatype ite
     return code;
 }
 
+/* Describes items that span runs. Unlike describe, it takes time and memory for each piece of each of them. */
+static int describe_piecewise(const struct shape *shape, MPI_Count count, MPI_Datatype item, MPI_Datatype *whole) {
+    MPI_Aint extents[MOST_DIMENSIONS], steps[MOST_DIMENSIONS];
+    for (int i = 0; i < shape->rank; i++) extents[i] = shape->dim[i].extent, steps[i] = shape->dim[i].step;
+    int code = MPII_Type_in_section(count, item, shape->run, shape->rank, extents, steps, whole);
+    return code == MPI_SUCCESS ? PMPI_Type_commit(whole) : code;
+}
+
 void *typed_section(struct sections *all, const void *descriptor, bool written, MPI_Count *count, MPI_Datatype *datatype) {
     static int too_short;
     struct shape shape;
@@ -187,9 +238,15 @@ void *typed_section(struct sections *all, const void *descriptor, bool written, 
     if (overflows || first + (last < 0 ? last : 0) < 0 || (last > 0 ? last : 0) > bytes - first - span)
         return refuse(all, &too_short, MPI_ERR_COUNT, "invalid count: the count and the datatype reach outside the array section");
 
-    if (all->lifetime == BLOCKING || extent <= 0 || shape.run % extent != 0 || first + span > extent) return stage(all, &shape, written);
+    if (all->lifetime == BLOCKING) {
+        MPI_Count size = 0;
+        PMPI_Type_size_c(*datatype, &size);
+        return stage(all, &shape, written, bytes % *count == 0 && size == bytes / *count);
+    }
     struct section *s = add_section(all, 0);
-    int code = s ? describe(&shape, *count, *datatype, extent, &s->datatype) : MPI_ERR_NO_MEM;
+    if (!s) return NULL;
+    bool within_runs = extent > 0 && shape.run % extent == 0 && first + span <= extent;
+    int code = within_runs ? describe(&shape, *count, *datatype, extent, &s->datatype) : describe_piecewise(&shape, *count, *datatype, &s->datatype);
     if (code != MPI_SUCCESS) return all->refusal = code, NULL;
     *count = 1, *datatype = s->datatype;
     return shape.base;

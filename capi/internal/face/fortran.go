@@ -2,6 +2,7 @@ package face
 
 import (
 	"github.com/sluice-mpi/sluice/internal/attr"
+	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
@@ -88,6 +89,14 @@ func IGrequestSetLangF77(r Request) error {
 		g.fortran = true
 	}
 	return err
+}
+
+// ITypeInSection describes count elements of t that lie in an array section.
+func ITypeInSection(count int, t *Datatype, run, _ int, extents, steps []int) (*Datatype, error) {
+	if !t.committed.Load() {
+		return nil, errUncommitted
+	}
+	return derived(true, t)(t.InSection(count, datatype.Section{Run: run, Extents: extents, Steps: steps}))
 }
 
 // callFortran calls a subroutine whose last argument is its error code. The bits of byReference mark

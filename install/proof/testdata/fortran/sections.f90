@@ -17,6 +17,9 @@ program sections
   a = reshape([(i, i = 1, 60)], shape(a))
   call every_count
   call other_elements
+  call pointers_and_allocatables
+  call spanning_datatypes
+  call shared_sections
   call collectives
   call windows_and_files
   call refusals
@@ -79,6 +82,85 @@ contains
     b(1, 1, 1) = 7
     call MPI_Wait(request, MPI_STATUS_IGNORE)
     if (b(1, 1, 1) /= 7) error stop 'a copy was emptied twice'
+  end subroutine
+
+  subroutine pointers_and_allocatables
+    type(particle), target :: particles(4)
+    integer, pointer :: ids(:)
+    integer, allocatable, asynchronous, save :: table(:, :)
+    integer :: got(6)
+    particles = particle(1.5d0, 0)
+    ids => particles%id
+    call receive_into(ids)
+    if (any(particles%id /= [1, 2, 3, 4]) .or. any(abs(particles%mass - 1.5d0) > 0)) error stop 'a pointer to a component'
+
+    table = reshape(a(:, :, 1), [2, 3])
+    call MPI_Isend(table, 6, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request)
+    call MPI_Recv(got, 6, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    if (any(got /= [1, 2, 3, 4, 5, 6])) error stop 'an array allocated by assignment'
+  end subroutine
+
+  subroutine receive_into(ids)
+    integer, pointer :: ids(:)
+    call MPI_Sendrecv(a, 4, MPI_INTEGER, 0, 0, ids, 4, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
+  end subroutine
+
+  ! A datatype that spans elements works in a request that is freed, and in a call that has none.
+  subroutine spanning_datatypes
+    integer, asynchronous :: exposed(4)
+    character(3), asynchronous :: words(5)
+    type(MPI_Datatype) :: pair
+    type(MPI_Win) :: win
+    call MPI_Type_vector(2, 1, 2, MPI_INTEGER, pair)
+    call MPI_Type_commit(pair)
+    b = 0
+    call MPI_Irecv(b(1, 4:1:-1, 1:3:2), 2, pair, 0, 0, MPI_COMM_SELF, request)
+    call MPI_Request_free(request)
+    b(1, 3, 1) = -1
+    call MPI_Ssend([1, 2, 3, 4], 4, MPI_INTEGER, 0, 0, MPI_COMM_SELF)
+    if (any(b(1, :, 1) /= [3, 2, -1, 1]) .or. b(1, 3, 3) /= 4 .or. count(b /= 0) /= 5) error stop 'a freed receive'
+
+    words = '---'
+    call MPI_Irecv(words(::2), 2, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request)
+    call MPI_Send(transfer('sections', [0]), 2, MPI_INTEGER, 0, 0, MPI_COMM_SELF)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    if (any(words /= ['sec', '---', 'tio', '---', 'ns-'])) error stop 'numbers that straddle elements'
+
+    exposed = 0
+    call MPI_Win_create(exposed, 16_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, MPI_COMM_WORLD, win)
+    call MPI_Win_fence(0, win)
+    call MPI_Accumulate(a(2, :, :), 2, pair, 0, 0_MPI_ADDRESS_KIND, 4, MPI_INTEGER, MPI_SUM, win)
+    call MPI_Win_fence(0, win)
+    call MPI_Win_free(win)
+    if (rank == 0 .and. any(exposed /= ranks * [2, 12, 17, 27])) error stop 'a spanning datatype in a window'
+    call MPI_Type_free(pair)
+  end subroutine
+
+  ! What a call does not receive into may change meanwhile, by the program or by another request.
+  subroutine shared_sections
+    type(MPI_Request) :: requests(2)
+    character(4), asynchronous :: words(3)
+    b = 0
+    call MPI_Iallgatherv(7, 1, MPI_INTEGER, b(1, :, 1), [1], [0], MPI_INTEGER, MPI_COMM_SELF, requests(1))
+    call MPI_Iallgatherv(8, 1, MPI_INTEGER, b(1, :, 1), [1], [1], MPI_INTEGER, MPI_COMM_SELF, requests(2))
+    b(1, 4, 1) = 9
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
+    if (any(b(1, :, 1) /= [7, 8, 0, 9])) error stop 'two collectives on one section'
+
+    words = '----'
+    call MPI_Iallgather('ab', 2, MPI_CHARACTER, words(::2), 2, MPI_CHARACTER, MPI_COMM_SELF, request)
+    words(1)(4:4) = 'z'
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    if (words(1) /= 'ab-z') error stop 'a collective on part of an element'
+
+    b = 0
+    call MPI_Irecv(b(1, 4, 1), 1, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request)
+    call MPI_Isend(a(5, 1, 1), 1, MPI_INTEGER, 0, 0, MPI_COMM_SELF, requests(1))
+    call MPI_Sendrecv(6, 1, MPI_INTEGER, 0, 1, b(1, :, 1), 1, MPI_INTEGER, 0, 1, MPI_COMM_SELF, MPI_STATUS_IGNORE)
+    call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    if (any(b(1, :, 1) /= [6, 0, 0, 5])) error stop 'a blocking call beside a pending receive'
   end subroutine
 
   subroutine collectives
