@@ -97,6 +97,21 @@ func TestOutboxIsBoundedAndEmptiesOnFlush(t *testing.T) {
 	})
 }
 
+func TestOutboxWaitsForAMessageThatIsBeingReceived(t *testing.T) {
+	onTwoRanks(t, func(e *engine.Engine, context func(uint32) *engine.Context) (err error) {
+		data := datatype.Bytes(make([]byte, 100_000))
+		outbox := compound.NewOutbox(e, data.Len*3/2)
+		for round := 0; err == nil && round < 50; round++ {
+			if e.Rank() == 0 {
+				err = outbox.Send(context(0), data, 1, 0)
+			} else {
+				_, err = e.Recv(context(0), data, 0, 0)
+			}
+		}
+		return errors.Join(err, outbox.Flush())
+	})
+}
+
 var channels compound.Channels
 
 func sendRounds(p compound.Partitioned, rounds int) error {

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/engine"
@@ -17,12 +19,17 @@ const Unlimited = math.MaxInt
 // It is less than MPI_BSEND_OVERHEAD in either ABI.
 const messageCharge = 32
 
+// roomPatience is how long a send waits for room. A program may know that a message has been received, as after a
+// barrier, before the news has reached this rank's engine.
+const roomPatience = time.Second
+
 // An Outbox holds the copies of buffered sends until they have left. The attached buffer only sets its
 // capacity: the copies lie in library memory, so they never fragment, and a buffer that the program has
 // not touched costs nothing.
 type Outbox struct {
 	engine   *engine.Engine
 	capacity int
+	stuck    atomic.Bool // a send has waited for room in vain, and no message has left since
 
 	mu       sync.Mutex
 	used     int
@@ -52,8 +59,8 @@ type parcel struct {
 // Send copies a message and starts to send it. It fails if there is no room.
 func (o *Outbox) Send(c *engine.Context, buf datatype.Buffer, dest, tag int) error {
 	number, err := o.reserve(buf.Len)
-	if err != nil && o.engine.Poll() == nil { // messages may have left since the engine last looked
-		number, err = o.reserve(buf.Len)
+	if err != nil && buf.Len+messageCharge <= o.capacity {
+		number, err = o.awaitRoom(buf.Len)
 	}
 	if err != nil {
 		return err
@@ -68,6 +75,20 @@ func (o *Outbox) Send(c *engine.Context, buf datatype.Buffer, dest, tag int) err
 		return err
 	}
 	return o.engine.Free(task)
+}
+
+// awaitRoom is reserve for an outbox that was full a moment ago.
+func (o *Outbox) awaitRoom(bytes int) (uint64, error) {
+	for began := time.Now(); ; time.Sleep(time.Since(began) / 8) {
+		late := o.stuck.Load() || time.Since(began) > roomPatience
+		if err := o.engine.Poll(); err != nil {
+			return 0, err
+		}
+		if number, err := o.reserve(bytes); err == nil || late {
+			o.stuck.Store(err != nil)
+			return number, err
+		}
+	}
 }
 
 func (o *Outbox) reserve(bytes int) (uint64, error) {
@@ -99,6 +120,7 @@ func (p *parcel) end() {
 	o.mu.Lock()
 	o.used -= len(p.packed) + messageCharge
 	o.pending--
+	o.stuck.Store(false)
 	o.flushes = slices.DeleteFunc(o.flushes, func(f *flush) bool {
 		if p.number <= f.last {
 			f.left--
