@@ -3,6 +3,7 @@ package compound
 import (
 	"cmp"
 	"encoding/binary"
+	"slices"
 	"sync"
 
 	"github.com/sluice-mpi/sluice/internal/datatype"
@@ -257,6 +258,18 @@ func (r *Receiver) Arrived(partition int) (bool, error) {
 		}
 	}
 	return start < end, nil // one that gets no bytes arrives with the last piece
+}
+
+// AllArrived reports whether every piece of the round is in, so that its request needs nothing more from the sender.
+func (r *Receiver) AllArrived() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, piece := range slices.Backward(r.pieces[:]) {
+		if piece != 0 && isPending(r.Engine, piece) {
+			return false
+		}
+	}
+	return r.posted
 }
 
 // Free lets the offer be taken whenever it comes, so that later transfers still match their own.

@@ -69,8 +69,27 @@ static void empty_partitions_wait_for_the_sender(void) {
     MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
 }
 
+static void complete_once_all_have_arrived(void) {
+    MPI_Request request;
+    if (rank == 0) MPI_Psend_init(data, 8, 8, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+    else MPI_Precv_init(data, 8, 8, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+    for (int round = 0, done; round < 2000; round++) {
+        MPI_Start(&request);
+        if (rank == 0) {
+            MPI_Pready_range(0, 7, request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+            continue;
+        }
+        for (int partition = 0; partition < 8; partition += done) MPI_Parrived(request, partition, &done);
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        CHECK(done);
+    }
+    MPI_Request_free(&request);
+}
+
 int main(void) {
     start();
     transfer(3, 7), transfer(7, 3), transfer(1000, 21), order(), empty_partitions_wait_for_the_sender();
+    complete_once_all_have_arrived();
     return finish();
 }

@@ -1,6 +1,8 @@
 package face
 
 import (
+	"context"
+
 	"github.com/sluice-mpi/sluice/internal/compound"
 	"github.com/sluice-mpi/sluice/internal/engine"
 	"github.com/sluice-mpi/sluice/internal/fault"
@@ -89,5 +91,9 @@ func Parrived(r Request, partition int) (bool, error) {
 		return false, err
 	}
 	arrived, err := receiver.Arrived(partition)
+	if arrived && receiver.AllArrived() {
+		// The helper may be about to finish the request, and programs expect the next MPI_Test to succeed.
+		err = process.engine.Await(context.Background(), r.id)
+	}
 	return arrived, r.route(err)
 }
