@@ -1,7 +1,6 @@
 package face
 
 import (
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -11,5 +10,5 @@ import (
 func onOwnThread() bool {
 	var name [16]byte
 	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_GET_NAME, uintptr(unsafe.Pointer(&name)), 0) // cannot fail
-	return unix.ByteSliceToString(name[:]) == strings.TrimSpace(ownThread)
+	return unix.ByteSliceToString(name[:]) == ownThread
 }
