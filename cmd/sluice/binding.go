@@ -41,6 +41,9 @@ func (l *commandLine) mapBy(text string) (err error) {
 	default:
 		l.spec.Dealing.ByNode = true
 	}
+	if l.isPeer() && (perPart > 0 || l.spec.Dealing.ByNode) {
+		l.spec.EachAppAlone = true
+	}
 	for _, word := range words[1:] {
 		switch name, value, _ := strings.Cut(word, "="); name {
 		case "pe":
@@ -48,7 +51,7 @@ func (l *commandLine) mapBy(text string) (err error) {
 				return err
 			}
 		case "oversubscribe", "nooversubscribe":
-			l.spec.Dealing.Oversubscribe = name == "oversubscribe"
+			l.oversubscribe(name == "oversubscribe")
 		case "hwtcpus":
 			l.useThreads()
 		case "corecpus":
@@ -59,6 +62,10 @@ func (l *commandLine) mapBy(text string) (err error) {
 		}
 	}
 	return nil
+}
+
+func (l *commandLine) oversubscribe(allowed bool) {
+	l.spec.Dealing.Oversubscribe, l.spec.NoOversubscribe = allowed, !allowed
 }
 
 func (l *commandLine) useThreads() {

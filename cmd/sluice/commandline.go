@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -17,25 +18,51 @@ import (
 type commandLine struct {
 	command  string // for messages
 	spec     launch.Spec
-	app      launch.App // the one being read
-	appHosts []string   // its lists of hosts
-	environ  []string   // for every app
-	words    []string   // NAME=value, for this app and those after it
+	environ  []string    // for every app
+	words    []string    // NAME=value, for this app and those after it
+	forward  *forwarding // for the apps that have none of their own
+	apps     []appLine   // beside those of spec
 	warnings []string
 	rest     []string
 
-	programFile string // that of -configfile
+	app appLine // the one being read
+	scopes
+	programFile programFile
+}
+
+// An appLine is the options of one program.
+type appLine struct {
+	ranks    int
+	dir      string
+	hosts    []string // lists of them
+	exported []string // by -x
+	environ  []string // by -env
+	forward  *forwarding
 }
 
 // An option is a flag under all of its names. One dash or two may precede any of them.
 type option struct {
 	names string
 	value string // the name of its value; empty if it takes none
+	scope scope
 	help  string
 	apply func(line *commandLine, value string) error
 }
 
-const runName = "sluice run"
+// optionsByName has the rows of options and peersOptions. init fills it, because some of those look up others.
+var optionsByName = map[string]*option{}
+
+func init() {
+	for _, table := range [][]option{options, peersOptions} {
+		for i := range table {
+			for name := range strings.FieldsSeq(table[i].names) {
+				optionsByName[name] = &table[i]
+			}
+		}
+	}
+}
+
+const runName, rshName = "sluice run", "mpirun_rsh"
 
 var errHelp, errVersion = errors.New("help"), errors.New("version")
 
@@ -43,11 +70,16 @@ var errHelp, errVersion = errors.New("help"), errors.New("version")
 func (l *commandLine) parse(args []string) error {
 	for l.rest = args; ; l.rest = l.rest[1:] {
 		literal, err := l.readOptions()
+		if err == nil && l.programFile.unread {
+			if err = l.readPrograms(); err == nil {
+				literal, err = l.readOptions()
+			}
+		}
 		if err != nil {
 			return err
 		}
 		end := slices.Index(l.rest, ":")
-		if end < 0 || literal && l.command == runName {
+		if end < 0 || literal && l.command == runName || l.command == rshName && l.programFile.name == "" {
 			end = len(l.rest)
 		}
 		if err := l.addApp(l.rest[:end]); err != nil {
@@ -72,8 +104,8 @@ func (l *commandLine) readOptions() (literal bool, err error) {
 			err = l.readOption(word)
 		case len(assignment) > 0:
 			l.words, l.rest = append(l.words, word), l.rest[1:]
-		case l.command == "mpirun_rsh" && l.spec.HostFile == "" && len(l.appHosts) < l.app.Ranks:
-			l.appHosts, l.rest = append(l.appHosts, word), l.rest[1:] // one for each rank
+		case l.command == rshName && l.spec.HostFile == "" && len(l.app.hosts) < l.app.ranks:
+			l.app.hosts, l.rest = append(l.app.hosts, word), l.rest[1:] // one for each rank
 		default:
 			return false, nil
 		}
@@ -88,21 +120,26 @@ func (l *commandLine) readOption(word string) (err error) {
 	if joinedRanks.MatchString(word) {
 		name, value, attached = "n", word[len("-n"):], true
 	}
-	all := slices.Concat(options, peersOptions)
-	i := slices.IndexFunc(all, func(o option) bool { return slices.Contains(strings.Fields(o.names), name) })
+	if name == "v" && l.command == rshName {
+		name = "version"
+	}
+	o := optionsByName[name]
 	switch {
-	case i < 0:
+	case o == nil:
 		return launch.Usagef("unknown flag: %.80s; see \"%s --help\"", word, l.command)
-	case all[i].value == "" && attached:
+	case o.value == "" && attached:
 		return launch.Usagef("%.80s: --%s takes no value", word, name)
-	case all[i].value == "":
+	case o.value == "":
 		value = word
 	case !attached:
 		if value, err = l.next(word); err != nil {
 			return err
 		}
 	}
-	return all[i].apply(l, value)
+	if l.isPeer() && slices.Contains(hostsInOrder, name) {
+		l.spec.Dealing.InOrder = true
+	}
+	return l.give(o, value)
 }
 
 // next takes the value of an option.
@@ -120,29 +157,32 @@ func (l *commandLine) addApp(argv []string) (err error) {
 	if len(argv) == 0 {
 		return launch.Usagef("no program was named; see \"%s --help\"", l.command)
 	}
-	if l.appHosts != nil {
-		if l.app.Hosts, err = parseHosts(strings.Join(l.appHosts, ",")); err != nil {
+	app := launch.App{Ranks: l.app.ranks, Argv: argv, Dir: l.app.dir, Env: slices.Concat(l.app.exported, l.words, l.app.environ)}
+	if l.app.hosts != nil {
+		if app.Hosts, err = parseHosts(strings.Join(l.app.hosts, ",")); err != nil {
 			return err
 		}
 	}
-	l.app.Argv, l.app.Env = argv, slices.Concat(l.words, l.app.Env)
-	l.spec.Apps = append(l.spec.Apps, l.app)
-	l.app, l.appHosts = launch.App{Dir: l.app.Dir}, nil
-	return nil
+	l.spec.Apps, l.apps, l.app = append(l.spec.Apps, app), append(l.apps, l.app), appLine{}
+	return l.closeScopes()
 }
 
 // job returns the job that has been read.
 func (l *commandLine) job() launch.Spec {
 	spec := l.spec
 	spec.Apps = slices.Clone(spec.Apps)
-	for i, app := range spec.Apps {
-		spec.Apps[i].Env = slices.Concat(l.environ, app.Env)
+	for i := range spec.Apps {
+		app, forward := &spec.Apps[i], cmp.Or(l.apps[i].forward, l.forward, &forwarding{all: true})
+		app.Env, app.NoForwarding = slices.Concat(forward.only, l.environ, app.Env), !forward.all
 	}
 	// Hosts that are named only before the first program are the whole job's.
 	first := &spec.Apps[0]
 	if spec.Hosts == nil && !slices.ContainsFunc(spec.Apps[1:], func(app launch.App) bool { return app.Hosts != nil }) {
 		spec.Hosts, first.Hosts = first.Hosts, nil
 	}
+	spec.PoolAppHosts = l.isPeer()
+	spec.Dealing.Cyclic = l.command == rshName
+	spec.Dealing.InOrder = spec.Dealing.InOrder || l.command == rshName
 	return spec
 }
 
@@ -154,22 +194,6 @@ func (l *commandLine) run() error {
 
 func (l *commandLine) warn(format string, args ...any) {
 	l.warnings = append(l.warnings, fmt.Sprintf(format, args...))
-}
-
-// addVariable takes NAME=VALUE as one word or as two.
-func (l *commandLine) addVariable(environ *[]string, entry string) error {
-	if entry == "" || entry[0] == '=' {
-		return launch.Usagef("a variable needs a name, as in -genv NAME VALUE")
-	}
-	if !strings.Contains(entry, "=") {
-		value, err := l.next("the variable " + entry)
-		if err != nil {
-			return err
-		}
-		entry += "=" + value
-	}
-	*environ = append(*environ, entry)
-	return nil
 }
 
 func parseHosts(list string) ([]hosts.Host, error) {

@@ -23,8 +23,8 @@ func parsed(t *testing.T, words string) launch.Spec {
 // sameJobs pairs other launchers' words with Sluice's own.
 var sameJobs = [][2]string{
 	{"-np 64 -hostfile mf NAME=value ./a.out", "--ranks=64 --hostfile=mf -env NAME value ./a.out"},
-	{"-machinefile mf -ppn 2 -prepend-rank x", "--hostfile mf --ranks-per-node 2 --tag-output x"},
-	{"-hosts a:2,b x", "-H a -H a,b x"},
+	{"-machinefile mf -ppn 2 -prepend-rank x", "-f mf --ranks-per-node 2 --tag-output x"},
+	{"-H a:2,b x", "-H a -H a,b x"},
 	{"--map-by ppr:4:node:PE=2,OVERSUBSCRIBE x", "-N 4 --cpus-per-rank 2 --oversubscribe x"},
 	{"--map-by :oversubscribe --bind-to core:overload-allowed x", "--oversubscribe --bind-to core x"},
 	{"-bind-to core:4 x", "--bind-to core --cpus-per-rank 4 x"},
@@ -33,6 +33,10 @@ var sameJobs = [][2]string{
 	{"-npersocket 2 x", "--map-by ppr:2:socket x"},
 	{"-launcher-exec myssh -iface ib0 x", "SLUICE_SSH=myssh SLUICE_INTERFACES=ib0 x"},
 	{"A=1 x : B=2 y", "-env A 1 x : -env A 1 -env B 2 y"},
+	{"-x A=1 x : -x B=2 y : z", "-env A 1 x : -env A 1 -env B 2 y : -env A 1 z"},
+	{"-wd d x : y : -wdir e z : w", "--wdir d x : y : --wdir e z : w"},
+	{"--bind-to none x : -bind-to-none y", "--bind-to none x : y"},
+	{"--mca plm rsh --mca mca_base_env_list A=1;B=2 x : y", "-ssh -genv A 1 x : -genv B 2 y"},
 	{"--rank-by core --mca btl self --prefix /opt -v x", "x"},
 }
 
@@ -67,7 +71,7 @@ func FuzzCommandLine(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, words string, positionalHosts bool) {
 		// A file of programs counts as read, so that no file is opened.
-		line, args := &commandLine{command: runName, programFile: "none"}, strings.Split(words, " ")
+		line, args := &commandLine{command: runName, programFile: programFile{name: "none"}}, strings.Split(words, " ")
 		if positionalHosts {
 			line.command = "mpirun_rsh"
 		}

@@ -27,8 +27,11 @@ func dispatch() error {
 	if launch.IsAgent() {
 		return launch.Agent()
 	}
+	if launch.IsCallingAgent() {
+		return launch.CallingAgent()
+	}
 	switch name := filepath.Base(os.Args[0]); name {
-	case "mpiexec", "mpirun", "mpiexec.hydra", "mpirun_rsh":
+	case "mpiexec", "mpirun", "mpiexec.hydra", rshName:
 		return mpiexec(name, os.Args[1:])
 	case "mpicc":
 		return compile(install.C, os.Args[1:])

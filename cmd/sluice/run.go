@@ -12,7 +12,7 @@ func runCommand() *cobra.Command {
 		Use:   "run [flags] [NAME=value...] PROGRAM [ARGUMENT...] [: [flags] PROGRAM [ARGUMENT...]]...",
 		Short: "Run a program as an MPI job",
 		Long: `Run starts the ranks of a job, and waits for them. They run on this host, on the
-hosts that you name, or on the nodes of the Slurm allocation.
+hosts that you name, or on those of a Slurm, PBS, LSF or Grid Engine allocation.
 
 PROGRAM is an executable, or a Go package folder or file, which is built first.
 Everything after it is the program's, up to a lone ":", which starts another
@@ -41,6 +41,9 @@ func addJobFlags(command *cobra.Command) *commandLine {
 		names, short := strings.Fields(o.names), ""
 		if len(names) > 1 && len(names[1]) == 1 {
 			short = names[1]
+		}
+		if names[0] == "ranks-per-node" {
+			short = "N" // Open MPI's, which means the same for one program
 		}
 		apply := func(value string) error { return o.apply(line, value) }
 		if o.value == "" {

@@ -1,11 +1,14 @@
 package launch
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sluice-mpi/sluice/internal/launch/hosts"
 )
 
 // ofEnclosingJob are the variables of a job that the launcher itself may be in.
@@ -20,14 +23,28 @@ var ofHost = []string{
 // ofUser are left behind when a host has another user.
 var ofUser = []string{"HOME", "USER", "LOGNAME", "SHELL", "MAIL"}
 
-// ofNode are those that Slurm sets for each node.
-var ofNode = []string{
-	"SLURMD_NODENAME", "SLURM_NODEID", "SLURM_TOPOLOGY_ADDR*", "SLURM_CPUS_ON_NODE", "SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS",
-	"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK",
+// ofNode are those that a scheduler sets for each host of an allocation, or for each task.
+var ofNode = map[hosts.Scheduler][]string{
+	hosts.Slurm: {"SLURMD_NODENAME", "SLURM_NODEID", "SLURM_TOPOLOGY_ADDR*", "SLURM_CPUS_ON_NODE", "SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS"},
+	hosts.PBS:   {"PBS_NODENUM", "PBS_VNODENUM", "PBS_TASKNUM", "PBS_MOMPORT", "PBS_NODEFILE", "PBS_JOBDIR", "NCPUS", "OFFLOAD_DEVICES"},
+	hosts.LSF: {
+		"LSF_PM_*", "LSB_TASK*", "LSB_BIND_*", "LSB_JOBRES_*", "LS_JOBPID", "RM_CPUTASK*", "RM_MEM*", "CUDA_VISIBLE_DEVICES*",
+		"HOSTTYPE", "LSF_BINDIR", "LSF_LIBDIR", "LSF_SERVERDIR", "EGO_*DIR",
+	},
+	hosts.GridEngine: {
+		"SGE_BINDING", "SGE_HGR_*", "SGE_JOB_SPOOL_DIR", "SGE_STD*_PATH", "SGE_ARCH", "SGE_BINARY_PATH", "ARC",
+		"QUEUE", "PE_HOSTFILE", "JOB_SCRIPT", "QRSH_*", "TMP",
+	},
 }
 
+// ofDevices say which GPUs of a host any scheduler has given the job.
+var ofDevices = []string{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"}
+
+// loginEnviron is what this process was started with. An agent later takes on the launcher's environment.
+var loginEnviron = os.Environ()
+
 // peersLaunching are variables of other MPI libraries that the launcher honours, and so must not call ignored.
-var peersLaunching = []string{"OMPI_MCA_plm_rsh_a*", "OMPI_MCA_orte_*default_*", "*HYDRA_HOST_FILE", "*HYDRA_*EXEC*", "HYDRA_LAUNCH_EXTRA_ARGS"}
+var peersLaunching = []string{"OMPI_MCA_plm_rsh_a*", "OMPI_MCA_orte_*default_*", "*HYDRA_HOST_FILE", "*HYDRA_*EXEC*", "HYDRA_LAUNCH*_EXTRA_ARGS"}
 
 // without returns a copy of environ that lacks the variables whose names match.
 func without(environ []string, patterns []string) []string {
@@ -57,7 +74,26 @@ func override(environ []string, entries ...string) []string {
 
 // environ returns the environment of the app's ranks.
 func (a *App) environ() []string {
-	return override(without(os.Environ(), ofEnclosingJob), a.Env...)
+	inherited := os.Environ()
+	if a.NoForwarding {
+		inherited = loginEnviron
+	}
+	if a.Dir != "" || a.NoForwarding {
+		if dir, err := absolute(cmp.Or(a.Dir, ".") + "/."); err == nil { // checkDir reports a bad one
+			inherited = override(inherited, "PWD="+dir)
+		}
+	}
+	return override(without(inherited, ofEnclosingJob), a.Env...)
+}
+
+// getenv returns a variable as the command line sets it for the app, or else as this process has it.
+func (a *App) getenv(name string) string {
+	for _, entry := range slices.Backward(a.Env) {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return os.Getenv(name)
 }
 
 // variables returns what tells a rank its place, under the names that scripts for other launchers read.
@@ -90,8 +126,8 @@ func (n *node) travelling(environ []string) []string {
 	if n.User != "" {
 		environ = without(environ, ofUser)
 	}
-	if n.Route == overSrun {
-		environ = without(environ, ofNode)
+	if n.Scheduler != "" {
+		environ = without(environ, slices.Concat(ofNode[n.Scheduler], ofDevices))
 	}
 	return environ
 }

@@ -1,11 +1,13 @@
 package launch
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -73,7 +75,7 @@ func execFailure(name string, err error) *Failure {
 	return failf(StatusNotExecutable, "cannot run %q: %w", name, err)
 }
 
-// find looks for a bare name in PATH, and then for any name from the app's directory and the launcher's.
+// find looks for a bare name in the app's PATH and the launcher's, and then for any name from the app's directory and the launcher's.
 func find(app App) (path string, info fs.FileInfo, err error) {
 	name := app.Argv[0]
 	if name == "" {
@@ -81,8 +83,14 @@ func find(app App) (path string, info fs.FileInfo, err error) {
 	}
 	var places []string
 	if !strings.Contains(name, "/") {
-		if found, err := exec.LookPath(name); err == nil {
-			places = append(places, found)
+		for _, folder := range slices.Concat(filepath.SplitList(app.getenv("PATH")), filepath.SplitList(os.Getenv("PATH"))) {
+			if !filepath.IsAbs(folder) {
+				folder = cmp.Or(app.Dir, ".") + "/" + folder
+			}
+			if found, err := exec.LookPath(folder + "/" + name); err == nil {
+				places = append(places, found)
+				break
+			}
 		}
 	}
 	if !filepath.IsAbs(name) && app.Dir != "" {

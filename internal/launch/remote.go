@@ -25,7 +25,7 @@ type remote struct {
 	number  int
 	command *exec.Cmd // nil until it is started
 	carrier string    // the name of that command
-	stdout  io.Closer // the reading end of its standard output
+	stdout  io.Closer // the reading end of the agent's standard output
 	link    *link.Link[message]
 	remarks remarks
 	exited  chan struct{} // closed when the command has, and its remarks are complete
@@ -36,22 +36,17 @@ type remote struct {
 
 // start runs the remote's command. Deliver gets each message, and then ended is called.
 func (r *remote) start(timeout time.Duration, deliver func(message), ended func()) error {
-	// The reading end is not StdoutPipe's, which would be closed at the exit, before its last bytes were read.
-	fromAgent, stdout, err := os.Pipe()
+	connect := r.openPipes
+	if r.Route == overRemoteShell && r.Shell.CallsBack {
+		connect = r.openCallback
+	}
+	r.command.Stderr, r.command.SysProcAttr, r.command.WaitDelay = &r.remarks, childAttributes(), exitGrace/2
+	r.exited = make(chan struct{})
+	fromAgent, toAgent, err := connect()
 	if err != nil {
 		return err
 	}
-	defer stdout.Close()
-	toAgent, err := r.command.StdinPipe()
-	if err == nil {
-		r.command.Stdout, r.command.Stderr, r.command.SysProcAttr = stdout, &r.remarks, childAttributes()
-		r.command.WaitDelay = exitGrace / 2
-		err = r.command.Start()
-	}
-	if err != nil {
-		return errors.Join(err, fromAgent.Close())
-	}
-	r.stdout, r.exited = fromAgent, make(chan struct{})
+	r.stdout = fromAgent
 	go func() {
 		_ = r.command.Wait() // cause reads its state
 		close(r.exited)
@@ -67,6 +62,42 @@ func (r *remote) start(timeout time.Duration, deliver func(message), ended func(
 		ended()
 	}()
 	return nil
+}
+
+// openPipes starts a command that carries the agent's standard input and output.
+func (r *remote) openPipes() (io.ReadCloser, io.WriteCloser, error) {
+	// The reading end is not StdoutPipe's, which would be closed at the exit, before its last bytes were read.
+	fromAgent, stdout, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer stdout.Close()
+	toAgent, err := r.command.StdinPipe()
+	if err == nil {
+		r.command.Stdout = stdout
+		err = r.command.Start()
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, fromAgent.Close())
+	}
+	return fromAgent, toAgent, nil
+}
+
+// openCallback starts a command that carries neither, and tells the agent where to connect.
+func (r *remote) openCallback() (io.ReadCloser, io.WriteCloser, error) {
+	call, err := listenForAgent(r.Interfaces)
+	if err != nil {
+		return nil, nil, err
+	}
+	r.command.Args, r.command.Stdout = append(r.command.Args, call.arguments()...), &r.remarks
+	if err := r.command.Start(); err != nil {
+		return nil, nil, errors.Join(err, call.Close())
+	}
+	go func() {
+		<-r.exited
+		call.giveUp()
+	}()
+	return call, callbackWriter{call}, nil
 }
 
 func (r *remote) send(m message) {

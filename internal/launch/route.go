@@ -24,22 +24,48 @@ const (
 	direct route = iota // it is this host
 	overSSH
 	overSrun
+	overRemoteShell // that of PBS, LSF or Grid Engine
 )
 
 // A router chooses the route to each host.
 type router struct {
-	allocated map[string]bool
-	noSrun    bool
-	mayLookUp bool
-	chosen    map[*hosts.Host]route
+	allocation *hosts.Allocation
+	own        *hosts.Host  // this host in the allocation, if its name tells
+	launcher   string       // as in Spec
+	shell      *remoteShell // nil if none is to be used
+	mayLookUp  bool
+	chosen     map[*hosts.Host]route
 }
 
-func newRouter(where *site, noSrun, mayLookUp bool) *router {
-	r := &router{allocated: map[string]bool{}, noSrun: noSrun, mayLookUp: mayLookUp, chosen: map[*hosts.Host]route{&where.self[0]: direct}}
-	for _, h := range where.slurm.Hosts {
-		r.allocated[h.Key()] = true
+func newRouter(where *site, launcher string, ssh sshCommand, mayLookUp bool) *router {
+	r := &router{
+		allocation: &where.allocation, own: where.allocation.Find(where.self[0].Name), launcher: launcher,
+		shell: findRemoteShell(where.allocation.Scheduler, launcher, ssh), mayLookUp: mayLookUp,
+		chosen: map[*hosts.Host]route{&where.self[0]: direct},
+	}
+	if r.own == nil && r.allocation.Scheduler == hosts.GridEngine {
+		r.own = r.allocation.Find(os.Getenv("HOSTNAME")) // its name for this host, which may be an alias
 	}
 	return r
+}
+
+// node returns the node of a host, with no ranks yet.
+func (r *router) node(h *hosts.Host) (node, error) {
+	n := node{Host: *h, Route: r.to(h), Shell: r.shell}
+	n.Returns = nil
+	if allocated := r.allocation.Find(h.Name); allocated != nil {
+		n.Scheduler, n.Granted = r.allocation.Scheduler, r.allocation.CPUs[allocated.Key()]
+		if n.Route != overSSH {
+			n.Name = allocated.Name // the scheduler may know no other
+		}
+	}
+	switch {
+	case n.Route != overSSH || r.launcher == "" || r.launcher == "ssh" || r.launcher == "rsh" || n.User != "" || n.Port != 0:
+		return n, nil
+	case string(n.Scheduler) == r.launcher:
+		return n, Usagef("-launcher %s needs %s, which is not in PATH", r.launcher, remoteShells[n.Scheduler][0].Command)
+	}
+	return n, Usagef("-launcher %s cannot reach %s, which is not in an allocation of that scheduler", r.launcher, h.Name)
 }
 
 func (r *router) to(h *hosts.Host) route {
@@ -52,13 +78,18 @@ func (r *router) to(h *hosts.Host) route {
 }
 
 func (r *router) choose(h *hosts.Host) route {
+	allocated := r.allocation.Find(h.Name)
 	switch {
+	case r.launcher == "fork":
+		return direct
 	case h.User != "" || h.Port != 0:
 		return overSSH
-	case r.allocated[h.Key()] && !r.noSrun:
+	case allocated != nil && r.allocation.Scheduler == hosts.Slurm && (r.launcher == "" || r.launcher == string(hosts.Slurm)):
 		return overSrun
-	case r.isThisHost(h.Key()):
+	case allocated != nil && allocated == r.own || r.isThisHost(h.Key()):
 		return direct
+	case allocated != nil && r.shell != nil:
+		return overRemoteShell
 	}
 	return overSSH
 }
@@ -108,7 +139,7 @@ type sshCommand struct {
 }
 
 // chooseSSH takes the setting, or else what other launchers would use. Kubeflow's MPI Operator sets the options.
-func chooseSSH(setting string, getenv func(string) string) sshCommand {
+func chooseSSH(setting, launcher string, getenv func(string) string) sshCommand {
 	first := func(names ...string) (value string) {
 		for _, name := range names {
 			value = cmp.Or(value, strings.TrimSpace(getenv(name)))
@@ -117,9 +148,14 @@ func chooseSSH(setting string, getenv func(string) string) sshCommand {
 	}
 	// Open MPI takes several commands, with colons between them.
 	theirs, _, _ := strings.Cut(first("OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent"), " :")
+	usual := "ssh"
+	if launcher == "rsh" {
+		usual = launcher
+	}
 	ssh := sshCommand{
-		Command: cmp.Or(setting, theirs, first("HYDRA_LAUNCHER_EXEC", "I_MPI_HYDRA_BOOTSTRAP_EXEC"), "ssh"),
-		Options: strings.Fields(first("OMPI_MCA_plm_rsh_args", "PRTE_MCA_plm_ssh_args", "HYDRA_LAUNCH_EXTRA_ARGS", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS")),
+		Command: cmp.Or(setting, theirs, first("HYDRA_LAUNCHER_EXEC", "I_MPI_HYDRA_BOOTSTRAP_EXEC"), usual),
+		Options: strings.Fields(first("OMPI_MCA_plm_rsh_args", "PRTE_MCA_plm_ssh_args",
+			"HYDRA_LAUNCHER_EXTRA_ARGS", "HYDRA_LAUNCH_EXTRA_ARGS", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS")),
 	}
 	// Newer Slurm puts this option of srun into Hydra's variables.
 	ssh.Options = slices.DeleteFunc(ssh.Options, func(word string) bool { return word == "--external-launcher" })
@@ -146,6 +182,8 @@ func (n *node) command(self string, ssh sshCommand, timeout time.Duration) (comm
 	switch n.Route {
 	case direct:
 		return exec.Command(self, agent[1:]...), "its agent"
+	case overRemoteShell:
+		return n.Shell.command(n.Name, agent)
 	case overSrun:
 		// One step for each node, because srun can send its input to all tasks or to one, but not to each its own.
 		command = exec.Command("srun", append([]string{

@@ -2,7 +2,9 @@ package launch
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strconv"
@@ -20,27 +22,33 @@ var hostFileVariables = []struct{ file, slots string }{
 
 // A site is what the host file and the environment say of the hosts that a job may use.
 type site struct {
-	hosts []hosts.Host // none if they say nothing
-	self  []hosts.Host // only this one, for a job that has no other
-	slurm hosts.Allocation
+	hosts      []hosts.Host // none if they say nothing
+	inOrder    bool         // as in hosts.Policy
+	self       []hosts.Host // only this one, for a job that has no other
+	allocation hosts.Allocation
 }
 
 func readSite(spec *Spec) (s site, err error) {
-	// A launcher that is itself a rank, or a task of srun other than a user's shell, must not take its siblings' hosts.
-	nested := os.Getenv("MPI_LOCALRANKID") != "" || os.Getenv("OMPI_COMM_WORLD_RANK") != "" ||
-		os.Getenv("SLURM_STEP_ID") != "" && os.Getenv("SLURM_PTY_PORT") == ""
+	// A launcher that is itself a rank, or a scheduler's task, must not take its siblings' hosts.
+	nested := os.Getenv("MPI_LOCALRANKID") != "" || os.Getenv("OMPI_COMM_WORLD_RANK") != "" || hosts.IsTask(os.Getenv)
 
 	name, _ := os.Hostname() // without one it is still this host
 	s.self = []hosts.Host{{Name: cmp.Or(name, "localhost"), Slots: 1, Bare: true}}
-	if s.slurm, err = hosts.FromSlurm(os.Getenv); err != nil {
-		return s, Usagef("%w", err)
+	if spec.NoOversubscribe {
+		s.self[0].Slots, s.self[0].Bare = len(ownTopology()), false
+	}
+	// The scheduler's file is on the allocation's first host, and outside any container. Not every job needs it.
+	needed := !nested && spec.HostFile == "" && spec.Hosts == nil && spec.Apps[0].Hosts == nil
+	if s.allocation, err = hosts.FindAllocation(os.Getenv); !needed && errors.Is(err, fs.ErrNotExist) {
+		err = nil
 	}
 	switch {
+	case err != nil:
 	case spec.HostFile != "":
 		s.hosts, err = readHostFile(spec.HostFile)
 	case nested:
-	case s.slurm.Hosts != nil:
-		s.hosts = s.slurm.Hosts
+	case s.allocation.Hosts != nil:
+		s.hosts, s.inOrder = s.allocation.Hosts, s.allocation.InOrder
 	default:
 		s.hosts, err = defaultHosts(spec)
 	}
@@ -48,6 +56,11 @@ func readSite(spec *Spec) (s site, err error) {
 		return s, Usagef("%w", err)
 	}
 	return s, nil
+}
+
+// key is the same for two names of one host. In an allocation, that holds with and without the domain.
+func (s *site) key(h *hosts.Host) string {
+	return cmp.Or(s.allocation.Find(h.Name), h).Key()
 }
 
 func readHostFile(name string) ([]hosts.Host, error) {
@@ -90,12 +103,12 @@ func (s *site) complete(named []hosts.Host) []hosts.Host {
 	}
 	known := map[string]hosts.Host{}
 	for _, h := range s.hosts {
-		known[h.Key()] = h
+		known[s.key(&h)] = h
 	}
 	named = slices.Clone(named)
 	for i := range named {
 		h := &named[i]
-		if k, found := known[h.Key()]; found {
+		if k, found := known[s.key(h)]; found {
 			h.User, h.Port, h.MaxSlots = cmp.Or(h.User, k.User), k.Port, k.MaxSlots
 			if h.Bare {
 				h.Slots, h.Bare = k.Slots, k.Bare

@@ -9,7 +9,7 @@
 //
 // In a job that has other hosts, the launcher's supervisor runs no ranks. It is the head (head.go), and starts an
 // agent on each host, its own too. An agent is again a front and a supervisor (agent.go), and its standard input and
-// output are its link to the head. So the launcher opens no port, and needs no secret.
+// output are its link to the head. So the launcher opens no port, and needs no secret, except under PBS (callback.go).
 package launch
 
 import (
@@ -47,7 +47,12 @@ type Spec struct {
 	PerHost  int          // in place of every host's slots; 0 for none
 	Dealing  hosts.Policy
 	Binding  topology.Policy
-	NoSrun   bool // use ssh even in a Slurm allocation
+	Launcher string // how agents start: "ssh", "rsh", "fork" or a hosts.Scheduler; empty for the allocation's way, or else ssh
+
+	// As with Open MPI:
+	EachAppAlone    bool // PerHost and Dealing.ByNode hold for each app by itself, from the first host
+	PoolAppHosts    bool // if the job has no hosts, an app with none runs on those of the others
+	NoOversubscribe bool // a job with no hosts has at most a rank for each CPU
 
 	DryRun         bool
 	ReportBindings bool
@@ -64,6 +69,8 @@ type App struct {
 	Env   []string     // NAME=value, over the launcher's own
 	Dir   string       // empty for the launcher's own
 	Hosts []hosts.Host // in place of the job's
+
+	NoForwarding bool // on other hosts Env lies over the login's environment, and not over the launcher's
 }
 
 // A Failure is why a job did not start or did not succeed.

@@ -9,6 +9,8 @@ import (
 type Policy struct {
 	ByNode        bool // one rank to each host in turn, instead of filling each before the next
 	Oversubscribe bool // more ranks than slots are allowed
+	InOrder       bool // ranks follow the list as it was written, so the caller passes it Unmerged
+	Cyclic        bool // ranks beyond the slots go through the list again, as with mpirun_rsh
 }
 
 // Slots returns the slots of all hosts.
@@ -31,6 +33,8 @@ func (p Policy) Assign(hosts []Host, ranks int) ([]int, error) {
 	}
 	switch {
 	case left == 0:
+	case p.Cyclic && !slices.ContainsFunc(hosts, func(h Host) bool { return h.MaxSlots != 0 }) && left < ranks:
+		deal(counts, left, func(i int) int { return hosts[i].Slots })
 	case slices.ContainsFunc(hosts, func(h Host) bool { return h.Bare }):
 		deal(counts, left, func(i int) int {
 			if hosts[i].Bare {
@@ -45,7 +49,7 @@ func (p Policy) Assign(hosts []Host, ranks int) ([]int, error) {
 			return nil, fmt.Errorf("the job has %d ranks, but its hosts have at most %s, even when oversubscribed", ranks, slots(ranks-left))
 		}
 	}
-	return p.number(counts, ranks), nil
+	return p.number(hosts, counts, ranks), nil
 }
 
 func slots(n int) string {
@@ -87,12 +91,14 @@ func deal(counts []int, ranks int, takes func(host int) int) int {
 }
 
 // number puts the ranks in order, given how many each host has.
-func (p Policy) number(counts []int, ranks int) []int {
+func (p Policy) number(hosts []Host, counts []int, ranks int) []int {
 	hostOf, given := make([]int, 0, ranks), make([]int, len(counts))
 	deal(given, ranks, func(i int) int {
 		n := counts[i] - given[i]
 		if p.ByNode {
 			n = min(n, 1)
+		} else if p.Cyclic {
+			n = min(n, max(1, hosts[i].Slots))
 		}
 		for range n {
 			hostOf = append(hostOf, i)

@@ -16,11 +16,23 @@ var aroundEquals = regexp.MustCompile(`\s*=\s*`)
 
 // ParseFile reads a host file of Open MPI, Hydra, mpirun_rsh or PBS. Errors and warnings name the file and the line.
 func ParseFile(name string, file io.Reader) (hosts []Host, warnings []string, err error) {
+	return parseLines(name, file, parseLine)
+}
+
+// A lineParser reads a line that has words and no comment. It also returns what in the line has no effect.
+type lineParser func(line string) (named []Host, ignored []string, err error)
+
+func parseLines(name string, file io.Reader, parse lineParser) (hosts []Host, warnings []string, err error) {
 	var all list
 	limited := &io.LimitedReader{R: file, N: maxFile + 1}
 	lines, number, warned := bufio.NewScanner(limited), 1, map[string]bool{}
 	for ; lines.Scan(); number++ {
-		named, ignored, err := parseLine(lines.Text())
+		var named []Host
+		var ignored []string
+		line, err := content(lines.Text())
+		if line != "" {
+			named, ignored, err = parse(line)
+		}
 		for i := 0; err == nil && i < len(named); i++ {
 			err = all.add(named[i])
 		}
@@ -47,21 +59,23 @@ func ParseFile(name string, file io.Reader) (hosts []Host, warnings []string, er
 	return all.hosts, warnings, nil
 }
 
-func parseLine(line string) (named []Host, ignored []string, err error) {
+// content returns a line without its comment and the spaces around it.
+func content(line string) (string, error) {
 	line = strings.TrimPrefix(line, "\uFEFF")
 	if strings.Contains(strings.Trim(line, "\r"), "\r") {
-		return nil, nil, errors.New("lines end in a bare carriage return; save the file with LF or CRLF")
+		return "", errors.New("lines end in a bare carriage return; save the file with LF or CRLF")
 	}
 	if line, _, _ = strings.Cut(line, "#"); strings.Contains(line, "\x00") || !utf8.ValidString(line) {
-		return nil, nil, errors.New("this is not UTF-8 text; save the file as UTF-8, not UTF-16")
+		return "", errors.New("this is not UTF-8 text; save the file as UTF-8, not UTF-16")
 	}
+	return strings.TrimSpace(line), nil
+}
+
+func parseLine(line string) (named []Host, ignored []string, err error) {
 	if strings.Contains(line, "=") {
 		line = aroundEquals.ReplaceAllString(line, "=")
 	}
 	words := strings.Fields(line)
-	if len(words) == 0 {
-		return nil, nil, nil
-	}
 	named, adapter, err := parseWord(words[0])
 	if err != nil {
 		return nil, nil, err

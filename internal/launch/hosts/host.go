@@ -1,4 +1,4 @@
-// Package hosts reads lists of hosts, as peers' launchers and Slurm write them, and gives each rank a host.
+// Package hosts reads lists of hosts, as other launchers and schedulers write them, and gives each rank a host.
 // It looks up no name and contacts nothing.
 package hosts
 
@@ -27,6 +27,14 @@ type Host struct {
 	Slots    int
 	MaxSlots int  // holds even when oversubscribed; 0 for no limit
 	Bare     bool // it was named once with no count, so it has one slot but takes any number of ranks
+
+	Returns []Run // where its list names it again after other hosts; their slots are among Slots
+}
+
+// A Run is a stretch of a list that names one host.
+type Run struct {
+	Position int // among the runs of the list
+	Slots    int
 }
 
 // Key is the same for two spellings of one name.
@@ -42,6 +50,8 @@ type list struct {
 	hosts    []Host
 	index    map[string]int
 	mentions int
+	runs     int
+	latest   int // the host of the last run
 }
 
 func (l *list) add(h Host) error {
@@ -56,6 +66,7 @@ func (l *list) add(h Host) error {
 		if l.index == nil {
 			l.index = map[string]int{}
 		}
+		l.latest, l.runs = len(l.hosts), l.runs+1
 		l.index[h.Key()], l.hosts = len(l.hosts), append(l.hosts, h)
 		return nil
 	}
@@ -70,7 +81,37 @@ func (l *list) add(h Host) error {
 	if old.Slots += h.Slots; max(old.Slots, old.MaxSlots) > MaxRanks {
 		return fmt.Errorf("%s has over %d slots", h.Name, MaxRanks)
 	}
+	if i != l.latest {
+		old.Returns, l.latest, l.runs = append(old.Returns, Run{Position: l.runs}), i, l.runs+1
+	}
+	if last := len(old.Returns) - 1; last >= 0 {
+		old.Returns[last].Slots += h.Slots
+	}
 	return nil
+}
+
+// Unmerged returns a list as it was written, with an entry for each run. A list that has max_slots stays merged.
+func Unmerged(merged []Host) []Host {
+	runs := len(merged)
+	for _, h := range merged {
+		if runs += len(h.Returns); h.MaxSlots != 0 {
+			return merged
+		}
+	}
+	written, free := make([]Host, runs), 0
+	for _, h := range merged {
+		for written[free].Name != "" { // what lies before a host's first run belongs to the hosts before it
+			free++
+		}
+		returns := h.Returns
+		h.Returns = nil
+		written[free] = h
+		for _, run := range returns {
+			h.Slots, written[free].Slots = run.Slots, written[free].Slots-run.Slots
+			written[run.Position] = h
+		}
+	}
+	return written
 }
 
 func differ[T comparable](a, b T) bool {

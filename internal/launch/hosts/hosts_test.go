@@ -125,6 +125,12 @@ func FuzzHostFile(f *testing.F) {
 					t.Fatalf("%+v is not safe to give to ssh", h)
 				}
 			}
+			if unmerged := Unmerged(hosts); Slots(unmerged) != Slots(hosts) || slices.ContainsFunc(unmerged, func(h Host) bool { return h.Name == "" || h.Slots < 0 }) {
+				t.Fatalf("%+v is unmerged to %+v", hosts, unmerged)
+			}
+			for i := range hosts {
+				hosts[i].Returns = nil
+			}
 			written := strings.ReplaceAll(spell(hosts), "; ", "\n")
 			if again, _, err := ParseFile("again", strings.NewReader(written)); !reflect.DeepEqual(again, hosts) {
 				t.Fatalf("%q reads back as %q, %v", written, spell(again), err)
@@ -151,12 +157,20 @@ func TestRanksAreDealtToHosts(t *testing.T) {
 		{"a:1 b:2", 6, Policy{Oversubscribe: true}, "aabbbb"},
 		{"a:4 b:4", 10, Policy{Oversubscribe: true}, "aaaaabbbbb"},
 		{"a:1,max_slots=2 b:1", 6, Policy{Oversubscribe: true}, "aabbbb"},
+		{"a b:2 a a c b", 7, Policy{InOrder: true}, "abbaacb"},
+		{"a b a,max_slots=2", 4, Policy{InOrder: true}, "aaab"},
+		{"a b:2 a", 7, Policy{InOrder: true, Cyclic: true}, "abbaabb"},
+		{"a b", 5, Policy{Cyclic: true}, "ababa"},
+		{"a:0", 1, Policy{Cyclic: true}, "the job has 1 ranks, but its hosts have only 0 slots; start fewer, or add --oversubscribe"},
 		{"a:2 b:2", 5, Policy{}, "the job has 5 ranks, but its hosts have only 4 slots; start fewer, or add --oversubscribe"},
 		{"a:1,max_slots=2", 3, Policy{Oversubscribe: true}, "the job has 3 ranks, but its hosts have at most 2 slots, even when oversubscribed"},
 	} {
 		hosts, _, err := ParseFile("hosts", strings.NewReader(strings.NewReplacer(" ", "\n", ",", " ").Replace(c.file)))
 		if err != nil {
 			t.Fatal(err)
+		}
+		if c.policy.InOrder {
+			hosts = Unmerged(hosts)
 		}
 		got := ""
 		hostOf, err := c.policy.Assign(hosts, c.ranks)
@@ -178,7 +192,7 @@ func TestEveryRankGetsAHostThatHasRoom(t *testing.T) {
 			slots := rapid.IntRange(0, 4).Draw(t, "slots")
 			return Host{Slots: slots, MaxSlots: slots * rapid.IntRange(0, 2).Draw(t, "most")}
 		}), 1, 5).Draw(t, "hosts")
-		ranks, p := rapid.IntRange(1, 30).Draw(t, "ranks"), Policy{rapid.Bool().Draw(t, "by node"), rapid.Bool().Draw(t, "over")}
+		ranks, p := rapid.IntRange(1, 30).Draw(t, "ranks"), Policy{ByNode: rapid.Bool().Draw(t, "by node"), Oversubscribe: rapid.Bool().Draw(t, "over")}
 		room, total := make([]int, len(hosts)), 0
 		for i, h := range hosts {
 			if room[i] = h.Slots; p.Oversubscribe && h.Slots > 0 && ranks > Slots(hosts) {
@@ -214,7 +228,7 @@ func TestAllocationsAreRead(t *testing.T) {
 			name, value, _ := strings.Cut(entry, "=")
 			env["SLURM_"+name] = value
 		}
-		a, err := FromSlurm(func(name string) string { return env[name] })
+		a, err := fromSlurm(func(name string) string { return env[name] })
 		if got := spell(a.Hosts); got != want && (err == nil || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s gives %q, %v; want %q", variables, got, err, want)
 		}
@@ -225,7 +239,7 @@ func FuzzSlurm(f *testing.F) {
 	f.Add("rack[1-2]-n[08-10,15],login", "4(x8),2", "2(x9)", "2")
 	f.Add("a", "", "", "")
 	f.Fuzz(func(t *testing.T, nodes, cpus, tasks, cpusPerTask string) {
-		a, err := FromSlurm(func(name string) string {
+		a, err := fromSlurm(func(name string) string {
 			return map[string]string{
 				"SLURM_JOB_ID": "1", "SLURM_JOB_NODELIST": nodes, "SLURM_JOB_CPUS_PER_NODE": cpus,
 				"SLURM_TASKS_PER_NODE": tasks, "SLURM_CPUS_PER_TASK": cpusPerTask,

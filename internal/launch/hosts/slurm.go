@@ -7,15 +7,8 @@ import (
 	"strings"
 )
 
-// An Allocation is the nodes that Slurm has given a job. Their slots are its tasks.
-type Allocation struct {
-	Hosts       []Host
-	CPUs        map[string]int // of each node, by Key; empty if Slurm does not say
-	CPUsPerTask int            // 0 unless it was asked for
-}
-
-// FromSlurm reads the variables that sbatch and salloc set. Outside an allocation it has no hosts.
-func FromSlurm(getenv func(string) string) (a Allocation, err error) {
+// fromSlurm reads the variables that sbatch and salloc set. Outside an allocation it has no hosts.
+func fromSlurm(getenv func(string) string) (a Allocation, err error) {
 	nodes := cmp.Or(getenv("SLURM_JOB_NODELIST"), getenv("SLURM_NODELIST"))
 	if nodes == "" || cmp.Or(getenv("SLURM_JOB_ID"), getenv("SLURM_JOBID")) == "" {
 		return Allocation{}, nil
@@ -37,7 +30,7 @@ func FromSlurm(getenv func(string) string) (a Allocation, err error) {
 	if err != nil && getenv("SLURM_STEP_ID") == "" {
 		return Allocation{}, err
 	}
-	a.CPUs = map[string]int{}
+	a.Scheduler, a.CPUs = Slurm, map[string]int{}
 	for i := range a.Hosts {
 		h := &a.Hosts[i]
 		if cpus != nil {
@@ -49,6 +42,10 @@ func FromSlurm(getenv func(string) string) (a Allocation, err error) {
 		}
 	}
 	return a, nil
+}
+
+func isSlurmTask(getenv func(string) string) bool {
+	return getenv("SLURM_STEP_ID") != "" && getenv("SLURM_PTY_PORT") == ""
 }
 
 // forEachNode reads a variable such as "2(x3),1", which means 2, 2, 2, 1. It returns nil if that is unset.
