@@ -15,7 +15,7 @@ type Stats struct {
 	Memory, PeakMemory int64
 	// The part of it that SLUICE_BUDGET bounds: messages that have arrived and not yet matched.
 	Held, PeakHeld int64
-	// The part beyond the budget: copies of sends that would otherwise have blocked for ever.
+	// The part beyond the budget: copies of sends that were proved or guessed to be in a cycle.
 	Stretched, PeakStretched int64
 
 	// CreditStall is how long sends have waited for room in their receivers' budgets.

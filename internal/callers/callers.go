@@ -1,4 +1,5 @@
 // Package callers tells from stacks which MPI call a goroutine is in, so that no call has to say so itself.
+// It also tells whether a thread or goroutine is free to make another.
 package callers
 
 import (

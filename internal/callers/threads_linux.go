@@ -49,7 +49,7 @@ func (t Threads) look() map[int]sighting {
 	for _, id := range ids {
 		status := taskFile(id, "status")
 		switch {
-		case status == "":
+		case field(status, "Threads") != strconv.Itoa(len(ids)): // one has begun or ended meanwhile
 			return nil
 		case field(status, "Name") == t.OwnName, slices.Contains(t.Own, id), strings.HasPrefix(field(status, "State"), "Z"):
 		case waitsForThread(taskFile(id, "syscall"), ids):
@@ -87,11 +87,11 @@ func waitsForThread(syscall string, threads []int) bool {
 }
 
 // catchesWakingSignal reports whether the program has a handler for a signal that comes in the normal course of a job.
-// A handler may post a semaphore, and Python's may do anything.
+// A handler may post a semaphore, and Python's may do anything. SIGINT is left out, since Python always catches it.
 func catchesWakingSignal() bool {
 	const firstRealtime = 34 // the C library keeps two for itself
 	waking := ^uint64(0) >> (firstRealtime - 1) << (firstRealtime - 1)
-	for _, signal := range []unix.Signal{unix.SIGALRM, unix.SIGVTALRM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGCHLD, unix.SIGIO} {
+	for _, signal := range []unix.Signal{unix.SIGALRM, unix.SIGVTALRM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGCHLD, unix.SIGIO, unix.SIGHUP, unix.SIGTERM} {
 		waking |= 1 << (signal - 1)
 	}
 	caught, err := strconv.ParseUint(field(taskFile(os.Getpid(), "status"), "SigCgt"), 16, 64)

@@ -41,7 +41,7 @@ func (e *Engine) Tally() (report.Rank, error) {
 		Starved: o.starved, Naps: o.naps, Transfer: o.transfer.Seconds(), Hidden: o.hidden.Seconds(),
 		Waited: o.waited.Seconds(), WaitedLong: o.waitedLong.Seconds(),
 		WaitedForAll: o.waitedForAll.Seconds(), WaitedForCredit: o.waitedForCredit.Seconds(),
-		PeakHeld: peakHeld, PeakStretched: e.stats.PeakStretched,
+		PeakHeld: peakHeld, PeakStretched: e.stats.PeakStretched, Guessed: e.stats.PeakStretched > 0 && e.stats.Cycles == 0,
 	}
 	name := e.contextNamer()
 	e.unlock()

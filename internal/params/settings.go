@@ -42,7 +42,7 @@ func Declarations() []Declaration {
 			"How far the budget may stretch when ranks send to each other before receiving. "+
 				"0 means half of the memory that the host or its cgroup allows, shared among its ranks; "+
 				"any other value must be at least SLUICE_BUDGET.").advise(
-			"A higher limit lets such a program finish; a lower one ends it with an error before it fills the host.",
+			"A higher limit lets such a program finish; a lower one stops it, as a deadlock, before it fills the host. A correct program only waits at the limit.",
 			"Set it to SLUICE_BUDGET to find code that relies on buffering, or raise it when a job ends at this limit."),
 		size("SLUICE_EAGER_LIMIT", func(s *Settings) *int { return &s.EagerLimit }, "16KiB", 0, GiB,
 			"The longest message that is sent without waiting for its receive; at most half of the smallest ring.").advise(
@@ -118,9 +118,9 @@ func Declarations() []Declaration {
 			"Each wait costs about a microsecond more, and each rank keeps up to 4 MiB of events.",
 			"Set it for a short run, to see in what order things happened."),
 		choice("SLUICE_DEADLOCK", func(s *Settings) *string { return &s.Deadlock }, []string{"auto", "end", "warn", "off"},
-			"What follows when ranks wait for each other for good. auto ends the job, or warns if another thread or goroutine could still send.").advise(
-			"end frees the allocation also in those cases, and may end a job that would have gone on.",
-			"Choose end for a program that calls MPI from one goroutine, and warn to attach a debugger."),
+			"What follows when ranks wait for each other for good. auto ends the job, unless another thread or goroutine could still send.").advise(
+			"end and warn act also in those cases, and so may end or accuse a job that would have gone on. With end, sends that wait for each other are buffered whatever other threads do.",
+			"Choose end for a program that calls MPI from one thread or goroutine, and warn to attach a debugger."),
 		toggle("SLUICE_QUIET", func(s *Settings) *bool { return &s.Quiet },
 			"Leave out the line that each variable of another MPI library gets at launch.").advise(
 			"Standard error stays clean, and nothing says that such a variable has no effect. All other warnings remain.",

@@ -116,7 +116,12 @@ func (a *adviser) budget() *Advice {
 }
 
 func (a *adviser) cycle() *Advice {
-	stretched := Most(a.Report, func(k *Rank) int64 { return k.PeakStretched })
+	stretched := Most(a.Report, func(k *Rank) int64 {
+		if k.Guessed {
+			return 0
+		}
+		return k.PeakStretched
+	})
 	if stretched == 0 {
 		return nil
 	}

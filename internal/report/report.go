@@ -76,6 +76,8 @@ type Rank struct {
 	Memory        []Sample `json:"memory"`
 	PeakHeld      int64    `json:"peak_held"`
 	PeakStretched int64    `json:"peak_stretched"`
+	// Guessed says that the rank stretched its budget with no proof of a cycle.
+	Guessed bool `json:"guessed,omitempty"`
 }
 
 // Traffic counts what a rank sent.
