@@ -133,7 +133,7 @@ linters:
             - pkg: github.com/sluice-mpi/sluice/internal/cacheline
         in-no-row:
           files: [*test, *programs, *tests, *tools, *launch, *faces, *job, *monitor, *boot, *rma, *comm, *coll, *engine, *report, *credit, *transport, *datatype,
-            "!${base-path}/internal/{params,fault,cpuset,thread,dynlib}/**"]
+            "!${base-path}/internal/{params,fault,cpuset,thread,sharedmem,dynlib}/**"]
           deny:
             - pkg: github.com/sluice-mpi/sluice/
         opt-in: # these link a program dynamically

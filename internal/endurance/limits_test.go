@@ -32,7 +32,7 @@ func TestLimits(t *testing.T) {
 		{name: "half a core", wrapper: onHalfACore(t)},
 		{name: "128 files", wrapper: []string{"prlimit", "--nofile=128"}},
 		{name: "16 files", wrapper: []string{"prlimit", "--nofile=16"}, refusal: lastLine("open files")},
-		{name: "small files", wrapper: []string{"prlimit", "--fsize=1000000"}, refusal: "ulimit -f"},
+		{name: "small files", wrapper: []string{"prlimit", "--fsize=0"}},
 		{name: "no memory for the launcher", wrapper: []string{"prlimit", "--data=40000000"}, refusal: "memory"},
 		{name: "no memory for ranks", rankWrapper: []string{"prlimit", "--as=200000000"}, refusal: lastLine("out of memory .*ulimit -v")},
 		{name: "14 threads", wrapper: append(slices.Clip(stranger), "prlimit", "--nproc=14"), refusal: lastLine("ulimit -u")},

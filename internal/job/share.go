@@ -2,7 +2,6 @@ package job
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,13 +25,13 @@ func (j *joining) share() (err error) {
 	shares := j.sharing() && len(j.neighbours) > 1
 	if shares && j.Rank == leader {
 		var (
-			address string
-			file    io.Closer
+			address  string
+			withdraw func()
 		)
-		if j.segment, address, file, err = shm.Create(rings); err != nil {
+		if j.segment, address, withdraw, err = shm.Create(rings); err != nil {
 			return fault.New(fault.Launch, "%w", err)
 		}
-		defer func() { _ = file.Close() }()
+		defer withdraw()
 		if err := j.Put(segmentKey(leader), address); err != nil {
 			return err
 		}

@@ -6,21 +6,22 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sluice-mpi/sluice/internal/sharedmem"
 )
 
 // A segment is the memory that a window's members on one host share: a barrier's counter, a control for
 // each member, a counter of posts for each pair, and then the parts that the window allocated. It is sparse.
 type segment struct {
-	bytes []byte
-	heap  bool
-	file  *os.File // until the mates have mapped it
+	bytes    []byte
+	heap     bool
+	withdraw func() // ends the sharing of its name, once the mates have mapped it
 }
 
 // A segmentName lets a mate find a segment.
 type segmentName struct {
-	pid, descriptor int
-	device, node    uint64
-	address         uintptr
+	shared  sharedmem.Name
+	address uintptr // on the heap
 }
 
 // mostHeapBytes keeps a wild size from ending a job inside one process, where a failed allocation is fatal.
@@ -35,9 +36,12 @@ func newSegment(size int, heap, shared bool) (s segment, name segmentName, err e
 		s = segment{bytes: heapPages(size), heap: true}
 		name.address = uintptr(s.at(0))
 	case shared:
-		return newSharedSegment(size)
+		s.bytes, name.shared, s.withdraw, err = sharedmem.Create("sluice-window", size)
 	default:
-		s.bytes, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+		var start unsafe.Pointer
+		if start, err = unix.MmapPtr(-1, 0, nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON); err == nil {
+			s.bytes = unsafe.Slice((*byte)(start), size)
+		}
 	}
 	return s, name, err
 }
@@ -54,19 +58,21 @@ func openSegment(name segmentName, size int, heap bool) (segment, error) {
 	if heap {
 		return segment{bytes: unsafe.Slice(*(**byte)(unsafe.Pointer(&name.address)), size), heap: true}, nil
 	}
-	return openSharedSegment(name, size)
+	bytes, err := sharedmem.Open(name.shared, size)
+	return segment{bytes: bytes}, err
 }
 
 func (s *segment) stopSharing() {
-	if s.file != nil {
-		_ = s.file.Close() // nothing was written through it
-		s.file = nil
+	if s.withdraw != nil {
+		s.withdraw()
+		s.withdraw = nil
 	}
 }
 
 func (s *segment) close() {
 	if s.bytes != nil && !s.heap {
-		_ = unix.Munmap(s.bytes) // fails only for a range that was not mapped
+		sharedmem.Unmap(s.bytes)
+		s.bytes = nil
 	}
 }
 

@@ -1,6 +1,8 @@
 package shm
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sluice-mpi/sluice/internal/sharedmem"
 	"github.com/sluice-mpi/sluice/internal/thread"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
@@ -18,73 +21,41 @@ import (
 // Shareable says whether processes can share a segment on this system.
 const Shareable = true
 
-// Create makes a segment in a file that has no name, so that nothing outlives the job. The other ranks of
-// the host pass the address to Attach; it is good until the closer is closed.
-func Create(c Config) (s *Segment, address string, closer io.Closer, err error) {
-	fd, err := unix.MemfdCreate("sluice", unix.MFD_CLOEXEC)
+// Create makes a segment, which is mapped for the life of the process: a goroutine may still be leaving a call when
+// the rank finalizes. The other ranks of the host pass the address to Attach; it is good until withdraw is called.
+func Create(c Config) (s *Segment, address string, withdraw func(), err error) {
+	size := newLayout(c).size
+	memory, name, withdraw, err := sharedmem.Create("sluice", size)
 	if err != nil {
-		return nil, "", nil, fmt.Errorf("creating shared memory: %w", err)
+		return nil, "", nil, errMapping(size, err)
 	}
-	var stat unix.Stat_t
-	if err = unix.Ftruncate(fd, int64(newLayout(c).size)); err == nil {
-		err = unix.Fstat(fd, &stat)
-	}
-	if err == nil {
-		s, err = mapSegment(c, fd)
-	}
-	file := os.NewFile(uintptr(fd), "shared memory")
-	if err != nil {
-		_ = file.Close()
-		return nil, "", nil, errMapping(c, err)
-	}
-	return s, fmt.Sprintf("/proc/%d/fd/%d %d %d", os.Getpid(), fd, stat.Dev, stat.Ino), file, nil
+	text, _ := json.Marshal(name)
+	return mapped(c, memory), string(text), withdraw, nil
 }
 
 // Attach maps the segment that another rank of this host created with the same Config.
 func Attach(c Config, address string) (*Segment, error) {
-	var (
-		path         string
-		device, node uint64
-		stat         unix.Stat_t
-	)
-	if _, err := fmt.Sscan(address, &path, &device, &node); err != nil {
+	var name sharedmem.Name
+	if err := json.Unmarshal([]byte(address), &name); err != nil {
 		return nil, fmt.Errorf("reading the address %q of shared memory: %w", address, err)
 	}
-	// In another pid namespace the path may name a stranger's file, which must not even be opened.
-	err := unix.Stat(path, &stat)
-	if err == nil && (stat.Dev != device || stat.Ino != node) {
-		err = unix.ESRCH
-	}
-	fd := -1
-	if err == nil {
-		fd, err = unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("opening shared memory at %s: %w; the ranks of a host need one user, one pid namespace, "+
-			"and a program that is readable and not setuid, setgid or setcap", path, err)
-	}
-	defer func() { _ = unix.Close(fd) }()
-	s, err := mapSegment(c, fd)
-	if err != nil {
-		return nil, errMapping(c, err)
-	}
-	return s, nil
-}
-
-func errMapping(c Config, err error) error {
-	return fmt.Errorf(`mapping a sparse file of %d MiB as shared memory: %w; "ulimit -v" and "ulimit -f" must allow that size`,
-		newLayout(c).size>>20+1, err)
-}
-
-// mapSegment maps for the life of the process: a goroutine may still be leaving a call when the rank finalizes.
-func mapSegment(c Config, fd int) (*Segment, error) {
-	b, err := unix.Mmap(fd, 0, newLayout(c).size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
+	size := newLayout(c).size
+	memory, err := sharedmem.Open(name, size)
+	if errors.Is(err, unix.ENOMEM) {
+		return nil, errMapping(size, err)
+	} else if err != nil {
 		return nil, err
 	}
-	m := mapping(b)
-	advise(b, unix.MADV_DONTDUMP) // a core dump would fill in every hole
-	return newSegment(c, m), nil
+	return mapped(c, memory), nil
+}
+
+func errMapping(size int, err error) error {
+	return fmt.Errorf(`mapping %d MiB of sparse shared memory: %w; "ulimit -v" must allow that size`, size>>20+1, err)
+}
+
+func mapped(c Config, memory []byte) *Segment {
+	advise(memory, unix.MADV_DONTDUMP) // a core dump would fill in every hole
+	return newSegment(c, mapping(memory))
 }
 
 type mapping []byte
