@@ -7,6 +7,7 @@
 CAPI ?= build/capi
 GO ?= go
 CFLAGS ?= -O2
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 CAPI_HEADERS := $(CAPI)/include/mpi.h $(CAPI)/include/mpi_abi.h
 CAPI_LIBRARIES := $(CAPI)/lib/libmpi.so.12 $(CAPI)/lib/libmpi_abi.so.1 $(CAPI)/lib/libsluice-core.so
@@ -15,7 +16,8 @@ capi_shim := $(wildcard capi/shim/*.c)
 capi_go := go.mod $(shell find capi/core capi/internal internal -type f ! -name '*_test.go')
 
 # Preemption signals would interrupt the program's own system calls. A caller's pointer may be any number.
-capi_runtime := asyncpreemptoff=1,invalidptr=0,cgocheck=0,updatemaxprocs=0
+# The room that a stack has for signal handlers must stay.
+capi_runtime := asyncpreemptoff=1,invalidptr=0,cgocheck=0,updatemaxprocs=0,gcshrinkstackoff=1
 
 .PHONY: capi
 capi: $(CAPI_HEADERS) $(CAPI_LIBRARIES)
@@ -27,10 +29,14 @@ $(CAPI)/generated: $(filter capi/internal/%,$(capi_go))
 
 $(CAPI_HEADERS) $(CAPI)/calls.c: $(CAPI)/generated ;
 
+# The core is linked here, not by Go, so that its C files can reach into the runtime: see core/signals.c.
 $(CAPI)/lib/libsluice-core.so: $(CAPI)/generated $(capi_go) capi/capi.mk
-	CGO_ENABLED=1 $(GO) build -buildmode=c-shared -buildvcs=false -tags sluicecore -overlay $(CAPI)/overlay.json \
-	    -ldflags '-w -X runtime.godebugDefault=$(capi_runtime)' -o $(CAPI)/libsluice-core.so ./capi/core
-	@mkdir -p $(@D) && mv $(CAPI)/libsluice-core.so $@ && touch $@
+	CGO_ENABLED=1 $(GO) build -buildmode=c-archive -buildvcs=false -tags sluicecore -overlay $(CAPI)/overlay.json \
+	    -ldflags '-w -checklinkname=0 -X runtime.godebugDefault=$(capi_runtime)' -o $(CAPI)/core.a ./capi/core
+	$(OBJCOPY) $(addprefix --globalize-symbol=runtime.,sigtable text etext) $(CAPI)/core.a $(CAPI)/core-global.a
+	@mkdir -p $(@D)
+	$(CC) -shared -Wl,--whole-archive $(CAPI)/core-global.a -Wl,--no-whole-archive $(LDFLAGS) -pthread -ldl -lm \
+	    -Wl,--wrap=pthread_create,--wrap=sigaction,--version-script=capi/core/exports.map,-z,relro,-z,now,-z,nodelete -o $@
 
 $(CAPI)/lib/libmpi_abi.so.1: capi_abi := -DMPI_ABI
 $(CAPI)/lib/libmpi.so.12 $(CAPI)/lib/libmpi_abi.so.1: $(CAPI)/calls.c $(CAPI_HEADERS) $(wildcard capi/shim/*) capi/core/bridge.h

@@ -2,7 +2,11 @@
 #ifndef SLUICE_BRIDGE_H
 #define SLUICE_BRIDGE_H
 
+#include <stdbool.h>
 #include <stdint.h>
+
+/* The name of every thread that the library starts. */
+#define SLUICE_THREAD_NAME "sluice-core"
 
 enum { SLUICE_PREDEFINED = 256, SLUICE_FACTS = 2048, SLUICE_INDEX_MASK = (1 << 22) - 1 };
 
@@ -13,12 +17,27 @@ struct sluice_fact {
     int64_t size;
 };
 
+/* What the shim does for the C files of the core. */
+struct sluice_host {
+    int (*call_back)(uintptr_t function, const intptr_t *arguments);
+    void (*fail)(const char *reason); /* ends the job, without Go */
+};
+
+/* Package boot's Ending, which explains it. */
+enum { SLUICE_OUTSIDE, SLUICE_JOINED, SLUICE_LEAVING_IN_GO, SLUICE_LEAVING_IN_C, SLUICE_LEFT };
+enum { SLUICE_NOBODY, SLUICE_GO, SLUICE_C };
+struct sluice_ending {
+    int32_t stage, socket_user, socket, sentry, rank;
+    bool native, pmix;
+};
+
 struct sluice_shared {
     /* Written by the shim, before the first call. */
     int64_t standard_abi;
     uintptr_t flush, allocate, release, environment, started;
-    /* Written by the core. */
-    int32_t initialized, finalized, running, finalize_at_exit;
+    /* Written by the core, and by the shim where a signal handler finalizes. */
+    int32_t initialized, finalized, running, finalize_at_exit, records;
+    struct sluice_ending ending;
     struct sluice_fact comms[SLUICE_FACTS], datatypes[SLUICE_FACTS];
     struct sluice_fact windows[SLUICE_FACTS]; /* the size is the address of a struct sluice_window */
 };

@@ -1,36 +1,36 @@
 //go:build sluicecore
 
-// Command core is the Go half of the C library, built with -buildmode=c-shared by capi/capi.mk, which
+// Command core is the Go half of the C library, built by capi/capi.mk, which
 // also adds the generated function serve. Both shims load it. It holds all of the face's cgo.
 package main
 
 /*
-#cgo LDFLAGS: -Wl,--wrap=pthread_create
-#include "bridge.h"
+#include "runtime.h"
 
 enum { MOST_WORDS = 8 };
 struct words { intptr_t at[MOST_WORDS]; };
 struct outcome { struct words words; int result; };
 
-// Every callback of MPI takes integers and pointers only, and a C function ignores surplus arguments.
 static struct outcome invoke(uintptr_t function, unsigned by_reference, struct words words) {
 	intptr_t a[MOST_WORDS];
 	for (int i = 0; i < MOST_WORDS; i++) a[i] = by_reference >> i & 1 ? (intptr_t)&words.at[i] : words.at[i];
-	typedef int callback(intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t);
-	int result = ((callback *)function)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
+	int result = sluice_host->call_back(function, a);
 	return (struct outcome){words, result};
 }
 */
 import "C"
 
 import (
+	"os/signal"
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"syscall"
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/capi/internal/face"
 	"github.com/sluice-mpi/sluice/internal/rma"
+	"github.com/sluice-mpi/sluice/internal/thread"
 )
 
 // The two declarations of each shared struct must agree.
@@ -46,7 +46,10 @@ func invoke(function face.Address, byReference uint, words face.Words) (face.Wor
 }
 
 //export sluice_core_load
-func sluice_core_load(shared uintptr) { face.Load(face.Address(shared), invoke) }
+func sluice_core_load(shared uintptr) {
+	signal.Ignore(syscall.SIGPIPE) // or Go would end the process when standard error is broken; the disposition stays as it is
+	face.Load(face.Address(shared), invoke)
+}
 
 var most struct {
 	sync.Mutex
@@ -57,8 +60,11 @@ var most struct {
 // A thread keeps its goroutine, and its P too while it is back in C. So there must be a P for each, one for
 // the engine's helper and one for timers, or a call would wait until the runtime took one back.
 //
+// The program's signal handlers run on the goroutine's stack. Go rounds the reservation up to 8 MiB, like a thread's.
+//
 //export sluice_core_attach
 func sluice_core_attach(threads int) {
+	thread.ReserveStack[[3 << 20]byte]()
 	debug.SetPanicOnFault(true)
 	face.ThreadAttached(threads)
 	most.Lock()

@@ -4,26 +4,27 @@
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #define CORE "libsluice-core.so"
 
 struct sluice_shared sluice_shared;
+bool sluice_forked;
+__thread bool sluice_on_main_thread;
 
 static intptr_t (*core_call)(intptr_t number, const intptr_t *arguments, struct sluice_reply *reply);
 static void (*core_attach)(intptr_t threads), (*core_leave)(void);
 static pthread_key_t thread_key;
-static int threads; /* alive and attached */
-static bool forked;
-static __thread bool attached __attribute__((tls_model("initial-exec")));
 
-__thread bool sluice_on_main_thread;
+/* Where a thread is. Only a signal handler can call MPI while that is IN_CORE. */
+enum place { UNATTACHED, IN_PROGRAM, IN_CORE, IN_CALLBACK };
+static __thread volatile enum place place __attribute__((tls_model("initial-exec")));
+
+bool sluice_within_call(void) { return place >= IN_CORE; }
 
 static void note_main_thread(void) { sluice_on_main_thread = true; }
 
@@ -48,115 +49,138 @@ static void *open_core(void) {
     return require(dlopen(path, RTLD_NOW | RTLD_LOCAL));
 }
 
-static void attach(void);
-
 /* Go's threads are not in the child, so any call into Go could hang there. */
-static void after_fork(void) { forked = true, attached = false; }
+static void after_fork(void) { sluice_forked = true, place = UNATTACHED; }
 
-static int exit_status;
-
-static void note_exit(int status, void *unused) { (void)unused, exit_status = status; }
-
-/* Sessions may follow one another, so a process that used them leaves its job only as it exits: after all of
- * the program's exit handlers, one of which may finalize the last session. */
-__attribute__((destructor)) static void leave(void) {
-    if (exit_status == 0 && !forked && sluice_shared.finalize_at_exit) {
-        fflush(stdout);
-        if (!attached) attach();
-        core_leave();
-    }
+static void detach(void *unused) {
+    (void)unused;
+    place = UNATTACHED; /* another key's destructor may yet call MPI */
+    sluice_release_signal_stack();
+    if (!sluice_forked) sluice_caller_went();
 }
 
-static void *flush_fortran_units(void *flush) {
-    ((void (*)(int *))flush)(NULL);
-    return NULL;
+/* Every callback of MPI takes integers and pointers only, and a C function ignores surplus arguments. */
+static int call_back(uintptr_t function, const intptr_t *a) {
+    typedef int callback(intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t);
+    enum place before = place;
+    place = IN_CALLBACK;
+    int result = ((callback *)function)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
+    place = before;
+    return result;
 }
 
-/* Unlike fflush(NULL), fcloseall does not wait for a stream on which another thread is blocked. gfortran's
- * flush does, even for a statement that this thread is in the middle of, so it gets a thread and a time limit. */
-static void flush_streams(void) {
-    void *flush = dlsym(RTLD_DEFAULT, "_gfortran_flush_i4");
-    pthread_t thread;
-    if (flush && pthread_create(&thread, NULL, flush_fortran_units, flush) == 0)
-        pthread_timedjoin_np(thread, NULL, &(struct timespec){.tv_sec = time(NULL) + 2});
-    fcloseall();
-}
-
-static void detach(void *stack) {
-    __atomic_sub_fetch(&threads, 1, __ATOMIC_RELAXED);
-    if (stack != &threads) sluice_release_signal_stack(stack);
-    attached = false; /* another key's destructor may yet call MPI */
-}
+static void fail(const char *reason) { sluice_end_job(MPI_ERR_INTERN, reason); }
 
 /* The caller has blocked all signals. Go's threads inherit that, and so leave the program's signals to it. */
 static void load(void) {
+    static const struct sluice_host host = {call_back, fail};
     struct rlimit files;
-    struct sigaction urgent;
     getrlimit(RLIMIT_NOFILE, &files);
-    sigaction(SIGURG, NULL, &urgent);
 
     void *core = open_core();
     core_call = require(dlsym(core, "sluice_core_call"));
     core_attach = require(dlsym(core, "sluice_core_attach"));
     core_leave = require(dlsym(core, "sluice_core_leave"));
+    void (*core_start)(const struct sluice_host *) = require(dlsym(core, "sluice_core_start"));
     void (*core_load)(struct sluice_shared *) = require(dlsym(core, "sluice_core_load"));
 #ifdef MPI_ABI_VERSION
     sluice_shared.standard_abi = 1;
 #endif
-    sluice_shared.flush = (uintptr_t)flush_streams;
+    sluice_shared.flush = (uintptr_t)sluice_flush_streams;
     sluice_shared.allocate = (uintptr_t)posix_memalign;
     sluice_shared.release = (uintptr_t)free;
     sluice_shared.environment = (uintptr_t)&environ;
     sluice_shared.started = (uintptr_t)note_main_thread;
+    core_start(&host);
     core_load(&sluice_shared);
 
-    /* Go has raised the limit on open files, and taken a signal that it needs only for preemption. */
-    setrlimit(RLIMIT_NOFILE, &files);
-    sigaction(SIGURG, &urgent, NULL);
+    setrlimit(RLIMIT_NOFILE, &files); /* Go has raised it */
     pthread_key_create(&thread_key, detach);
     pthread_atfork(NULL, NULL, after_fork);
-    on_exit(note_exit, NULL);
+    sluice_watch_exit();
 }
 
+/* No handler may run until core_attach has made room for it on the thread's Go stack. */
 static void attach(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    sigset_t all, before;
+    sigset_t all, mask;
+    stack_t signal_stack;
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    void *stack = sluice_provide_signal_stack();
-    pthread_once(&once, load);
-    core_attach(__atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED));
-    pthread_setspecific(thread_key, stack ? stack : &threads); /* only a value that is not null is destroyed */
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    attached = true;
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    if (place == UNATTACHED) { /* or a handler has just done all this */
+        sigaltstack(NULL, &signal_stack);
+        pthread_once(&once, load);
+        core_attach(sluice_caller_came());
+        sluice_settle_signal_stack(&signal_stack);
+        pthread_setspecific(thread_key, &thread_key); /* only a value that is not null is destroyed */
+        place = IN_PROGRAM;
+    }
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+void sluice_leave_in_core(void) {
+    attach();
+    place = IN_CORE;
+    core_leave();
+    place = IN_PROGRAM;
 }
 
 /* A child often runs its parent's exit handlers, and their MPI_Finalize must leave the parent's job alone. */
-static int refuse(int number, const intptr_t *arguments) {
+static int refuse(int number) {
     if (number == sluice_finalize_number) return MPI_SUCCESS;
-    if (number == sluice_abort_number) flush_streams(), _exit((int)arguments[1]);
     fputs("sluice: a forked child called MPI; only the process that started MPI may\n", stderr);
     return MPI_ERR_OTHER;
 }
 
-/* Returns the code, which the handler may change, as in MPICH. */
-static int run_handler(const struct sluice_reply *reply) {
+/* Returns the call's result. The handler may change the code, as in MPICH. */
+static int run_handler(const struct sluice_reply *reply, int result) {
     intptr_t owner = reply->owner; /* on a little-endian machine, its address is that of an int handle too */
     int code = (int)reply->code;
     if (reply->extended) ((void (*)(intptr_t, int, uintptr_t))reply->handler)(owner, code, reply->state);
     else ((void (*)(intptr_t *, int *, ...))reply->handler)(&owner, &code);
-    return code;
+    return result == MPI_SUCCESS ? result : code; /* MPI_Comm_call_errhandler and its kin succeed */
+}
+
+static inline int enter(int number, const intptr_t *arguments, enum place from) {
+    struct sluice_reply reply;
+    reply.handler = 0;
+    place = IN_CORE;
+    int code = (int)core_call(number, arguments, &reply);
+    place = from;
+    return __builtin_expect(reply.handler == 0, 1) ? code : run_handler(&reply, code);
+}
+
+__attribute__((noinline)) static int call_unusually(int number, const intptr_t *arguments) {
+    if (sluice_forked) return refuse(number);
+    if (place == IN_CORE || (place == UNATTACHED && sluice_on_own_thread())) return sluice_call_interrupting(number, arguments);
+    if (place == UNATTACHED) attach();
+    else if (number == sluice_finalize_number) return sluice_finalize_within_call();
+    return enter(number, arguments, place);
 }
 
 int sluice_call(int number, const intptr_t *arguments) {
-    if (__builtin_expect(!attached, 0)) {
-        if (forked) return refuse(number, arguments);
-        attach();
-    }
+    if (__builtin_expect(place != IN_PROGRAM, 0)) return call_unusually(number, arguments);
+    return enter(number, arguments, IN_PROGRAM);
+}
+
+struct call {
+    int number;
+    const intptr_t *arguments;
     struct sluice_reply reply;
-    reply.handler = 0;
-    int code = (int)core_call(number, arguments, &reply);
-    if (__builtin_expect(reply.handler == 0, 1)) return code;
-    int left = run_handler(&reply);
-    return code == MPI_SUCCESS ? code : left; /* MPI_Comm_call_errhandler and its kin succeed */
+    int code;
+};
+
+/* It does not attach, which would stop all goroutines and so wait for the one that was interrupted. */
+static void *call_unattached(void *opaque) {
+    struct call *call = opaque;
+    place = IN_CORE;
+    call->code = (int)core_call(call->number, call->arguments, &call->reply);
+    return NULL;
+}
+
+bool sluice_call_aside(int number, const intptr_t *arguments, int seconds, int *code) {
+    struct call call = {.number = number, .arguments = arguments};
+    if (!sluice_run_aside(call_unattached, &call, seconds)) return false;
+    *code = call.reply.handler ? run_handler(&call.reply, call.code) : call.code;
+    return true;
 }

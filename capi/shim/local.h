@@ -7,7 +7,6 @@
 #include <time.h>
 
 #define STORE(pointer, value) ((pointer) ? (*(pointer) = (value), true) : false)
-#define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 
 static inline double seconds(struct timespec t) { return (double)t.tv_sec + (double)t.tv_nsec * 1e-9; }
 
@@ -30,6 +29,7 @@ static MPI_Aint local_MPI_Aint_diff(MPI_Aint left, MPI_Aint right) { return (MPI
 #define local_MPIX_Query_hip_support() 0
 #define local_MPIX_Query_ze_support() 0
 
+#define quick_MPI_Abort(comm, code) (sluice_abort(code), false)
 #define quick_MPI_Initialized(flag) STORE(flag, LOAD(sluice_shared.initialized))
 #define quick_MPI_Finalized(flag) STORE(flag, LOAD(sluice_shared.finalized))
 #define quick_MPI_Is_thread_main(flag) (LOAD(sluice_shared.running) && STORE(flag, sluice_on_main_thread))

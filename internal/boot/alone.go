@@ -31,3 +31,6 @@ func (l *noLauncher) Get(_ int, key string) (string, error) {
 func (*noLauncher) Fence() error            { return nil }
 func (*noLauncher) Abort(int, string) error { return nil }
 func (*noLauncher) Finalize() error         { return nil }
+func (*noLauncher) LastFence() error        { return nil }
+func (*noLauncher) Suspend() error          { return nil }
+func (*noLauncher) Resume() error           { return nil }

@@ -15,8 +15,12 @@ type Launcher interface {
 	Put(key, value string) error
 	Get(owner int, key string) (string, error)
 	Fence() error
+	LastFence() error
 	Abort(code int, reason string) error
 	Finalize() error
+	// Suspend is a Finalize that Resume may undo.
+	Suspend() error
+	Resume() error
 }
 
 // A Job is one rank's view of its job. Its methods are safe from any goroutine.
@@ -30,7 +34,11 @@ type Job struct {
 	// is bound. When ranks are unbound none is spare. Both are nil unless the launcher is Sluice's.
 	Cores, SpareCores []int
 
-	launcher Launcher
+	FenceExpires bool // the launcher fails a fence in which ranks have waited for minutes
+
+	launcher  Launcher
+	keyPrefix string  // keeps apart the keys of a process that joins again
+	ending    *Ending // nil unless a Process has joined
 }
 
 // Join joins the job that environ describes, or makes a job of one rank. Errors are of class fault.Launch.
@@ -50,7 +58,7 @@ func Join(environ []string) (job *Job, err error) {
 // Put publishes value under key, for every rank to Get after the next Fence.
 // Both may hold any bytes. Keys are shared by the whole job, and each may be put once.
 func (j *Job) Put(key, value string) error {
-	if err := j.launcher.Put(key, value); err != nil {
+	if err := j.launcher.Put(j.keyPrefix+key, value); err != nil {
 		return fault.New(fault.Launch, "publishing %q: %w", key, err)
 	}
 	return nil
@@ -58,7 +66,7 @@ func (j *Job) Put(key, value string) error {
 
 // Get returns what the rank owner put under key before the last Fence. Under PMIx it may wait for a key never put.
 func (j *Job) Get(owner int, key string) (string, error) {
-	value, err := j.launcher.Get(owner, key)
+	value, err := j.launcher.Get(owner, j.keyPrefix+key)
 	if err != nil {
 		return "", fault.New(fault.Launch, "looking up %q: %w", key, err)
 	}
@@ -66,8 +74,18 @@ func (j *Job) Get(owner int, key string) (string, error) {
 }
 
 // Fence returns when every rank has called it.
-func (j *Job) Fence() error {
-	if err := j.launcher.Fence(); err != nil {
+func (j *Job) Fence() error { return fenceError(j.launcher.Fence()) }
+
+// LastFence is the Fence before Finalize. It publishes nothing, and Get works while it waits.
+func (j *Job) LastFence() error {
+	if j.ending.leftByC() {
+		return nil
+	}
+	return fenceError(j.launcher.LastFence())
+}
+
+func fenceError(err error) error {
+	if err != nil {
 		return fault.New(fault.Launch, "waiting for the other ranks: %w", err)
 	}
 	return nil
@@ -86,7 +104,15 @@ func (j *Job) Abort(code int, reason string) {
 
 // Finalize tells the launcher that this rank may exit. It waits for no other rank.
 func (j *Job) Finalize() error {
-	if err := j.launcher.Finalize(); err != nil {
+	leave := j.launcher.Finalize
+	if j.ending != nil {
+		if j.ending.stage.Load() == left {
+			return nil
+		}
+		defer j.ending.stage.Store(left)
+		leave = j.launcher.Suspend
+	}
+	if err := leave(); err != nil {
 		return fault.New(fault.Launch, "leaving: %w", err)
 	}
 	return nil

@@ -14,9 +14,10 @@ import (
 
 // A pmiLauncher serves PMI-1 on an inherited descriptor, as Sluice's, Hydra and Slurm's pmi2 plug-in do.
 type pmiLauncher struct {
-	client        *pmi.Client
-	socket        *socket
-	dismissSentry func()
+	client  *pmi.Client
+	socket  *socket
+	sentry  *sentry // nil if there is none
+	guarded bool    // the sentry is to end the job if this rank dies in it
 }
 
 func joinPMI(job *Job, env map[string]string) (Launcher, error) {
@@ -31,12 +32,12 @@ func joinPMI(job *Job, env map[string]string) (Launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &pmiLauncher{socket: conn, dismissSentry: func() {}}
+	l := &pmiLauncher{socket: conn}
 	if err := l.greet(job); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	if !job.Native && job.Size > 1 && needsSentry(env) {
-		l.dismissSentry = postSentry(conn)
+	if l.guarded = !job.Native && job.Size > 1 && needsSentry(env); l.guarded {
+		l.sentry = postSentry(conn, abortRequest)
 	}
 	return l, nil
 }
@@ -85,14 +86,47 @@ func (l *pmiLauncher) cpus(key string) ([]int, error) {
 
 func (l *pmiLauncher) Fence() error { return l.client.Barrier() }
 
+func (l *pmiLauncher) LastFence() error { return l.client.Barrier() }
+
 func (l *pmiLauncher) Abort(code int, reason string) error {
-	l.dismissSentry()
+	l.sentry.dismiss()
 	return l.client.Abort(code, reason)
 }
 
 func (l *pmiLauncher) Finalize() error {
-	l.dismissSentry()
+	l.sentry.dismiss()
 	return errors.Join(l.client.Finalize(), l.socket.Close())
+}
+
+// Suspend keeps the socket. Sluice's launcher lets a rank join on it again, and any other is told only when the process has gone.
+func (l *pmiLauncher) Suspend() error {
+	if l.client.Native() {
+		return l.client.Finalize()
+	}
+	if l.sentry != nil {
+		l.sentry.entrust(finalizeRequest)
+	} else if l.sentry = postSentry(l.socket, finalizeRequest); l.sentry == nil {
+		return l.Finalize()
+	}
+	return nil
+}
+
+func (l *pmiLauncher) Resume() error {
+	switch {
+	case l.client.Native():
+		if err := l.client.Greet(); err != nil {
+			return err
+		}
+		_, err := l.client.Get(pmi.CoresKey) // by which the launcher knows this library
+		return err
+	case l.sentry == nil:
+		return errors.New("under this launcher that needs /bin/sh; start the session before MPI_Finalize")
+	case l.guarded:
+		l.sentry.entrust(abortRequest)
+	default:
+		l.sentry.entrust("")
+	}
+	return nil
 }
 
 // To fit any bytes into PMI's short words, a value is encoded and cut into chunks.

@@ -2,25 +2,34 @@ package boot
 
 import (
 	"os"
-	"os/exec"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// Slurm's pmi2 plug-in lets a job run on when a rank dies, and the other ranks would wait until its time ran out.
-// So each rank leaves a sentry: a shell that holds the launcher's socket too, and aborts the job if the rank goes
-// without dismissing it. It is an orphan, so that the program's own wait(2) never meets it.
+// A sentry is a shell that holds the launcher's socket too, and sends one request for a rank once that has gone.
+// The request is the last line that the rank wrote to it, and an empty line dismisses it. There are two uses:
+//
+//   - Slurm's pmi2 plug-in lets a job run on when a rank dies, and the other ranks would wait until its time ran out.
+//   - Hydra and Slurm close the socket of a rank that finalizes, which a later session would need. So the rank
+//     leaves that request to the sentry, which sends it however the process ends.
+//
+// It is an orphan, so that the program's own wait(2) never meets it.
 // It prints nothing: srun names the task that died, and a sentry cannot tell that from the ones killed after it.
+type sentry struct{ socket }
+
 const sentryScript = `trap '' HUP INT QUIT TERM USR1 USR2
-{ read -r dismissed <&4 || echo 'cmd=abort exitcode=1' >&3; } &`
+{ request=$1; while read -r line <&4; do request=$line; done; [ "$request" ] && echo "$request" >&3 && read -r reply <&3; } &`
+
+const abortRequest, finalizeRequest = "cmd=abort exitcode=1", "cmd=finalize"
 
 func needsSentry(env map[string]string) bool {
 	return env["SLURM_STEP_ID"] != "" && env["PMI_JOBID"] != ""
 }
 
-// postSentry returns the function that dismisses the sentry. Where there is no shell, the job runs without one.
-func postSentry(launcher *socket) (dismiss func()) {
+// postSentry returns nil where there is no shell.
+func postSentry(launcher *socket, request string) *sentry {
 	syscall.ForkLock.RLock()
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err == nil {
@@ -29,15 +38,48 @@ func postSentry(launcher *socket) (dismiss func()) {
 	}
 	syscall.ForkLock.RUnlock()
 	if err != nil {
-		return func() {}
+		return nil
 	}
-	ours, theirs := &socket{file: os.NewFile(uintptr(pair[0]), "sentry")}, os.NewFile(uintptr(pair[1]), "rank")
+	s, theirs := &sentry{socket{file: os.NewFile(uintptr(pair[0]), "sentry")}}, os.NewFile(uintptr(pair[1]), "rank")
 	defer theirs.Close()
-	sentry := exec.Command("/bin/sh", "-c", sentryScript)
-	sentry.Env, sentry.ExtraFiles = []string{}, []*os.File{launcher.file, theirs}
-	_ = sentry.Run()
-	return func() {
-		_, _ = ours.Write([]byte("\n"))
-		_ = ours.Close()
+	// A nil file is closed in the shell, which would otherwise keep the program's pipes open.
+	files := make([]*os.File, max(5, highestDescriptor()+1))
+	files[3], files[4] = launcher.file, theirs
+	shell, err := os.StartProcess("/bin/sh", []string{"sh", "-c", sentryScript, "sh", request}, &os.ProcAttr{Env: []string{}, Files: files})
+	if err != nil {
+		_ = s.Close()
+		return nil
+	}
+	_, _ = shell.Wait() // a handler of SIGCHLD may have been first
+	return s
+}
+
+func highestDescriptor() (highest int) {
+	entries, _ := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		highest = max(highest, fd)
+	}
+	return highest
+}
+
+// entrust replaces the request.
+func (s *sentry) entrust(request string) {
+	if s != nil {
+		_, _ = s.Write([]byte(request + "\n")) // fails only if it was killed
+	}
+}
+
+func (s *sentry) descriptor() int32 {
+	if s == nil {
+		return -1
+	}
+	return int32(s.file.Fd())
+}
+
+func (s *sentry) dismiss() {
+	if s != nil {
+		s.entrust("")
+		_ = s.Close()
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 const (
 	lastOrdinarySignal = 31
+	glibcSignals       = 3 << lastOrdinarySignal // the next two, which every thread must take
 	kernelSigsetBytes  = 8
 )
 
@@ -21,15 +22,26 @@ func sigaction(signal int, next, previous *action) {
 		uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(previous)), kernelSigsetBytes, 0, 0)
 }
 
+func threadName(option uintptr, name *[16]byte) {
+	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, option, uintptr(unsafe.Pointer(name)), 0) // it fails only on a bad address
+}
+
 // Shielded runs start, which starts a library, so that the program keeps its signals.
-// Threads that the library creates meanwhile have them all blocked, and handlers that it installs are taken out again.
+// Threads that the library creates meanwhile have them all blocked, and are named as the C library names its own.
+// Handlers that it installs are taken out again.
 func Shielded(start func()) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var all, mask unix.Sigset_t
-	all.Val[0] = 1<<lastOrdinarySignal - 1
+	all.Val[0] = 1<<64 - 1 - glibcSignals
 	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &all, &mask) // it fails only on bad arguments
 	defer func() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &mask, nil) }()
+
+	var own, name [16]byte
+	copy(name[:], "sluice-core")
+	threadName(unix.PR_GET_NAME, &own)
+	threadName(unix.PR_SET_NAME, &name)
+	defer threadName(unix.PR_SET_NAME, &own)
 
 	var before [lastOrdinarySignal]action
 	for i := range before {

@@ -7,7 +7,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/params"
 )
 
-// PMI takes one request at a time, so a rank in the fence cannot look up a peer that dials it.
+// Ranks leave once the fence is over, so a report must have reached rank 0 before.
 func TestNoRankIsDialledOnceItIsInTheFence(t *testing.T) {
 	const ranks = 8
 	settings := params.Default()

@@ -9,7 +9,6 @@ import (
 
 	"github.com/sluice-mpi/sluice/internal/boot"
 	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
 	"github.com/sluice-mpi/sluice/internal/monitor"
 	"github.com/sluice-mpi/sluice/internal/params"
 	"github.com/sluice-mpi/sluice/internal/transport/shm"
@@ -27,6 +26,7 @@ type Member struct {
 	abort        func(code int, reason string)
 	monitor      atomic.Pointer[monitor.Monitor] // nil until the engine is connected
 	finalizing   atomic.Bool
+	patience     time.Duration // in Finalize, before the rank enters the fence in any case; 0 for never
 	began        time.Time
 	leaving      atomic.Bool // from here on, a peer may close its connections
 	streams      streams     // nil in a job on one host
@@ -36,35 +36,6 @@ type Member struct {
 func (m *Member) Abort(code int, reason string) {
 	m.Monitor().Fail(reason)
 	m.abort(code, reason)
-}
-
-// Finalize waits for every rank to call it, and closes the engine.
-func (m *Member) Finalize() error {
-	if m.finalizing.Swap(true) {
-		return fault.New(fault.Finalized, "Finalize may be called once")
-	}
-	defer m.Monitor().Close()
-	defer m.Engine.Close()
-	m.Engine.AwaitWork() // or a write to a file would be cut short, with nobody to tell
-	m.launcher.EnterFinalize()
-	// The barrier shows the search for cycles that this rank is blocked. A peer may still need an answer
-	// from this rank's helper to get through it, which the fence waits for.
-	if err := barrier(m.Engine); err != nil {
-		return err
-	}
-	m.tellTuner()
-	m.Monitor().Finish()
-	// A monitor's last call may open a connection, and a rank in the fence cannot ask its launcher who is dialling.
-	if m.streams != nil {
-		if err := barrier(m.Engine); err != nil {
-			return err
-		}
-	}
-	m.leaving.Store(true)
-	if err := m.fence(); err != nil {
-		return err
-	}
-	return m.leave()
 }
 
 func ringsOf(ranks int, s *params.Settings) shm.Config {

@@ -18,12 +18,15 @@ import (
 )
 
 // Join joins the job that launched this process, or makes a job of one rank. environ is as from os.Environ.
-func Join(environ []string) (*Member, error) {
+func Join(environ []string) (*Member, error) { return JoinThrough(boot.Join, environ) }
+
+// JoinThrough is Join with another way to reach the launcher.
+func JoinThrough(reach func(environ []string) (*boot.Job, error), environ []string) (*Member, error) {
 	loaded, err := params.Load(environ, nil)
 	if err != nil {
 		return nil, err
 	}
-	b, err := boot.Join(environ)
+	b, err := reach(environ)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +37,7 @@ func Join(environ []string) (*Member, error) {
 	if runtime.GOMAXPROCS(0) < 2 {
 		runtime.GOMAXPROCS(2)
 	}
-	m := &Member{App: b.App, launcher: b, fence: b.Fence, leave: b.Finalize, abort: b.Abort}
+	m := &Member{App: b.App, launcher: b, fence: b.LastFence, leave: b.Finalize, abort: b.Abort}
 	j := &joining{Job: b, member: m, settings: &loaded.Settings, neighbours: ranksOn(b.Hosts, b.Rank), hosts: b.Hosts}
 	j.chosen = len(loaded.Given["SLUICE_TRANSPORTS"]) > 0
 	if b.Size > 1 {
@@ -49,6 +52,9 @@ func Join(environ []string) (*Member, error) {
 	crowding := float64(len(j.neighbours)) / float64(j.cores())
 	if len(loaded.Given["SLUICE_SPIN"]) == 0 && b.Size > 1 && cpuQuota() < float64(min(len(j.neighbours), j.cores())) {
 		loaded.Settings.Spin = rationedSpin
+	}
+	if !b.FenceExpires {
+		m.patience = finalizePatience(crowding)
 	}
 	m.newEngine(engine.Config{
 		Rank: b.Rank, Size: b.Size, Hosts: j.hosts, Settings: loaded.Settings, Crowding: crowding, SpareCores: b.SpareCores,

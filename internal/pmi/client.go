@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // ErrRefused is the launcher's "no": to Get, it means that there is no such key.
@@ -24,32 +26,57 @@ type Client struct {
 	space    string
 	maxValue int
 
-	mu      sync.Mutex // held from a request to its reply
-	replies *bufio.Scanner
+	mu     sync.Mutex  // held from a request to its reply, but for a barrier only while it is sent
+	shared sync.Locker // held likewise, if another client uses the connection too
+	quiet  time.Time   // when the next request may be sent
+
+	// A request may be answered while a barrier waits. Whoever takes the scanner reads for both.
+	scanner        chan *bufio.Scanner
+	other, barrier mailbox
 }
+
+// A mailbox is for the reply to one outstanding request.
+type mailbox struct {
+	awaited atomic.Bool
+	line    chan string
+}
+
+// Slurm takes all that one read returns for one request. A barrier has no prompt reply to show that it was read.
+const barrierGap = 100 * time.Millisecond
 
 // Connect greets the launcher on conn, whose Write must keep concurrent lines whole.
 func Connect(conn io.ReadWriter) (*Client, error) {
-	c := &Client{conn: conn, replies: bufio.NewScanner(conn)}
-	c.replies.Buffer(nil, MaxLine)
+	c := &Client{conn: conn, shared: new(sync.Mutex), scanner: make(chan *bufio.Scanner, 1)}
+	c.other.line, c.barrier.line = make(chan string, 1), make(chan string, 1)
+	replies := bufio.NewScanner(conn)
+	replies.Buffer(nil, MaxLine)
+	c.scanner <- replies
+	return c, c.Greet()
+}
+
+// Share has the client hold lock for each request. It comes before any concurrent use.
+func (c *Client) Share(lock sync.Locker) { c.shared = lock }
+
+// Greet joins the job. A Server lets a rank do so again after Finalize.
+func (c *Client) Greet() error {
 	if _, err := c.call("init pmi_version=1 pmi_subversion=1", "response_to_init"); err != nil {
-		return nil, err
+		return err
 	}
 	maxes, err := c.call("get_maxes", "maxes")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	longest, err := strconv.Atoi(maxes["vallen_max"])
 	if err != nil || longest < 16 {
-		return nil, fmt.Errorf("the launcher's longest value is %q bytes; at least 16 are needed", maxes["vallen_max"])
+		return fmt.Errorf("the launcher's longest value is %q bytes; at least 16 are needed", maxes["vallen_max"])
 	}
 	c.maxValue = min(longest-1, safeValueLength) // the limit counts C's terminator
 	name, err := c.call("get_my_kvsname", "my_kvsname")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	c.space = name["kvsname"]
-	return c, nil
+	return nil
 }
 
 // Native reports whether the launcher is a Server.
@@ -80,9 +107,20 @@ func (c *Client) App() (int, error) {
 	return max(app, 0), nil // a launcher that does not know says -1
 }
 
-// Barrier returns when every rank has called it.
+// Barrier returns when every rank has called it. Get and SendPiece work meanwhile.
 func (c *Client) Barrier() error {
-	_, err := c.call("barrier_in", "barrier_out")
+	c.mu.Lock()
+	c.shared.Lock()
+	c.barrier.awaited.Store(true)
+	err := c.send("barrier_in")
+	if !c.Native() {
+		c.quiet = time.Now().Add(barrierGap)
+	}
+	c.shared.Unlock()
+	c.mu.Unlock()
+	if err == nil {
+		_, err = c.await(&c.barrier, "barrier_out")
+	}
 	return err
 }
 
@@ -112,13 +150,53 @@ func (c *Client) send(request string) error {
 func (c *Client) call(request, expected string) (message, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.barrier.awaited.Load() {
+		time.Sleep(time.Until(c.quiet))
+	}
+	c.shared.Lock()
+	defer c.shared.Unlock()
+	c.other.awaited.Store(true)
 	if err := c.send(request); err != nil {
 		return nil, err
 	}
-	if !c.replies.Scan() {
-		return nil, fmt.Errorf("reading from the launcher: %w", cmp.Or(c.replies.Err(), io.ErrUnexpectedEOF))
+	return c.await(&c.other, expected)
+}
+
+// read puts one line in the mailbox that it is for. One that nobody awaits goes to own, whose reader complains of it.
+func (c *Client) read(replies *bufio.Scanner, own *mailbox) error {
+	if !replies.Scan() {
+		return fmt.Errorf("reading from the launcher: %w", cmp.Or(replies.Err(), io.ErrUnexpectedEOF))
 	}
-	line := c.replies.Text()
+	line, to := replies.Text(), &c.other
+	if parse(line)["cmd"] == "barrier_out" {
+		to = &c.barrier
+	}
+	if !to.awaited.Swap(false) {
+		to = own
+		to.awaited.Store(false)
+	}
+	to.line <- line
+	return nil
+}
+
+func (c *Client) await(own *mailbox, expected string) (message, error) {
+	for {
+		select {
+		case line := <-own.line:
+			return check(line, expected)
+		case replies := <-c.scanner:
+			var err error
+			if len(own.line) == 0 {
+				err = c.read(replies, own)
+			}
+			if c.scanner <- replies; err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+func check(line, expected string) (message, error) {
 	reply := parse(line)
 	if reply["cmd"] != expected {
 		return nil, fmt.Errorf("the launcher sent %q where %s was due", line, expected)

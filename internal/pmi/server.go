@@ -26,12 +26,13 @@ type Server struct {
 }
 
 type rankState struct {
-	app     int
-	round   int // how many programs have joined
-	active  bool
-	waiting bool
-	native  bool // the program has asked for CoresKey, as only Sluice does
-	foreign bool // a program has reached a barrier without that
+	app       int
+	round     int // how many programs have joined
+	active    bool
+	waiting   bool // for a value from the Hub
+	inBarrier bool
+	native    bool // the program has asked for CoresKey, as only Sluice does
+	foreign   bool // a program has reached a barrier without that
 
 	finalizing bool
 }
@@ -84,7 +85,7 @@ func (s *Server) Handle(rank int, line string) error {
 		return parseAbort(request)
 	case command == "init":
 		return s.join(rank, request)
-	case !state.active || state.waiting:
+	case !state.active || state.waiting || state.inBarrier && command != "get":
 		return fmt.Errorf("sent %.80q on PMI_FD out of turn", line)
 	}
 	current := s.rounds[state.round]
@@ -159,7 +160,7 @@ func (s *Server) answer(rank int, current *round, key string) {
 }
 
 func (s *Server) enterBarrier(rank int, current *round) {
-	s.ranks[rank].waiting = true
+	s.ranks[rank].inBarrier = true
 	if current.waiting = append(current.waiting, rank); len(current.waiting) < len(s.ranks) {
 		return
 	}
@@ -173,7 +174,7 @@ func (s *Server) enterBarrier(rank int, current *round) {
 
 func (s *Server) leaveBarrier(current *round) {
 	for _, waiter := range current.waiting {
-		s.ranks[waiter].waiting = false
+		s.ranks[waiter].inBarrier = false
 		s.reply(waiter, "cmd=barrier_out rc=0\n")
 	}
 	current.waiting = current.waiting[:0]

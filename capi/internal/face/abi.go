@@ -9,14 +9,16 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-mpi/sluice/capi/internal/table"
+	"github.com/sluice-mpi/sluice/internal/boot"
 )
 
 // Shared is struct sluice_shared of capi/core/bridge.h.
 type Shared struct {
-	standardABI                                     int64
-	flush, allocate, release, environment, started  Address
-	initialized, finalized, running, finalizeAtExit atomic.Int32
-	comms, datatypes, windows                       facts
+	standardABI                                              int64
+	flush, allocate, release, environment, started           Address
+	initialized, finalized, running, finalizeAtExit, records atomic.Int32
+	ending                                                   boot.Ending
+	comms, datatypes, windows                                facts
 }
 
 // Words are the arguments of a C callback.
@@ -45,6 +47,7 @@ var (
 // Load prepares the face for the shim's ABI. It runs once, before any call.
 func Load(sharedStruct Address, invoker Invoker) {
 	shared, invoke = at[Shared](sharedStruct), invoker
+	process.boot.Ending = &shared.ending
 	column := table.MPICH
 	abi.handleWidth, abi.countAt = 4, 0
 	if shared.standardABI != 0 {

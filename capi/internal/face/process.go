@@ -6,13 +6,14 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sluice-mpi/sluice/internal/boot"
 	"github.com/sluice-mpi/sluice/internal/comm"
 	"github.com/sluice-mpi/sluice/internal/engine"
 	"github.com/sluice-mpi/sluice/internal/fault"
 	"github.com/sluice-mpi/sluice/internal/job"
 )
 
-// process is this rank. It joins its job once, for MPI_Init or for the first session, and can never join again.
+// process is this rank. It joins its job for MPI_Init or the first session, and again if that follows MPI_Finalize.
 var process struct {
 	// Set on joining. Calls that are not "anytime" may read them.
 	member      atomic.Pointer[job.Member] // nil again after leaving
@@ -24,6 +25,7 @@ var process struct {
 	threadLevel atomic.Int64
 
 	mu           sync.Mutex // covers joining, leaving and what follows
+	boot         boot.Process
 	sessions     int
 	usedSessions bool
 }
@@ -40,15 +42,13 @@ func join() error {
 	if process.member.Load() != nil {
 		return nil
 	}
-	if process.engine != nil {
-		return fault.New(fault.Finalized, "the process has left its job; start the session before MPI_Finalize")
-	}
 	defer noteHelperThreads()()
-	member, err := job.Join(tunedEnviron())
+	member, err := job.JoinThrough(process.boot.Join, tunedEnviron())
 	if err != nil {
 		return err
 	}
 	process.member.Store(member)
+	shared.records.Store(int32(flag(member.Records())))
 	member.Monitor().CountThreads(callingThreads)
 	world, self, err := comm.Predefined(member.Engine)
 	if err != nil {
@@ -144,6 +144,7 @@ func Finalize() error {
 	return cmp.Or(err, settle())
 }
 
+// Abort is reached only where the shim cannot do it all: see shim/ending.c.
 func Abort(_ *Comm, code int) error {
 	abort(code, fmt.Sprintf("MPI_Abort was called with code %d", code))
 	return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/callers"
 )
 
-// ownThread is the name that core/monitor.c gives the threads of the Go runtime.
+// ownThread is SLUICE_THREAD_NAME of core/bridge.h.
 const ownThread = "sluice-core"
 
 // threading is what is known of the program's threads, beyond the level that it asked for.

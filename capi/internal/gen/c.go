@@ -106,8 +106,13 @@ func declaration(f table.Function, p table.Param) string {
 func (m *model) shim() string {
 	var text strings.Builder
 	text.WriteString("/* Generated from Sluice's table of calls. */\n#include \"local.h\"\n")
+	text.WriteString("\nconst char *const sluice_call_names[] = {\n")
+	for _, f := range m.functions {
+		fmt.Fprintf(&text, "    %q,\n", f.Name)
+	}
+	text.WriteString("};\n")
 	for number, f := range m.functions {
-		if f.Name == "MPI_Finalize" || f.Name == "MPI_Abort" {
+		if f.Name == "MPI_Finalize" || f.Name == "MPI_Session_finalize" || f.Name == "MPI_Abort" {
 			fmt.Fprintf(&text, "\nconst int sluice_%s_number = %d;\n", strings.ToLower(f.Name[4:]), number)
 		}
 		if f.Row.Has("hidden") {

@@ -2,6 +2,7 @@
 package pmix
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -28,11 +29,11 @@ func join(job *boot.Job) (boot.Launcher, error) {
 			"install it, or add its folder to LD_LIBRARY_PATH", err)
 	}
 	c := &client{lib: lib}
-	dynlib.Shielded(func() { err = lib.check("PMIx_Init", lib.init(&c.self, nil, 0)) })
-	if err != nil {
+	if err := c.Resume(); err != nil {
 		return nil, fmt.Errorf("%w; LD_LIBRARY_PATH should lead to the %s that the launcher uses", err, libraryName)
 	}
 	job.Rank = int(c.self.rank)
+	job.FenceExpires = bytes.HasPrefix(c.self.namespace[:], []byte("slurm.")) // after SLURM_PMIX_TIMEOUT
 	if job.Size, err = lib.getNumber(c.proc(wholeJob), keyJobSize); err != nil {
 		return nil, err
 	}
@@ -85,6 +86,9 @@ func (c *client) Fence() error {
 	return c.lib.check("PMIx_Fence", c.lib.fence(&all, 1, option(keyCollectData), 1))
 }
 
+// LastFence has no options, like the one that the C library makes in a signal handler.
+func (c *client) LastFence() error { return c.lib.check("PMIx_Fence", c.lib.fence(nil, 0, nil, 0)) }
+
 // Abort waits only briefly, since on a host that is cut off Slurm never answers.
 func (c *client) Abort(code int, _ string) error {
 	answer := make(chan error, 1)
@@ -101,4 +105,11 @@ func (c *client) Finalize() error {
 	c.busy.Lock()
 	defer c.busy.Unlock()
 	return c.lib.check("PMIx_Finalize", c.lib.finalize(nil, 0))
+}
+
+func (c *client) Suspend() error { return c.Finalize() }
+
+func (c *client) Resume() (err error) {
+	dynlib.Shielded(func() { err = c.lib.check("PMIx_Init", c.lib.init(&c.self, nil, 0)) })
+	return err
 }

@@ -1,27 +1,41 @@
-/* A signal can arrive while a thread runs Go code, on a goroutine's small stack. A handler that runs there
- * overwrites the heap, so every handler must have SA_ONSTACK. Go adds the flag to the handlers that it finds
- * as it loads. The functions here stand in front of libc's, and add it to those installed later. */
+/* A signal can arrive while a thread runs Go code, on its goroutine's stack. The core makes that as large as an
+ * ordinary one, so on amd64 a handler needs nothing more, and the thread keeps the alternate stack that it had. */
 #include "shim.h"
 
-#include <dlfcn.h>
-#include <signal.h>
-#include <sys/mman.h>
+#ifdef __x86_64__
 
-/* Go would give the thread 32 KiB, which is too little for a handler written for the ordinary stack. */
-enum { STACK_BYTES = 1 << 20, GUARD_BYTES = 1 << 16 };
-
-void *sluice_provide_signal_stack(void) {
-    stack_t current;
-    if (sigaltstack(NULL, &current) != 0 || !(current.ss_flags & SS_DISABLE)) return NULL;
-    char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (stack == MAP_FAILED) return NULL;
-    mprotect(stack, GUARD_BYTES, PROT_NONE);
-    sigaltstack(&(stack_t){.ss_sp = stack + GUARD_BYTES, .ss_size = STACK_BYTES - GUARD_BYTES}, NULL);
-    return stack;
+void sluice_settle_signal_stack(const stack_t *before) {
+    if (before->ss_flags & SS_DISABLE) sigaltstack(before, NULL); /* Go has given it one */
 }
 
-void sluice_release_signal_stack(void *stack) {
-    if (sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0) munmap(stack, STACK_BYTES);
+void sluice_release_signal_stack(void) {}
+
+#else
+
+/* On arm64, a Go function with a large frame stores its return address one instruction before it lowers the stack
+ * pointer, and a signal in between would overwrite that. So handlers get SA_ONSTACK: those that exist when a thread
+ * attaches, and later ones through the functions below, which stand in front of libc's. */
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+enum { STACK_BYTES = 8 << 20, GUARD_BYTES = 1 << 16 };
+
+static __thread char *stack;
+
+void sluice_settle_signal_stack(const stack_t *before) {
+    struct sigaction action;
+    for (int number = 1; number < NSIG; number++)
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) sigaction(number, &action, NULL);
+    if (!(before->ss_flags & SS_DISABLE)) return;
+    char *mapped = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (mapped == MAP_FAILED) return;
+    mprotect(stack = mapped, GUARD_BYTES, PROT_NONE);
+    sigaltstack(&(stack_t){.ss_sp = stack + GUARD_BYTES, .ss_size = STACK_BYTES - GUARD_BYTES}, NULL);
+}
+
+void sluice_release_signal_stack(void) {
+    if (stack && sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0) munmap(stack, STACK_BYTES);
+    stack = NULL;
 }
 
 static int (*next_sigaction)(int, const struct sigaction *, struct sigaction *);
@@ -63,3 +77,5 @@ sighandler_t signal(int number, sighandler_t handler) { return install(&next_sig
 
 /* What signal is in a program compiled as strict ISO C. */
 sighandler_t __sysv_signal(int number, sighandler_t handler) { return install(&next_sysv_signal, number, handler); }
+
+#endif

@@ -1,0 +1,87 @@
+//go:build sluicecore
+
+/* The process's signals belong to the program. The runtime installs no handler, and its threads block all that they can.
+ * capi.mk makes three of the runtime's symbols visible to this file. */
+#include "runtime.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+extern struct {
+    int32_t flags;
+    const char *name;
+    intptr_t name_length;
+} go_signals[NSIG] __asm__("runtime.sigtable");
+extern const char go_text[] __asm__("runtime.text"), go_text_end[] __asm__("runtime.etext");
+
+enum {
+    GO_UNBLOCKS = 1 << 7, /* the runtime's _SigUnblock: on every thread, whatever mask that has inherited */
+    GLIBC_CANCEL = 32,
+    GLIBC_SETXID = 33,
+    FAULT_STACK_BYTES = 1 << 16,
+};
+
+/* For SIGSEGV and SIGBUS. */
+static struct fault_actions {
+    struct sigaction go, program;
+} faults[2];
+
+static bool is_fault(int number) { return number == SIGSEGV || number == SIGBUS; }
+static bool is_glibcs(int number) { return number == GLIBC_CANCEL || number == GLIBC_SETXID; }
+static struct fault_actions *actions_for(int number) { return &faults[number == SIGBUS]; }
+
+int __real_sigaction(int number, const struct sigaction *action, struct sigaction *old);
+
+/* The linker sends the runtime's sigaction here. It sees only defaults, and changes nothing. */
+int __wrap_sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+    if (is_glibcs(number)) return errno = EINVAL, -1; /* the runtime then asks the kernel, to add SA_ONSTACK */
+    if (old) *old = (struct sigaction){.sa_handler = SIG_DFL};
+    if (action && is_fault(number) && !sluice_host) actions_for(number)->go = *action;
+    return 0;
+}
+
+static bool in_go_code(const ucontext_t *context) {
+#ifdef __x86_64__
+    uintptr_t pc = (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+#else
+    uintptr_t pc = context->uc_mcontext.pc;
+#endif
+    return pc >= (uintptr_t)go_text && pc < (uintptr_t)go_text_end;
+}
+
+/* Installs the action that is due and returns, so that the instruction faults again. Either action ends the process.
+ * Go's does so with a line about the bad buffer, and needs an alternate stack, which the kernel takes from the context. */
+static void route_fault(int number, siginfo_t *info, void *opaque) {
+    ucontext_t *context = opaque;
+    bool sent = !info || info->si_code <= 0, ours = !sent && in_go_code(context);
+    if (ours && context->uc_stack.ss_size == 0) {
+        void *stack = mmap(NULL, FAULT_STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if ((ours = stack != MAP_FAILED)) context->uc_stack = (stack_t){.ss_sp = stack, .ss_size = FAULT_STACK_BYTES};
+    }
+    __real_sigaction(number, ours ? &actions_for(number)->go : &actions_for(number)->program, NULL);
+    if (sent) raise(number);
+}
+
+/* Every program that gfortran compiles has a handler that prints a backtrace and dies. */
+static bool is_default(const struct sigaction *action) {
+    Dl_info owner;
+    return action->sa_handler == SIG_DFL || (dladdr((void *)action->sa_handler, &owner) && strstr(owner.dli_fname, "libgfortran"));
+}
+
+void sluice_keep_signals_from_go(void) {
+    if (strncmp(go_signals[SIGPROF].name, "SIGPROF", strlen("SIGPROF")) != 0 || !(go_signals[SIGPROF].flags & GO_UNBLOCKS))
+        sluice_host->fail("the library was built with a version of Go whose table of signals it does not know");
+    for (int number = 1; number < NSIG; number++) {
+        if (is_fault(number)) {
+            struct sigaction *program = &actions_for(number)->program;
+            if (__real_sigaction(number, NULL, program) == 0 && is_default(program))
+                __real_sigaction(number, &(struct sigaction){.sa_sigaction = route_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK}, NULL);
+        } else if (!is_glibcs(number)) {
+            go_signals[number].flags &= ~GO_UNBLOCKS;
+        }
+    }
+}
