@@ -48,6 +48,7 @@ func invoke(function face.Address, byReference uint, words face.Words) (face.Wor
 //export sluice_core_load
 func sluice_core_load(shared uintptr) {
 	signal.Ignore(syscall.SIGPIPE) // or Go would end the process when standard error is broken; the disposition stays as it is
+	thread.InCProgram = true
 	face.Load(face.Address(shared), invoke)
 }
 

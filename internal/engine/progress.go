@@ -2,11 +2,11 @@ package engine
 
 import (
 	"runtime"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/cpuset"
+	"github.com/sluice-mpi/sluice/internal/thread"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
@@ -250,7 +250,7 @@ func (e *Engine) tick() {
 
 func (e *Engine) help() {
 	defer close(e.helperDone)
-	debug.SetPanicOnFault(true)
+	thread.ExpectFaults()
 	defer e.reportBadBuffer()
 	if len(e.config.SpareCores) > 0 {
 		runtime.LockOSThread()               // never undone, so the thread ends with the goroutine

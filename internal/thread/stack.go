@@ -1,6 +1,21 @@
 package thread
 
-import "unsafe"
+import (
+	"runtime/debug"
+	"unsafe"
+)
+
+// InCProgram is set by the C library, before any call.
+var InCProgram bool
+
+// ExpectFaults is for a goroutine that touches the program's buffers. A bad one makes it panic, unless
+// a C program catches SIGSEGV itself: that handler then needs room.
+func ExpectFaults() {
+	debug.SetPanicOnFault(true)
+	if InCProgram {
+		ReserveStack[[384 << 10]byte]()
+	}
+}
 
 // never is nil, which the compiler cannot know.
 var never unsafe.Pointer
