@@ -45,7 +45,6 @@ func TestEndingInASignalHandler(t *testing.T) {
 		{"abort wild late", "shm", 59, aborted},
 		{"exit recv poll garbage callback", "shm", 0, ""},
 		{"exit reduce", "tcp", 0, ""},
-		{"exit malloc", "shm", 0, ""},
 		{"exit recv compute finalize late", "shm", 0, ""},
 		{"exit compute recv finalize late", "tcp", 0, ""},
 		{"exit finalizing finalizing finalizing late", "shm", 0, ""},

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,11 @@ enum {
 
 static struct sluice_ending *const ending = &sluice_shared.ending;
 
+/* Asked first, because a dlsym that fails calls malloc. */
+static int is_gfortran(struct dl_phdr_info *object, size_t size, void *unused) {
+    return (void)size, (void)unused, strstr(object->dlpi_name, "libgfortran") != NULL;
+}
+
 static void *flush_fortran_units(void *flush) {
     ((void (*)(int *))flush)(NULL);
     return NULL;
@@ -31,7 +37,7 @@ static void *flush_fortran_units(void *flush) {
  * flush does, even for a statement that this thread is in the middle of, so it gets a thread and a time limit. */
 void sluice_flush_streams(void) {
     fcloseall();
-    void *flush = dlsym(RTLD_DEFAULT, "_gfortran_flush_i4");
+    void *flush = dl_iterate_phdr(is_gfortran, NULL) ? dlsym(RTLD_DEFAULT, "_gfortran_flush_i4") : NULL;
     if (flush) sluice_run_aside(flush_fortran_units, flush, FLUSH_SECONDS);
 }
 
