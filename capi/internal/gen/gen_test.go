@@ -29,7 +29,7 @@ func TestGlueParses(t *testing.T) {
 // A misspelt function would leave its call unsupported, with no other sign.
 func TestEveryExportedFunctionServesARow(t *testing.T) {
 	m := loaded(t)
-	rows := map[string]bool{"Load": true, "LeaveAtExit": true}
+	rows := map[string]bool{"Load": true, "LeaveAtExit": true, "ThreadAttached": true}
 	for _, row := range m.rows {
 		rows[goName(row.Server)] = true
 	}
