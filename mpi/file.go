@@ -27,6 +27,7 @@ const (
 	ModeExclusive     = FileMode(file.Exclusive)     // with ModeCreate, the file must be missing
 	ModeAppend        = FileMode(file.Append)        // both pointers start at the end
 	ModeDeleteOnClose = FileMode(file.DeleteOnClose) // Close removes the file
+	ModeUniqueOpen    = FileMode(file.UniqueOpen)    // a promise that nothing else has the file open, which lets NFS cache it
 )
 
 // The classes of error that files add. An error from the system also matches its own, such as [io/fs.ErrNotExist].
@@ -98,6 +99,7 @@ func (f *File) SetSize(size int64) error {
 }
 
 // Preallocate is collective. It reserves storage for the first size bytes, and never shortens the file.
+// A file system that cannot reserve only has its free space checked.
 func (f *File) Preallocate(size int64) error {
 	return f.call(func() error { return f.core.Preallocate(int(size)) })
 }

@@ -178,22 +178,18 @@ func (t *transfer) buffering() choice {
 }
 
 func (t *transfer) runAlone() (inMemory, inFile int, err error) {
-	unlock, err := t.guard(t.view.hull(t.position, t.length))
-	if err != nil {
-		return 0, 0, err
+	if !t.atomic {
+		return t.convertAlone()
 	}
-	defer unlock()
+	from, to := t.view.hull(t.position, t.length)
+	excluding := t.file.exclusively(t.Write, from, to, func() { inMemory, inFile, err = t.convertAlone() })
+	return inMemory, inFile, cmp.Or(err, excluding)
+}
+
+func (t *transfer) convertAlone() (inMemory, inFile int, err error) {
 	if t.view.Representation != nil {
 		return t.convert(t.alone)
 	}
 	inFile, err = t.alone(t.Buffer, t.position)
 	return inFile, inFile, err
-}
-
-// guard locks some bytes of the file, if that is needed.
-func (t *transfer) guard(from, to int) (unlock func(), err error) {
-	if d := t.file.disk; t.atomic || d.incoherent {
-		return d.lock(t.Write, from, to)
-	}
-	return func() {}, nil
 }

@@ -19,12 +19,14 @@ type disk struct {
 		io.ReaderAt
 		io.WriterAt
 	}
-	readable bool
+	system   fileSystem
 	device   bool // its size does not say where it ends
-	alone    bool // no other rank has the file open
-	// incoherent is for NFS on several hosts. Its client trusts its cache and writes back whole pages, a
-	// neighbour's bytes included, unless the range is locked.
-	incoherent bool
+	uncached bool // each call is a round trip to a server
+	direct   bool // uncached, with O_DIRECT
+
+	writeOnly bool
+	reopen    sync.Once // sets reader
+	reader    *os.File  // for finding the size of a direct file that is write-only
 
 	dirty, closed atomic.Bool
 	locked        sync.Mutex // the kernel's locks do not keep apart the users of one descriptor
@@ -41,12 +43,23 @@ func openDisk(name string, mode Mode, permissions os.FileMode) (*disk, error) {
 	if err != nil {
 		return nil, classify(err)
 	}
-	return &disk{file: file, data: file, readable: mode&WriteOnly == 0, device: device}, nil
+	d := &disk{file: file, data: file, device: device, writeOnly: mode&WriteOnly != 0}
+	if !device {
+		d.system = fileSystemOf(d.statfs)
+	}
+	return d, nil
 }
+
+func (d *disk) fd() int { return int(d.file.Fd()) }
+
+func (d *disk) statfs(status *unix.Statfs_t) error { return unix.Fstatfs(d.fd(), status) }
 
 func (d *disk) close() error {
 	if d.closed.Swap(true) {
 		return nil
+	}
+	if d.reopen.Do(func() {}); d.reader != nil {
+		_ = d.reader.Close() // nothing was written
 	}
 	return classify(d.file.Close())
 }
@@ -74,44 +87,15 @@ func (d *disk) write(b []byte, offset int) (int, error) {
 	return n, classify(err)
 }
 
-func (d *disk) size() (int, error) {
-	if d.incoherent {
-		unlock, err := d.lock(!d.readable, 0, 1)
-		if err != nil {
-			return 0, err
-		}
-		defer unlock()
+func (d *disk) move(write bool, b []byte, offset int) (int, error) {
+	if write {
+		return d.write(b, offset)
 	}
-	status, err := d.file.Stat()
-	if err != nil {
-		return 0, classify(err)
-	}
-	return int(status.Size()), nil
-}
-
-func (d *disk) truncate(size int) error {
-	d.dirty.Store(true)
-	return classify(d.file.Truncate(int64(size)))
-}
-
-func (d *disk) allocate(size int) error {
-	if size == 0 {
-		return nil
-	}
-	d.dirty.Store(true)
-	if err := reserve(d.file, size); !errors.Is(err, errors.ErrUnsupported) {
-		return classify(err)
-	}
-	const piece = 1 << 20
-	end, err := d.size()
-	for zeros := make([]byte, piece); err == nil && end < size; end += piece {
-		_, err = d.write(zeros[:min(piece, size-end)], end)
-	}
-	return err
+	return d.read(b, offset)
 }
 
 func (d *disk) sync() error {
-	if !d.dirty.Swap(false) {
+	if !d.dirty.Swap(false) && d.system != readingAhead {
 		return nil
 	}
 	err := d.file.Sync()
@@ -121,32 +105,21 @@ func (d *disk) sync() error {
 	return classify(err)
 }
 
-// lock keeps every access that conflicts away from some bytes. The kernel drops it if the rank dies.
-func (d *disk) lock(write bool, from, to int) (unlock func(), err error) {
-	d.locked.Lock()
-	if d.alone {
-		return d.locked.Unlock, nil
-	}
-	set := func(kind int16) error {
-		for {
-			err := unix.FcntlFlock(d.file.Fd(), waitForLock, &unix.Flock_t{Type: kind, Start: int64(from), Len: int64(to - from)})
-			if !errors.Is(err, unix.EINTR) {
-				return err
-			}
+// uninterrupted repeats a system call that a signal has cut short.
+func uninterrupted(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
 		}
 	}
-	kind := int16(unix.F_RDLCK)
-	if write {
-		kind = unix.F_WRLCK
+}
+
+// failed adds the file's name and a class to the error of a system call, which may be nil.
+func (d *disk) failed(call string, err error) error {
+	if err == nil {
+		return nil
 	}
-	if err := set(kind); err != nil {
-		d.locked.Unlock()
-		return nil, fault.New(fault.IO, "locking %s: %w; atomic mode, and NFS on several hosts, need a mount that allows locks", d.file.Name(), err)
-	}
-	return func() {
-		_ = set(unix.F_UNLCK) // a write that fails as it is flushed shows in sync or close
-		d.locked.Unlock()
-	}, nil
+	return classify(&fs.PathError{Op: call, Path: d.file.Name(), Err: err})
 }
 
 var classes = map[unix.Errno]fault.Class{

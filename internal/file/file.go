@@ -7,21 +7,18 @@
 //  1. Only bytes that a rank supplied are ever written. Nothing is read and written back.
 //  2. A collective call fails on every rank or on none.
 //  3. The disk is touched only by the caller or by a goroutine of the access, and with no lock of the engine held.
-//  4. No rank waits for another while it holds a lock on the file.
+//  4. No rank waits for another while it holds a lock on the file's data (atomic.go).
 //  5. The user's file is the only one that is made.
+//  6. No host's cache hides or overwrites another's bytes, whoever opened the file there (cache.go).
 package file
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/sluice-mpi/sluice/internal/comm"
 	"github.com/sluice-mpi/sluice/internal/engine"
 	"github.com/sluice-mpi/sluice/internal/fault"
-	"github.com/sluice-mpi/sluice/internal/info"
 )
 
 // A File is one rank's handle. Every method is safe from any goroutine.
@@ -29,10 +26,12 @@ type File struct {
 	ranks
 	disk    *disk
 	mode    Mode
-	path    string         // absolute, for deleting
+	path    string         // absolute, if Close needs it
 	shared  engine.Counter // on rank 0: the shared pointer, as a position
 	active  sync.WaitGroup // accesses under way
 	workers chan struct{}  // has an element for each independent access at work in the background
+
+	exclusion exclusion
 
 	mu       sync.Mutex // covers what follows
 	closed   bool
@@ -50,95 +49,6 @@ type options struct {
 
 // mostWorkers bounds the threads that a file's nonblocking calls keep in the kernel.
 const mostWorkers = 8
-
-// Open is collective. The hints may be nil.
-func Open(c *comm.Comm, name string, mode Mode, given *info.Hints) (*File, error) {
-	r, err := newRanks(c)
-	if err != nil {
-		return nil, err
-	}
-	f := &File{ranks: r, mode: mode, workers: make(chan struct{}, mostWorkers)}
-	f.view = wholeFile()
-	if f.rank == 0 {
-		f.shared = f.engine.NewCounter()
-	}
-	if err := f.open(name, given); err != nil {
-		_ = f.release() // err is the one to report
-		return nil, err
-	}
-	return f, nil
-}
-
-func (f *File) open(name string, given *info.Hints) (err error) {
-	if err := f.agreeOn("mode", int(f.mode), f.mode.check()); err != nil {
-		return err
-	}
-	if f.hints, err = f.adopt(defaultHints(), given); err != nil {
-		return err
-	}
-	// Rank 0 goes first, and alone creates the file. A host that does not see it must not make one of its own.
-	if f.rank == 0 {
-		if err = f.openDisk(name, f.mode); err == nil && f.mode&Append != 0 {
-			if f.position, err = f.disk.size(); err == nil {
-				_, err = f.advanceShared(f.position)
-			}
-		}
-	}
-	start := []int{int(f.shared), f.position}
-	if err := f.announce(start, err); err != nil {
-		return err
-	}
-	if f.rank != 0 {
-		f.shared, f.position = engine.Counter(start[0]), start[1]
-		err = f.openDisk(name, f.mode&^(Create|Exclusive))
-	}
-	return f.agree(err)
-}
-
-func (f *File) openDisk(name string, mode Mode) (err error) {
-	if f.disk, err = openDisk(name, mode, os.FileMode(f.hints.Permissions)); err != nil {
-		return err
-	}
-	f.disk.alone = f.size == 1
-	f.disk.incoherent = onNFS(f.disk.file) && slices.ContainsFunc(f.context.Peers, func(peer int32) bool {
-		return f.engine.Host(int(peer)) != f.engine.Host(f.engine.Rank())
-	})
-	if mode&DeleteOnClose != 0 {
-		f.path, err = filepath.Abs(name)
-	}
-	return classify(err)
-}
-
-// release is local.
-func (f *File) release() (err error) {
-	if f.disk != nil {
-		err = f.disk.close()
-	}
-	if f.rank == 0 {
-		f.engine.FreeCounter(f.shared)
-	}
-	return cmp.Or(err, f.comm.Free())
-}
-
-// Close is collective. It waits for accesses that are under way, and ends the handle even if it fails.
-func (f *File) Close() error {
-	return f.inTurn(true, func(options) error {
-		f.active.Wait()
-		// A network file system may report a full disk only now.
-		err := f.agree(f.disk.close())
-		if f.mode&DeleteOnClose != 0 {
-			var removal error
-			if f.rank == 0 {
-				removal = Delete(f.path)
-			}
-			err = cmp.Or(err, f.agree(removal))
-		}
-		return cmp.Or(err, f.release())
-	})
-}
-
-// Delete removes a file. It is local.
-func Delete(name string) error { return remove(name) }
 
 // Mode returns what Open was given.
 func (f *File) Mode() Mode { return f.mode }
@@ -225,25 +135,6 @@ func (f *File) resize(size int, change func(size int) error) error {
 // Sync returns once all that any rank has written is on the storage device. It is collective.
 func (f *File) Sync() error {
 	return f.collectively(func(options) error { return f.agree(f.disk.sync()) })
-}
-
-// Atomic reports whether the file is in atomic mode.
-func (f *File) Atomic() bool {
-	o, _ := f.current()
-	return o.atomic
-}
-
-// SetAtomic is collective. In atomic mode, accesses that overlap happen one after the other.
-func (f *File) SetAtomic(atomic bool) error {
-	return f.collectively(func(options) error {
-		if err := f.agreeOn("atomicity", number(atomic), nil); err != nil {
-			return err
-		}
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.atomic = atomic
-		return nil
-	})
 }
 
 func number(b bool) int {

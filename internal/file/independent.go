@@ -1,9 +1,19 @@
 package file
 
-import "github.com/sluice-mpi/sluice/internal/datatype"
+import (
+	"iter"
 
-// callBytes can be copied in about the time that a call to the file system takes.
-const callBytes = 8 << 10
+	"github.com/sluice-mpi/sluice/internal/datatype"
+)
+
+const (
+	// callBytes can be copied in about the time that a call to the file system takes.
+	callBytes = 8 << 10
+	// roundTripBytes is the same for a call that goes to a server.
+	roundTripBytes = 64 << 10
+	// directWindow keeps several of a direct read's requests on their way at once.
+	directWindow = 4 << 20
+)
 
 // alone moves a buffer to or from a position with no help from other ranks, and returns the bytes moved.
 func (t *transfer) alone(b datatype.Buffer, position int) (done int, err error) {
@@ -12,12 +22,17 @@ func (t *transfer) alone(b datatype.Buffer, position int) (done int, err error) 
 	}
 	from, to := t.view.hull(position, b.Len)
 	sieves := !t.Write && t.hints.Sieves != disable && to-from > b.Len && t.view.ascends(position, b.Len)
-	if b.Layout == nil && !sieves {
+	// A direct read never lands in the caller's buffer. NFS leaves padding after the end of the file, and
+	// a fork meanwhile can give the bytes to the child.
+	staged := !t.Write && t.file.disk.direct
+	if b.Layout == nil && !sieves && !staged {
 		return t.runByRun(b.Contiguous(), position)
 	}
 	window := t.hints.ReadWindow
 	if t.Write {
 		window = t.hints.WriteWindow
+	} else if staged && !sieves {
+		window = max(window, directWindow)
 	}
 	room := t.file.engine.Scratch(min(window, max(b.Len, to-from)))
 	defer t.file.engine.ReleaseScratch(room)
@@ -31,11 +46,11 @@ func (t *transfer) alone(b datatype.Buffer, position int) (done int, err error) 
 			to = t.view.Offset(at+n-1) + 1
 		}
 		switch part := b.Slice(done, n); {
-		case sieves && (t.hints.Sieves == enable || worthSieving(stripes, to-from)):
+		case sieves && (t.hints.Sieves == enable || t.worthSieving(stripes, to-from)):
 			moved, err = t.file.disk.read(room[:to-from], from)
 			moved = t.view.Before(from+moved, at, n)
 			datatype.Copy(part.Slice(0, moved), datatype.Striped(room, stripes))
-		case part.Layout == nil:
+		case part.Layout == nil && !staged:
 			moved, err = t.runByRun(part.Contiguous(), at)
 		case t.Write:
 			part.Pack(room[:n], 0)
@@ -50,25 +65,43 @@ func (t *transfer) alone(b datatype.Buffer, position int) (done int, err error) 
 }
 
 // worthSieving reports whether one read of a span, gaps and all, beats a read for each run.
-func worthSieving(stripes []datatype.Stripe, span int) bool {
+func (t *transfer) worthSieving(stripes []datatype.Stripe, span int) bool {
 	runs := 0
 	for _, s := range stripes {
 		runs += int(s.Count)
+	}
+	if t.file.disk.uncached {
+		return span <= (runs-1)*roundTripBytes
 	}
 	return span <= (runs-1)*callBytes
 }
 
 func (t *transfer) runByRun(data []byte, position int) (done int, err error) {
+	d := t.file.disk
+	if d.direct && len(data) > 0 {
+		if from, to := t.view.hull(position, len(data)); to-from > len(data) {
+			return d.overlapped(t.Write, runsOf(t.view, data, position))
+		}
+	}
 	for offset, size := range t.view.Runs(position, len(data)) {
 		var n int
-		if t.Write {
-			n, err = t.file.disk.write(data[done:][:size], offset)
-		} else {
-			n, err = t.file.disk.read(data[done:][:size], offset)
-		}
+		n, err = d.move(t.Write, data[done:][:size], offset)
 		if done += n; n < size || err != nil {
 			break
 		}
 	}
 	return done, err
+}
+
+// runsOf yields each unbroken part of some data, after its offset in the file.
+func runsOf(v *view, data []byte, position int) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		done := 0
+		for offset, size := range v.Runs(position, len(data)) {
+			if !yield(offset, data[done:][:size]) {
+				return
+			}
+			done += size
+		}
+	}
 }

@@ -55,19 +55,26 @@ func onHosts(t *testing.T, hosts []int, main func(world *comm.Comm)) {
 	ranks.Wait()
 }
 
+// newFolder returns an empty folder, and the name by which each host reaches it.
+var newFolder = func(t *testing.T) (string, func(host int) string) {
+	folder := t.TempDir()
+	return folder, func(int) string { return folder }
+}
+
 // withFile opens a new file with some contents on each rank, and returns what it holds at the end.
 func withFile(t *testing.T, hosts []int, contents []byte, hints map[string]any, main func(f *File)) []byte {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "data")
+	folder, onHost := newFolder(t)
+	path := filepath.Join(folder, "data")
 	check(os.WriteFile(path, contents, 0o600))
 	var given info.Hints
 	for key, value := range hints {
 		given.Set(key, fmt.Sprint(value))
 	}
 	onHosts(t, hosts, func(world *comm.Comm) {
-		f := must(Open(world, path, ReadWrite, &given))
+		f := must(Open(world, filepath.Join(onHost(hosts[world.Rank()]), "data"), ReadWrite, &given))
 		main(f)
-		if beside := must(os.ReadDir(filepath.Dir(path))); len(beside) != 1 {
+		if beside := must(os.ReadDir(folder)); len(beside) != 1 {
 			t.Errorf("the folder holds %v", beside)
 		}
 		check(f.Close())

@@ -68,9 +68,7 @@ func (v *view) sought(origin, pointer, offset int) (int, error) {
 }
 
 // advanceShared returns the shared pointer's position before it moved.
-func (f *File) advanceShared(n int) (int, error) {
-	return f.engine.FetchAdd(int(f.context.Peers[0]), f.shared, n)
-}
+func (f *File) advanceShared(n int) (int, error) { return f.addOnRankZero(f.shared, n) }
 
 // moveShared is collective, and follows a call that waited for all ranks. It returns the previous position.
 func (f *File) moveShared(to func(previous int) (int, error)) (previous int, err error) {

@@ -74,66 +74,68 @@ func randomPart(r *rand.Rand, basic *datatype.Type) (p part) {
 	return p
 }
 
-// Ranks overlap freely, but what they write at an offset depends only on the offset.
 func TestRandomAccessesMatchAModel(t *testing.T) {
 	for seed := range uint64(100) {
-		r := rand.New(rand.NewPCG(seed, 8))
-		hosts := [][]int{{0}, {0, 0}, {0, 0, 0}, {0, 1, 0, 1, 2}}[r.IntN(4)]
-		hints := map[string]any{
-			"cb_buffer_size": []int{61, 512, 4096, 1 << 20}[r.IntN(4)], "cb_nodes": r.IntN(4),
-			"romio_cb_write": choices[r.IntN(2)], "romio_cb_read": choices[r.IntN(2)], "romio_ds_read": choices[r.IntN(3)],
-		}
-		hints["ind_rd_buffer_size"], hints["ind_wr_buffer_size"] = hints["cb_buffer_size"], hints["cb_buffer_size"]
-		size := []int{1, 4, 8}[r.IntN(3)]
-		basic := datatype.Basic(datatype.Signed, size, size)
-		collective, background, atomic, incoherent := r.IntN(4) > 0, r.IntN(3) == 0, r.IntN(8) == 0, r.IntN(8) == 0
-		before := bytes.Repeat([]byte{0xff}, r.IntN(6000))
-		expected := slices.Clone(before)
-		var writes, reads []part
-		for range hosts {
-			writes, reads = append(writes, randomPart(r, basic)), append(reads, randomPart(r, basic))
-			for _, offset := range writes[len(writes)-1].inFile {
-				expected = append(expected, make([]byte, max(0, offset+1-len(expected)))...)
-				expected[offset] = byte(1 + offset%251)
-			}
-		}
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			after := withFile(t, hosts, before, hints, func(f *File) {
-				f.disk.incoherent = incoherent
-				check(f.SetAtomic(atomic))
-				access := func(p part, write bool, memory []byte) int {
-					check(f.SetView(p.view, nil, nil))
-					a := Access{Write: write, Collective: collective, Offset: p.offset}
-					a.Buffer = must(p.memory.Buffer(unsafe.Pointer(&memory[0]), 0, p.count))
-					if background {
-						return must(f.engine.Wait(must(f.Start(a)))).Bytes
-					}
-					return must(f.Do(a))
-				}
-				p := writes[f.rank]
-				memory := make([]byte, 1+p.count*p.memory.Extent())
-				for i, at := range p.inMemory {
-					memory[at] = expected[p.inFile[i]]
-				}
-				if n := access(p, true, memory); n != len(p.inFile) {
-					t.Errorf("rank %d wrote %d bytes of %d", f.rank, n, len(p.inFile))
-				}
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { randomAccessesMatchAModel(t, seed) })
+	}
+}
 
-				p = reads[f.rank]
-				memory = bytes.Repeat([]byte{0xfe}, 1+p.count*p.memory.Extent())
-				wanted := slices.Clone(memory)
-				present, _ := slices.BinarySearch(p.inFile, len(expected))
-				for i, at := range p.inMemory[:present] {
-					wanted[at] = expected[p.inFile[i]]
-				}
-				if n := access(p, false, memory); n != present || !bytes.Equal(memory, wanted) {
-					t.Errorf("rank %d read %d bytes of %d; equal: %t", f.rank, n, present, bytes.Equal(memory, wanted))
-				}
-			})
-			if !bytes.Equal(after, expected) {
-				t.Errorf("the file of %d bytes differs from the model's %d", len(after), len(expected))
+// Ranks overlap freely, but what they write at an offset depends only on the offset.
+func randomAccessesMatchAModel(t *testing.T, seed uint64) {
+	r := rand.New(rand.NewPCG(seed, 8))
+	hosts := [][]int{{0}, {0, 0}, {0, 0, 0}, {0, 1, 0, 1, 2}}[r.IntN(4)]
+	hints := map[string]any{
+		"cb_buffer_size": []int{61, 512, 4096, 1 << 20}[r.IntN(4)], "cb_nodes": r.IntN(4),
+		"romio_cb_write": choices[r.IntN(2)], "romio_cb_read": choices[r.IntN(2)], "romio_ds_read": choices[r.IntN(3)],
+	}
+	hints["ind_rd_buffer_size"], hints["ind_wr_buffer_size"] = hints["cb_buffer_size"], hints["cb_buffer_size"]
+	size := []int{1, 4, 8}[r.IntN(3)]
+	basic := datatype.Basic(datatype.Signed, size, size)
+	collective, background, atomic, direct := r.IntN(4) > 0, r.IntN(3) == 0, r.IntN(8) == 0, r.IntN(4) == 0
+	before := bytes.Repeat([]byte{0xff}, r.IntN(6000))
+	expected := slices.Clone(before)
+	var writes, reads []part
+	for range hosts {
+		writes, reads = append(writes, randomPart(r, basic)), append(reads, randomPart(r, basic))
+		for _, offset := range writes[len(writes)-1].inFile {
+			expected = append(expected, make([]byte, max(0, offset+1-len(expected)))...)
+			expected[offset] = byte(1 + offset%251)
+		}
+	}
+	after := withFile(t, hosts, before, hints, func(f *File) {
+		f.disk.direct = f.disk.direct || direct
+		check(f.SetAtomic(atomic))
+		access := func(p part, write bool, memory []byte) int {
+			check(f.SetView(p.view, nil, nil))
+			a := Access{Write: write, Collective: collective, Offset: p.offset}
+			a.Buffer = must(p.memory.Buffer(unsafe.Pointer(&memory[0]), 0, p.count))
+			if background {
+				return must(f.engine.Wait(must(f.Start(a)))).Bytes
 			}
-		})
+			return must(f.Do(a))
+		}
+		p := writes[f.rank]
+		memory := make([]byte, 1+p.count*p.memory.Extent())
+		for i, at := range p.inMemory {
+			memory[at] = expected[p.inFile[i]]
+		}
+		if n := access(p, true, memory); n != len(p.inFile) {
+			t.Errorf("rank %d wrote %d bytes of %d", f.rank, n, len(p.inFile))
+		}
+
+		p = reads[f.rank]
+		memory = bytes.Repeat([]byte{0xfe}, 1+p.count*p.memory.Extent())
+		wanted := slices.Clone(memory)
+		present, _ := slices.BinarySearch(p.inFile, len(expected))
+		for i, at := range p.inMemory[:present] {
+			wanted[at] = expected[p.inFile[i]]
+		}
+		if n := access(p, false, memory); n != present || !bytes.Equal(memory, wanted) {
+			t.Errorf("rank %d read %d bytes of %d; equal: %t", f.rank, n, present, bytes.Equal(memory, wanted))
+		}
+	})
+	if !bytes.Equal(after, expected) {
+		t.Errorf("the file of %d bytes differs from the model's %d", len(after), len(expected))
 	}
 }
 

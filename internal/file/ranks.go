@@ -46,6 +46,12 @@ func (least) Combine(left, right unsafe.Pointer, count int) {
 	op.Apply(op.Min, unsafe.Slice((*int)(left), count), unsafe.Slice((*int)(right), count))
 }
 
+var minimum = coll.Op{Size: int(unsafe.Sizeof(int(0))), Func: least{}}
+
+func (r *ranks) addOnRankZero(c engine.Counter, n int) (before int, err error) {
+	return r.engine.FetchAdd(int(r.context.Peers[0]), c, n)
+}
+
 // agree returns when every rank has called it.
 func (r *ranks) agree(own error) error { return r.agreeOn("", 0, own) }
 
@@ -58,7 +64,7 @@ func (r *ranks) agreeOn(what string, value int, own error) error {
 	if own != nil {
 		lowest[0] = r.rank
 	}
-	if err := r.team.Allreduce(coll.InPlace(), datatype.Values(lowest), coll.Op{Size: int(unsafe.Sizeof(value)), Func: least{}}); err != nil {
+	if err := r.team.Allreduce(coll.InPlace(), datatype.Values(lowest), minimum); err != nil {
 		return err
 	}
 	if lowest[0] < r.size {

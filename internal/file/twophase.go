@@ -72,21 +72,12 @@ func (t *transfer) together(b datatype.Buffer, position int, own error) (moved i
 		own = x.failure
 	}
 	if own == nil && b.Len > 0 {
-		moved, own = t.guardedAlone(b, position)
+		moved, own = t.alone(b, position)
 	}
 	if err := f.agree(own); err != nil {
 		return 0, false, err
 	}
 	return moved, true, nil
-}
-
-func (t *transfer) guardedAlone(b datatype.Buffer, position int) (int, error) {
-	unlock, err := t.guard(t.view.hull(position, b.Len))
-	if err != nil {
-		return 0, err
-	}
-	defer unlock()
-	return t.alone(b, position)
 }
 
 // interleaved reports whether some rank's bytes may lie in another's gaps. The stakes are in order of offset.
@@ -124,7 +115,7 @@ type exchange struct {
 	*transfer
 	rest    datatype.Buffer // the bytes of rounds to come
 	next    int             // their position
-	failure error           // of this rank's disk
+	failure error           // of this rank's disk; the rounds go on until every rank has heard
 
 	out, in  []notice
 	shares   []share
@@ -250,7 +241,9 @@ func (x *exchange) aggregate(origin int) error {
 	if x.Write {
 		x.covered.reset(to)
 	} else {
-		x.touchDisk(origin+from, origin+to, func() error { return x.fill(x.window[from:to], origin+from) })
+		if x.failure == nil {
+			x.failure = x.fill(x.window[from:to], origin+from)
+		}
 		if x.failure != nil {
 			clear(x.window[from:to])
 		}
@@ -265,8 +258,8 @@ func (x *exchange) aggregate(origin int) error {
 		}
 		first = end
 	}
-	if x.Write {
-		x.touchDisk(origin+from, origin+to, func() error { return x.flush(origin) })
+	if x.Write && x.failure == nil {
+		x.failure = x.flush(origin)
 	}
 	return nil
 }
@@ -318,18 +311,6 @@ func (x *exchange) serve(first, end, stripes int) error {
 	return cmp.Or(err, f.engine.WaitAll(x.batch, nil))
 }
 
-// touchDisk does nothing once the disk has failed. The rounds go on until every rank has heard.
-func (x *exchange) touchDisk(from, to int, work func() error) {
-	if x.failure != nil {
-		return
-	}
-	var unlock func()
-	if unlock, x.failure = x.guard(from, to); x.failure == nil {
-		x.failure = work()
-		unlock()
-	}
-}
-
 func (x *exchange) fill(b []byte, offset int) error {
 	n, err := x.file.disk.read(b, offset)
 	if err == nil && n < len(b) {
@@ -339,6 +320,16 @@ func (x *exchange) fill(b []byte, offset int) error {
 }
 
 func (x *exchange) flush(origin int) error {
+	if d := x.file.disk; d.direct {
+		_, err := d.overlapped(true, func(yield func(int, []byte) bool) {
+			for from, to := range x.covered.runs() {
+				if !yield(origin+from, x.window[from:to]) {
+					return
+				}
+			}
+		})
+		return err
+	}
 	for from, to := range x.covered.runs() {
 		if _, err := x.file.disk.write(x.window[from:to], origin+from); err != nil {
 			return err
