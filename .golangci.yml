@@ -11,6 +11,7 @@ run:
     - installed
     - manpages
     - mpich
+    - nfs
     - ofi
     - packaging
     - prebuilt

@@ -9,7 +9,7 @@ cross_build() {
 
 step conda lint golangci-lint=2.12.2
 step formatted
-step go vet -tags browser,cluster,ctest,endurance,exhaustive,fortran,installed,mpich,manpages,ofi,packaging,prebuilt,probes ./...
+step go vet -tags browser,cluster,ctest,endurance,exhaustive,fortran,installed,mpich,manpages,nfs,ofi,packaging,prebuilt,probes ./...
 step "$tools/lint/bin/golangci-lint" run
 step cross_build linux arm64
 step cross_build darwin arm64
