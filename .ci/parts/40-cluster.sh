@@ -1,7 +1,15 @@
-# Jobs on several hosts, in namespaces: real sshd, a real Slurm, and other MPIs' launchers.
+# Jobs on several hosts, in namespaces: real sshd, Slurm and Grid Engine, and other MPIs' launchers.
 step conda openmpi openmpi=5
 step debian gcc make pkg-config iproute2 nftables openssh-server openssh-client \
-	slurmctld slurmd slurm-client munge libpmix-dev mpich
+	slurmctld slurmd slurm-client munge libpmix-dev mpich libjemalloc2
+# Grid Engine is only unpacked, because installing it would start its daemons and a mail server on this machine.
+unpack_gridengine() (
+	mkdir -p "$tools/gridengine" && cd "$tools/gridengine"
+	apt-get update --quiet
+	apt-get download gridengine-{common,client,master,exec}
+	for package in *.deb; do dpkg --extract "$package" .; done
+)
+[[ -x $tools/gridengine/usr/lib/gridengine/sge_qmaster ]] || step unpack_gridengine
 # These tests mostly wait, and build their programs where the cache of results cannot see.
-step env OPENMPI_PREFIX="$tools/openmpi" go test -tags cluster -count 1 -parallel 6 \
+step env OPENMPI_PREFIX="$tools/openmpi" GRIDENGINE_FILES="$tools/gridengine" go test -tags cluster -count 1 -parallel 6 \
 	./internal/testbed ./internal/boot/pmix ./internal/clustertest ./bench/switch

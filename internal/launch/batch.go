@@ -15,21 +15,21 @@ import (
 // A remoteShell is the command with which PBS, LSF or Grid Engine starts a task of the job on one of its hosts.
 // Its words are Command, Options, the host, and the task's.
 type remoteShell struct {
-	Command   string
-	Options   []string
-	Environ   []string // over the launcher's, for the command itself
-	ViaShell  bool     // it joins the task's words, and a shell splits them
-	CallsBack bool     // it carries neither input nor output, so the agent connects to the launcher
+	Command  string
+	Options  []string
+	Environ  []string // over the launcher's, for the command itself
+	ViaShell bool     // it joins the task's words, and a shell splits them
+	HasInput bool     // the task gets its standard input
 }
 
 // remoteShells are those of each scheduler, the preferred one first.
 var remoteShells = map[hosts.Scheduler][]remoteShell{
 	hosts.PBS: {
-		{Command: "pbs_tmrsh", CallsBack: true},
-		{Command: "pbsdsh", Options: []string{"-h"}, CallsBack: true}, // Torque has only this one
+		{Command: "pbs_tmrsh"},
+		{Command: "pbsdsh", Options: []string{"-h"}}, // Torque has only this one
 	},
-	hosts.LSF:        {{Command: "blaunch", ViaShell: true}},
-	hosts.GridEngine: {{Command: "qrsh", Options: []string{"-inherit"}, ViaShell: true}},
+	hosts.LSF:        {{Command: "blaunch", ViaShell: true, HasInput: true}},
+	hosts.GridEngine: {{Command: "qrsh", Options: []string{"-inherit"}, ViaShell: true, HasInput: true}},
 }
 
 // findRemoteShell returns the command that starts agents in the scheduler's allocation, or nil if that is left to ssh.
@@ -88,16 +88,21 @@ func originalNodeFile(pbsConf map[string]string) []string {
 	return []string{"PBS_NODEFILE=" + name}
 }
 
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+var plainWord = regexp.MustCompile(`^[\w.,:/-]+$`)
+
+// word returns what the command must be given, for the task to get text as one word.
+func (s *remoteShell) word(text string) string {
+	if s.ViaShell && !plainWord.MatchString(text) {
+		return quote(text)
+	}
+	return text
+}
 
 // command returns what runs task on host, and its name for messages.
 func (s *remoteShell) command(host string, task []string) (*exec.Cmd, string) {
 	args := append(slices.Clone(s.Options), host)
 	for _, word := range task {
-		if s.ViaShell && !plainWord.MatchString(word) {
-			word = quote(word)
-		}
-		args = append(args, word)
+		args = append(args, s.word(word))
 	}
 	command := exec.Command(s.Command, args...)
 	command.Env = override(os.Environ(), s.Environ...)

@@ -1,7 +1,8 @@
 package launch
 
-// PBS gives a task no input, and sends its output to the job's file. So there the head listens for each agent, and the
-// agent connects, and makes that connection its standard input and output. The head stops listening once it has.
+// The commands of PBS, LSF and Grid Engine cannot carry the link. PBS gives a task no input, and sends its output to
+// the job's file; qrsh stalls on much input. So there the head listens for each agent, and the agent connects,
+// and makes that connection its standard input and output. The head stops listening once it has.
 //
 // The link carries the user's environment and commands, so each end first proves that it has the key:
 //
@@ -9,8 +10,8 @@ package launch
 //  2. The head answers with a nonce and its proof.
 //  3. The agent sends its proof on the first connection that passed, and on no other, so both keep the same one.
 //
-// The key is a token and PBS_JOBCOOKIE. The token is on the agent's command line, where any user can read it, and tells
-// the agents apart. The cookie is PBS's own secret for the job's tasks. A proof also covers the address that was
+// The key is random, and reaches the agent as its input. Under PBS it is on the command line, where any user can read
+// it, so both ends add PBS_JOBCOOKIE, the secret that PBS gives a job's tasks. A proof also covers the address that was
 // dialled, so that whoever answers at one that is not the head's, such as a local docker0, cannot relay it.
 
 import (
@@ -33,11 +34,16 @@ import (
 	"github.com/sluice-mpi/sluice/internal/transport/tcp"
 )
 
-const nonceSize = 16
+const (
+	nonceSize  = 16
+	keyOnInput = "-" // in place of the key, on the agent's command line
+)
+
+func withCookie(key string) string { return key + os.Getenv("PBS_JOBCOOKIE") }
 
 // proof shows that one end, "head" or "agent", has the key.
-func proof(token, end string, dialled net.Addr, nonces []byte) []byte {
-	mac := hmac.New(sha256.New, []byte(token+os.Getenv("PBS_JOBCOOKIE")))
+func proof(key, end string, dialled net.Addr, nonces []byte) []byte {
+	mac := hmac.New(sha256.New, []byte(key))
 	fmt.Fprintln(mac, end, dialled)
 	mac.Write(nonces)
 	return mac.Sum(nil)
@@ -51,7 +57,7 @@ func newNonce() []byte {
 
 // A callback is the head's end of the connection from one agent. Read and Write wait for the agent to make it.
 type callback struct {
-	token     string
+	key       string
 	listeners []*net.TCPListener
 	waiting   context.Context // ends when the agent has connected, or is no longer awaited
 	giveUp    context.CancelFunc
@@ -61,9 +67,9 @@ type callback struct {
 }
 
 // listenForAgent listens on the addresses that interfaces, the value of SLUICE_INTERFACES, allows.
-func listenForAgent(interfaces string) (*callback, error) {
+func listenForAgent(interfaces, key string) (*callback, error) {
 	addresses, err := tcp.Addresses(strings.Fields(strings.ReplaceAll(interfaces, ",", " ")))
-	c := &callback{token: rand.Text(), callers: make(chan *net.TCPConn), settled: make(chan struct{})}
+	c := &callback{key: key, callers: make(chan *net.TCPConn), settled: make(chan struct{})}
 	for _, address := range addresses {
 		if address.IsLoopback() && len(c.listeners) > 0 {
 			break // these come last, and lead an agent to its own host
@@ -92,13 +98,13 @@ func listenForAgent(interfaces string) (*callback, error) {
 	return c, nil
 }
 
-// arguments follow the agent's others.
-func (c *callback) arguments() []string {
+// addresses returns where it listens, with commas between.
+func (c *callback) addresses() string {
 	var addresses []string
 	for _, listener := range c.listeners {
 		addresses = append(addresses, listener.Addr().String())
 	}
-	return []string{strings.Join(addresses, ","), c.token}
+	return strings.Join(addresses, ",")
 }
 
 func (c *callback) accept(listener *net.TCPListener) {
@@ -127,11 +133,11 @@ func (c *callback) isAgent(conn net.Conn) bool {
 	if _, err := io.ReadFull(conn, nonces[:nonceSize]); err != nil {
 		return false
 	}
-	if _, err := conn.Write(slices.Concat(nonces[nonceSize:], proof(c.token, "head", conn.LocalAddr(), nonces))); err != nil {
+	if _, err := conn.Write(slices.Concat(nonces[nonceSize:], proof(c.key, "head", conn.LocalAddr(), nonces))); err != nil {
 		return false
 	}
 	_, err := io.ReadFull(conn, theirs)
-	return err == nil && hmac.Equal(theirs, proof(c.token, "agent", conn.LocalAddr(), nonces))
+	return err == nil && hmac.Equal(theirs, proof(c.key, "agent", conn.LocalAddr(), nonces))
 }
 
 func (c *callback) Read(p []byte) (int, error) {
@@ -180,7 +186,13 @@ func CallingAgent() error {
 	if timeout > 0 {
 		time.AfterFunc(timeout, cancel)
 	}
-	conn, err := callHead(ctx, strings.Split(os.Args[3], ","), os.Args[4])
+	key := withCookie(os.Args[4])
+	if os.Args[4] == keyOnInput {
+		if _, err := fmt.Scanln(&key); err != nil {
+			return fmt.Errorf("the agent got no key on its standard input: %w; try -launcher ssh", err)
+		}
+	}
+	conn, err := callHead(ctx, strings.Split(os.Args[3], ","), key)
 	if err != nil {
 		return err
 	}
@@ -211,7 +223,7 @@ func CallingAgent() error {
 }
 
 // callHead tries all addresses at once, since only some may lead to the head.
-func callHead(ctx context.Context, addresses []string, token string) (*net.TCPConn, error) {
+func callHead(ctx context.Context, addresses []string, key string) (*net.TCPConn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type outcome struct {
@@ -226,7 +238,7 @@ func callHead(ctx context.Context, addresses []string, token string) (*net.TCPCo
 			var o outcome
 			if o.conn, o.err = dialThroughOutage(ctx, address); o.err == nil {
 				o.keep = context.AfterFunc(ctx, func() { _ = o.conn.Close() })
-				o.nonces, o.err = greetHead(o.conn, token)
+				o.nonces, o.err = greetHead(o.conn, key)
 			}
 			outcomes <- o
 		}()
@@ -235,7 +247,7 @@ func callHead(ctx context.Context, addresses []string, token string) (*net.TCPCo
 	for range addresses {
 		o := <-outcomes
 		if o.err == nil && o.keep() {
-			_, err := o.conn.Write(proof(token, "agent", o.conn.RemoteAddr(), o.nonces))
+			_, err := o.conn.Write(proof(key, "agent", o.conn.RemoteAddr(), o.nonces))
 			return o.conn.(*net.TCPConn), err
 		}
 		causes = append(causes, errors.Join(o.err, ctx.Err()).Error())
@@ -260,7 +272,7 @@ func dialThroughOutage(ctx context.Context, address string) (net.Conn, error) {
 }
 
 // greetHead returns both nonces, if the other end proves to be the head.
-func greetHead(conn net.Conn, token string) ([]byte, error) {
+func greetHead(conn net.Conn, key string) ([]byte, error) {
 	own, answer := newNonce(), make([]byte, nonceSize+sha256.Size)
 	if _, err := conn.Write(own); err != nil {
 		return nil, err
@@ -269,8 +281,8 @@ func greetHead(conn net.Conn, token string) ([]byte, error) {
 		return nil, fmt.Errorf("%v: %w", conn.RemoteAddr(), err)
 	}
 	nonces := slices.Concat(own, answer[:nonceSize])
-	if !hmac.Equal(answer[nonceSize:], proof(token, "head", conn.RemoteAddr(), nonces)) {
-		return nil, fmt.Errorf("%v is not this job's launcher, or PBS_JOBCOOKIE differs there", conn.RemoteAddr())
+	if !hmac.Equal(answer[nonceSize:], proof(key, "head", conn.RemoteAddr(), nonces)) {
+		return nil, fmt.Errorf("%v is not this job's launcher", conn.RemoteAddr())
 	}
 	return nonces, nil
 }

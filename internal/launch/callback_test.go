@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -11,12 +12,12 @@ import (
 
 func listening(t *testing.T) (call *callback, address string) {
 	t.Helper()
-	call, err := listenForAgent("127.0.0.0/8")
+	call, err := listenForAgent("127.0.0.0/8", rand.Text())
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = call.Close() })
-	return call, call.arguments()[0]
+	return call, call.addresses()
 }
 
 func dialled(t *testing.T, address string) net.Conn {
@@ -38,13 +39,13 @@ func TestOnlyTheAgentIsLetIn(t *testing.T) {
 	if answer, _ := io.ReadAll(wrong); len(answer) != nonceSize+sha256.Size {
 		t.Errorf("a caller without the key got %d bytes", len(answer))
 	}
-	if _, err := callHead(t.Context(), []string{address}, "another token"); err == nil || !strings.Contains(err.Error(), "not this job's launcher") {
-		t.Errorf("with another token: %v", err)
+	if _, err := callHead(t.Context(), []string{address}, "another key"); err == nil || !strings.Contains(err.Error(), "not this job's launcher") {
+		t.Errorf("with another key: %v", err)
 	}
 
 	// The agent passes over another job's head, and both ends keep the same of two connections.
 	_, other := listening(t)
-	agent, err := callHead(t.Context(), []string{other, address, address}, call.token)
+	agent, err := callHead(t.Context(), []string{other, address, address}, call.key)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,7 +76,7 @@ func TestAProofHoldsOnlyAtTheAddressThatWasDialled(t *testing.T) {
 			_, _ = io.Copy(conn, head)
 		}
 	}()
-	if _, err := callHead(t.Context(), []string{forwarder.Addr().String()}, call.token); err == nil {
+	if _, err := callHead(t.Context(), []string{forwarder.Addr().String()}, call.key); err == nil {
 		t.Error("the agent took a forwarder for the head")
 	}
 }

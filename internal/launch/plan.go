@@ -24,7 +24,7 @@ type node struct {
 	hosts.Host
 	Route      route
 	Shell      *remoteShell    // on that route
-	Interfaces string          // the launcher's, for an agent that calls back
+	Interfaces string          // the launcher's, to which the agent connects on that route
 	Scheduler  hosts.Scheduler // if it is of an allocation
 	Ranks      []int
 	Granted    int // how many CPUs Slurm has given the job there; 0 if unknown

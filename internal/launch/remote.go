@@ -2,6 +2,7 @@ package launch
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +38,7 @@ type remote struct {
 // start runs the remote's command. Deliver gets each message, and then ended is called.
 func (r *remote) start(timeout time.Duration, deliver func(message), ended func()) error {
 	connect := r.openPipes
-	if r.Route == overRemoteShell && r.Shell.CallsBack {
+	if r.Route == overRemoteShell {
 		connect = r.openCallback
 	}
 	r.command.Stderr, r.command.SysProcAttr, r.command.WaitDelay = &r.remarks, childAttributes(), exitGrace/2
@@ -83,13 +84,18 @@ func (r *remote) openPipes() (io.ReadCloser, io.WriteCloser, error) {
 	return fromAgent, toAgent, nil
 }
 
-// openCallback starts a command that carries neither, and tells the agent where to connect.
+// openCallback starts a scheduler's command, and tells the agent where to connect.
 func (r *remote) openCallback() (io.ReadCloser, io.WriteCloser, error) {
-	call, err := listenForAgent(r.Interfaces)
+	argument := rand.Text()
+	key := withCookie(argument)
+	if r.Shell.HasInput {
+		key, argument, r.command.Stdin = argument, keyOnInput, strings.NewReader(argument+"\n")
+	}
+	call, err := listenForAgent(r.Interfaces, key)
 	if err != nil {
 		return nil, nil, err
 	}
-	r.command.Args, r.command.Stdout = append(r.command.Args, call.arguments()...), &r.remarks
+	r.command.Args, r.command.Stdout = append(r.command.Args, r.Shell.word(call.addresses()), argument), &r.remarks
 	if err := r.command.Start(); err != nil {
 		return nil, nil, errors.Join(err, call.Close())
 	}

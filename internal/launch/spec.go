@@ -9,7 +9,8 @@
 //
 // In a job that has other hosts, the launcher's supervisor runs no ranks. It is the head (head.go), and starts an
 // agent on each host, its own too. An agent is again a front and a supervisor (agent.go), and its standard input and
-// output are its link to the head. So the launcher opens no port, and needs no secret, except under PBS (callback.go).
+// output are its link to the head. So the launcher opens no port, and needs no secret,
+// except under PBS, LSF and Grid Engine (callback.go).
 package launch
 
 import (
