@@ -103,7 +103,7 @@ func (h *head) build(scratch string) error {
 
 func (h *head) run() error {
 	if timeout := h.plan.Spec.Timeout; timeout > 0 {
-		h.after(timeout, func() { h.interrupt(timedOut(timeout), unix.SIGTERM) })
+		h.after(timeout, h.expire)
 	}
 	h.connect()
 	for !h.over && h.gone < h.begun {

@@ -99,10 +99,7 @@ func (j *job) run() {
 	j.grace.direct = make(chan os.Signal, 1)
 	signal.Notify(j.grace.direct, endingSignals()...)
 	if j.timeout > 0 {
-		j.after(j.timeout, func() {
-			j.fail(timedOut(j.timeout))
-			j.interrupt(unix.SIGTERM)
-		})
+		j.after(j.timeout, j.expire)
 	}
 	starting := make(chan struct{})
 	close(starting)
@@ -341,10 +338,6 @@ func (j *job) drain() {
 			action()
 		}
 	}
-}
-
-func timedOut(timeout time.Duration) *Failure {
-	return failf(StatusTimeout, "the job ran past its timeout of %v", timeout)
 }
 
 func outputFailure(err error) *Failure {
