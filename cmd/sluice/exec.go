@@ -49,7 +49,7 @@ func adoptSettings(paramfile string, line []string) (params.Settings, error) {
 	if cmp.Or(os.Getenv("PMI_RANK"), os.Getenv("PMIX_RANK"), os.Getenv("SLURM_PROCID"), "0") == "0" {
 		loaded.Warn(os.Stderr)
 	}
-	for _, entry := range slices.Concat(line, loaded.Handover()) {
+	for _, entry := range slices.Concat(loaded.Exported, line, loaded.Handover()) {
 		name, value, _ := strings.Cut(entry, "=")
 		err = errors.Join(err, os.Setenv(name, value))
 	}

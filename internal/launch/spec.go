@@ -137,7 +137,7 @@ func (s *Spec) loadSettings() (first params.Settings, err error) {
 		if i == 0 {
 			first = loaded.Settings
 		}
-		s.Apps[i].Env = slices.Concat(app.Env, loaded.Handover())
+		s.Apps[i].Env = slices.Concat(loaded.Exported, app.Env, loaded.Handover())
 		for _, warning := range loaded.Warnings {
 			if !slices.Contains(warnings, warning) {
 				warnings = append(warnings, warning)

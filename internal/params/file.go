@@ -48,10 +48,12 @@ func (l *Loaded) loadFile(path string) error {
 		d, known := Lookup(strings.ToUpper(a.Name))
 		switch {
 		case known:
-			err = l.addFromFile(d, a)
+			err = l.addFromFile(d, a.Assignment)
+		case a.exported && libraryOf(a.Name) == "" && !hasPrefixFold(a.Name, prefix):
+			l.Exported = append(l.Exported, a.Name+"="+a.Value)
 		case !strangers[a.Name]:
 			strangers[a.Name] = true
-			err = l.addStranger(a)
+			err = l.addStranger(a.Assignment)
 		}
 		if err != nil {
 			return err
@@ -103,12 +105,18 @@ func (l *Loaded) addStranger(a Assignment) error {
 	return nil
 }
 
+// A fileEntry is an assignment in a file.
+type fileEntry struct {
+	Assignment
+	exported bool // by -x
+}
+
 // parseFile reads lines of NAME=value, and the lines of options that Open MPI's files may have.
-func parseFile(path, text string) (assignments []Assignment, err error) {
+func parseFile(path, text string) (assignments []fileEntry, err error) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(text)
 	for i, line := range strings.Split(text, "\n") {
 		at := Assignment{Origin: path + ":" + strconv.Itoa(i+1)}
-		var found []Assignment
+		var found []fileEntry
 		switch line = strings.TrimSpace(line); {
 		case strings.Contains(line, "\x00"):
 			err = at.refusef("this is not UTF-8 text; save the file as UTF-8")
@@ -119,7 +127,7 @@ func parseFile(path, text string) (assignments []Assignment, err error) {
 			found, err = at.parseOptions(line)
 		default:
 			at, err = at.parseAssignment(line)
-			found = []Assignment{at}
+			found = []fileEntry{{Assignment: at}}
 		}
 		if err != nil {
 			return nil, err
@@ -173,18 +181,18 @@ func withoutComment(text string) string {
 }
 
 // parseOptions reads any number of "--mca NAME VALUE" and "-x NAME[=VALUE]".
-func (a Assignment) parseOptions(line string) (found []Assignment, err error) {
+func (a Assignment) parseOptions(line string) (found []fileEntry, err error) {
 	for words := strings.Fields(withoutComment(line)); len(words) > 0; {
 		switch option := strings.TrimLeft(words[0], "-"); {
 		case option == "mca" && len(words) >= 3 && isName(words[1]):
-			found, words = append(found, Assignment{words[1], strings.Trim(words[2], `"'`), a.Origin}), words[3:]
+			found, words = append(found, fileEntry{Assignment: Assignment{words[1], strings.Trim(words[2], `"'`), a.Origin}}), words[3:]
 		case option == "x" && len(words) >= 2 && isName(words[1]): // ranks inherit it anyway
 			words = words[2:]
 		case option == "x" && len(words) >= 2:
 			if a, err = a.parseAssignment(words[1]); err != nil {
 				return nil, err
 			}
-			found, words = append(found, a), words[2:]
+			found, words = append(found, fileEntry{a, true}), words[2:]
 		default:
 			return nil, a.refusef("%.*q is none of SLUICE_NAME=value, --mca NAME VALUE and -x NAME=value", longestQuote, line)
 		}

@@ -39,6 +39,8 @@ type Loaded struct {
 	Given map[string][]Assignment
 	// Warnings has a sentence for each name that is misspelt, or another MPI library's.
 	Warnings []string
+	// Exported has the program's own variables that the file sets with -x, as NAME=value. They are for the launcher to set.
+	Exported []string
 
 	warned []string // the variables that Warnings, or an earlier launcher, told of
 }
