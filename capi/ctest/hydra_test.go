@@ -22,11 +22,12 @@ func TestEndingsUnderHydra(t *testing.T) {
 		{lifetime, "abrupt", "ok\n", 0},
 		{lifetime, "pipe", "ok\n", 0},
 		{endings, "exit recv compute finalize", strings.Repeat("finalized\n", 3), 0},
+		{endings, "linger recv", strings.Repeat("finalized\n", 3), 0},
 		{endings, "abort recv late late", "", 59},
 	} {
 		t.Run(c.arguments, func(t *testing.T) {
 			job := exec.CommandContext(t.Context(), hydra, append([]string{"-n", "3", c.program}, strings.Fields(c.arguments)...)...)
-			job.Env = append(os.Environ(), "MPIEXEC_TIMEOUT=30")
+			job.Env = append(os.Environ(), "MPIEXEC_TIMEOUT=30", "SLUICE_TRANSPORTS=tcp")
 			output, err := job.CombinedOutput()
 			if job.ProcessState.ExitCode() != c.status || c.status == 0 && string(output) != c.says {
 				t.Errorf("%v:\n%s", err, output)

@@ -34,7 +34,7 @@ const (
 	left
 )
 
-const nobody, goCode = 0, 1
+const nobody, goCode, cCode = 0, 1, 2
 
 // Lock takes the launcher's socket for one request. If C has it, the process is about to end.
 func (e *Ending) Lock() {
@@ -92,4 +92,9 @@ func (e *Ending) leftByC() bool {
 		time.Sleep(10 * time.Millisecond)
 	}
 	return true
+}
+
+// Leaving reports whether a signal handler has finalized for this rank, unknown to its engine. It is false for a nil Job.
+func (j *Job) Leaving() bool {
+	return j != nil && j.ending != nil && j.ending.socketUser.Load() == cCode && j.ending.stage.Load() >= leavingInC
 }

@@ -28,7 +28,7 @@ func (m *Member) lost(err error, done <-chan struct{}) {
 	case <-done:
 	case <-time.After(launcherFirst):
 		// After a signal to the job, a peer may exit while this rank still writes its checkpoint.
-		if !m.leaving.Load() && !m.launcher.Interrupted() {
+		if !m.leaving.Load() && !m.launcher.Leaving() && !m.launcher.Interrupted() {
 			go m.Abort(1, err.Error()) // which may need the engine, whose Close waits for this goroutine
 		}
 	}

@@ -22,6 +22,7 @@ static void end(int number) {
     if (!strcmp(action, "abort")) MPI_Abort(MPI_COMM_WORLD, 59);
     if (!strcmp(action, "barrier")) MPI_Barrier(MPI_COMM_WORLD);
     if (!strcmp(action, "finalize")) finalize(), _exit(0);
+    if (!strcmp(action, "linger")) finalize(), sleep(rank ? 0 : 2), _exit(0); /* long after its peers' sockets have closed */
     exit(!strcmp(action, "fail") ? 7 : 0);
 }
 
