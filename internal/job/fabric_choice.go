@@ -26,7 +26,7 @@ const (
 
 func objectionKey(rank int) string { return fmt.Sprint("objection", rank) }
 
-func (j *joining) spansHosts() bool { return len(j.neighbours) < j.Size }
+func (j *joining) spansHosts() bool { return slices.Min(j.Hosts) != slices.Max(j.Hosts) }
 
 // tellOfAdapter is for rank 0, before the first fence.
 func (j *joining) tellOfAdapter() error {
