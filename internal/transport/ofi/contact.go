@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -25,6 +26,14 @@ type card struct {
 	host, provider, ip string
 	key                []byte // public
 	name               []byte
+}
+
+// where names an endpoint for the user. Not every provider has IP addresses.
+func (c *card) where() string {
+	if _, err := netip.ParseAddr(c.ip); err != nil {
+		return c.host
+	}
+	return c.ip
 }
 
 // Card returns what peers need to reach this rank and know it. It holds no secret.

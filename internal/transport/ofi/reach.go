@@ -45,7 +45,7 @@ func (s *Streams) Reach(ctx context.Context, ranks []int, patience time.Duration
 		for rank, t := range trials {
 			if p := s.peers[rank]; p.contact != nil {
 				if t.extend(s.now()); s.exceeds(p, &t.stall, patience) {
-					err = fmt.Errorf("over libfabric's %s, %s got no answer from %s at %s in %v", s.traits.Provider, s.own.ip, p, p.ip, patience)
+					err = fmt.Errorf("over libfabric's %s, %s got no answer from %s at %s in %v", s.traits.Provider, s.own.where(), p, p.where(), patience)
 				}
 			}
 		}

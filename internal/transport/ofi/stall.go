@@ -59,7 +59,7 @@ func (s *Streams) exceeds(p *peer, t *stall, limit time.Duration) bool {
 
 // whyBusy explains a stall in which the provider has taken nothing for a peer.
 func (s *Streams) whyBusy(p *peer, t *stall) error {
-	err := fmt.Errorf("its address %s took nothing from %s within SLUICE_HOST_TIMEOUT=%v", p.ip, s.own.ip, s.config.Timeout)
+	err := fmt.Errorf("its address %s took nothing from %s within SLUICE_HOST_TIMEOUT=%v", p.where(), s.own.where(), s.config.Timeout)
 	if t.unanswered != nil {
 		return fmt.Errorf("%w, and over TCP this rank %w", err, t.unanswered)
 	}

@@ -75,11 +75,15 @@ func (l *library) offers(wishes ofi.Wishes, visit func([]*info)) error {
 	var (
 		all      []*info
 		ruledOut []string
+		unasked  string // a provider that blocks
 	)
 	for i := first; i != nil; i = i.next {
 		switch ip := i.ip(); {
 		case !ip.IsValid() && (i.usesIP() || i.caps&capRemoteComm == 0): // it has no address, or reaches only this host
 		case wishes.Hardware && asked == "" && slices.Contains(lastResorts, i.provider()):
+			if slices.Contains(blocking, i.provider()) {
+				unasked = i.provider()
+			}
 		case ip.IsValid() && !slices.Contains(wishes.Addresses, ip):
 			ruledOut = append(ruledOut, i.provider()+" at "+ip.String())
 		default:
@@ -90,6 +94,8 @@ func (l *library) offers(wishes ofi.Wishes, visit func([]*info)) error {
 	case len(all) > 0:
 	case len(ruledOut) > 0:
 		return fmt.Errorf("libfabric offers only %s, which SLUICE_INTERFACES leaves out", strings.Join(slices.Compact(ruledOut), ", "))
+	case unasked != "":
+		return fmt.Errorf("libfabric %s offers only %s for this host's adapters, which is used only if FI_PROVIDER=%[2]s asks for it", l.release(), unasked)
 	case asked != "":
 		return fmt.Errorf("libfabric %s has no provider for FI_PROVIDER=%s with reliable datagrams and RDMA between hosts; "+
 			"unset it, and \"sluice info\" lists those that work", l.release(), asked)

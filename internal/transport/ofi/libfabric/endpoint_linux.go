@@ -138,12 +138,22 @@ func (e *endpoint) operation(context uintptr) int {
 	return -1
 }
 
+// started is check for an operation that may have to connect. One that has met an outage can be tried again.
+func (e *endpoint) started(function string, result int32) error {
+	switch unix.Errno(-result) {
+	case unix.ENETUNREACH, unix.EHOSTUNREACH, unix.ENETDOWN, unix.EHOSTDOWN, unix.EADDRNOTAVAIL, unix.ETIMEDOUT:
+		return ofi.ErrBusy
+	default:
+		return e.check(function, result)
+	}
+}
+
 func (e *endpoint) Inject(to uint64, bytes []byte) error {
-	return e.check("fi_inject", int32(dynlib.Call(e.port.function(inject), e.port.address(), start(bytes), uintptr(len(bytes)), uintptr(to))))
+	return e.started("fi_inject", int32(dynlib.Call(e.port.function(inject), e.port.address(), start(bytes), uintptr(len(bytes)), uintptr(to))))
 }
 
 func (e *endpoint) Send(to uint64, bytes []byte, in ofi.Region, operation int) error {
-	return e.check("fi_send", int32(dynlib.Call(e.port.function(send), e.port.address(),
+	return e.started("fi_send", int32(dynlib.Call(e.port.function(send), e.port.address(),
 		start(bytes), uintptr(len(bytes)), descriptorOf(in), uintptr(to), e.context(operation))))
 }
 
@@ -153,7 +163,7 @@ func (e *endpoint) Receive(into []byte, in ofi.Region, operation int) error {
 }
 
 func (e *endpoint) Read(peer uint64, into []byte, in ofi.Region, from transport.Handle, operation int) error {
-	return e.check("fi_read", int32(dynlib.Call(e.port.function(read), e.port.address(),
+	return e.started("fi_read", int32(dynlib.Call(e.port.function(read), e.port.address(),
 		start(into), uintptr(len(into)), descriptorOf(in), uintptr(peer), uintptr(from.Address), uintptr(from.Key), e.context(operation))))
 }
 
