@@ -59,6 +59,16 @@ type cluster struct {
 
 func newCluster(t *testing.T, config testbed.Config) *cluster {
 	t.Helper()
+	c := newSSHCluster(t, config)
+	if !config.NoIPv4 {
+		c.must(c.StartSlurm(c.ctx, 2))
+	}
+	return c
+}
+
+// newSSHCluster leaves out Slurm, which is slow to start.
+func newSSHCluster(t *testing.T, config testbed.Config) *cluster {
+	t.Helper()
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), *deadline)
 	t.Cleanup(cancel)
@@ -69,9 +79,6 @@ func newCluster(t *testing.T, config testbed.Config) *cluster {
 	t.Cleanup(bed.Close)
 	c := &cluster{bed, t, ctx}
 	c.must(bed.StartSSH())
-	if !config.NoIPv4 {
-		c.must(bed.StartSlurm(ctx, 2))
-	}
 	return c
 }
 

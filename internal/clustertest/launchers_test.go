@@ -181,7 +181,7 @@ func TestAKilledRankEndsTheJob(t *testing.T) {
 func TestARankThatExitsBeforeItHasSentAnythingEndsTheJob(t *testing.T) {
 	c := newCluster(t, twoHosts)
 	for _, launcher := range [][]string{
-		{"srun", "--mpi=pmi2", "-N", "1", "-n", "2"}, {"srun", "--mpi=pmi2", "-N", "2"}, {"srun", "--mpi=pmix", "-N", "2"},
+		{"srun", "--mpi=pmi2", "-N", "1", "-n", "2"}, srun("--mpi=pmi2"), srun("--mpi=pmix"), {"srun", "--mpi=pmix", "-N", "2", "-n", "3"},
 	} {
 		for _, program := range []string{goRank, cRank} {
 			c.start(launcher, program, "vanish").fails()

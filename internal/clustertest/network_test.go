@@ -3,9 +3,6 @@
 package clustertest
 
 import (
-	"errors"
-	"fmt"
-	"syscall"
 	"testing"
 	"time"
 
@@ -18,7 +15,9 @@ const shortTimeout = "SLUICE_HOST_TIMEOUT=4s"
 func (j *job) endsWhenCut() {
 	j.t.Helper()
 	j.must(j.Hosts[1].Cut())
+	since := time.Now()
 	j.expectNoSurvivors()
+	j.t.Log("the last process ended after", time.Since(since))
 	j.must(j.Hosts[1].Mend()) // srun waits for the node that it cannot hear
 	j.fails("sluice: .*host1")
 }
@@ -32,10 +31,10 @@ func TestACutLinkEndsABusyJob(t *testing.T) {
 func TestACutLinkEndsAJobThatHasSentNothing(t *testing.T) {
 	t.Parallel()
 	for name, launcher := range map[string][]string{
-		"ssh": {sluice, "run", "--host", "host0,host1", "-n", "2"}, "srun": {"srun", "--mpi=pmi2", "-N", "2"},
+		"ssh": overSSH(), "srun": srun("--mpi=pmi2"), "libfabric-srun": overFabric(srun("--mpi=pmi2")),
 	} {
 		t.Run(name, func(t *testing.T) {
-			newCluster(t, twoHosts).start(with(shortTimeout, launcher), staticRank, "idle").running(2).endsWhenCut()
+			newCluster(t, twoHosts).start(with(shortTimeout, launcher), cRank, "idle").running(4).endsWhenCut()
 		})
 	}
 }
@@ -45,33 +44,6 @@ func (j *job) finish() {
 	j.t.Helper()
 	j.shell("touch enough")
 	j.succeeds(placed(0, 0, 1, 1))
-}
-
-// A stopped process reads nothing and sends nothing, which is the worst that computing can come to.
-func TestASilentRankIsNotDead(t *testing.T) {
-	const timeout = 5 * time.Second
-	forEach(t, "ssh srun-pmi2", twoHosts, func(c *cluster, command []string) {
-		j := c.start(with(fmt.Sprint("SLUICE_HOST_TIMEOUT=", timeout), command), "repeat").running(4)
-		rank := c.ranks(1)[0].Pid
-		c.must(syscall.Kill(rank, syscall.SIGSTOP))
-		time.Sleep(2 * timeout)
-		c.must(syscall.Kill(rank, syscall.SIGCONT))
-		j.finish()
-	})
-}
-
-func TestAJobOutlastsABriefCut(t *testing.T) {
-	c := newCluster(t, twoHosts)
-	j := c.start(with("SLUICE_HOST_TIMEOUT=1h", overSSH()), staticRank, "repeat").running(4)
-	before, err := c.Timeouts()
-	c.must(errors.Join(err, c.Hosts[1].Cut()))
-	for now := before; now < before+4 && c.ctx.Err() == nil; {
-		time.Sleep(50 * time.Millisecond)
-		now, err = c.Timeouts()
-		c.must(err)
-	}
-	c.must(c.Hosts[1].Mend())
-	j.finish()
 }
 
 func TestLostPacketsCostOnlyTime(t *testing.T) {
@@ -99,8 +71,8 @@ func TestEitherFamilyOfAddressesIsEnough(t *testing.T) {
 
 func TestHostsMayBeGivenByAddress(t *testing.T) {
 	c := newCluster(t, testbed.Config{Hosts: 3})
-	hosts := "root@" + c.Hosts[1].IPv4.String() + ":1,[" + c.Hosts[2].IPv6.String() + "]:2"
-	c.start([]string{sluice, "run", "--host", hosts, "-n", "3"}, staticRank, "finish").succeeds(placed(1, 2, 2))
+	hosts := "root@" + c.Hosts[1].IPv4.String() + ":2,[" + c.Hosts[2].IPv6.String() + "]:2"
+	c.start([]string{sluice, "run", "--host", hosts, "-n", "4"}, staticRank, "finish").succeeds(placed(1, 1, 2, 2))
 }
 
 // watch counts the TCP packets that any host sends to addresses that match, as nftables spells it.
@@ -154,13 +126,13 @@ func TestAnAddressThatDoesNotAnswerIsPassedOver(t *testing.T) {
 }
 
 func TestAnUnreachablePeerIsAnErrorThatListsTheAddresses(t *testing.T) {
-	for _, verdict := range []string{"reject", "drop"} {
+	t.Parallel()
+	for _, verdict := range []string{"reject with tcp reset", "reject", "drop"} {
 		t.Run(verdict, func(t *testing.T) {
-			forEach(t, "ssh", twoHosts, func(c *cluster, command []string) {
-				c.firewall("inet", verdict)
-				c.start(with(shortTimeout, command), "finish").fails(`10\.77\.0\.[12]`, `fd77::[12]`)
-				c.expectNoSurvivors()
-			})
+			c := newSSHCluster(t, twoHosts)
+			c.firewall("inet", verdict)
+			c.start(with("SLUICE_HOST_TIMEOUT=2s", overSSH()), cRank, "finish").fails(`10\.77\.0\.[12]`, `fd77::[12]`)
+			c.expectNoSurvivors()
 		})
 	}
 }

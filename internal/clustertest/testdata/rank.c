@@ -32,6 +32,10 @@ static void repeat(void) {
     }
 }
 
+static void await_file(const char *name) {
+    while (access(name, F_OK) != 0) usleep(10000);
+}
+
 static int wait_for_ever(void) {
     int never;
     return MPI_Recv(&never, 1, MPI_INT, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -49,13 +53,15 @@ int main(int argc, char **argv) {
         puts("joined");
         return rank == size - 1 && !strcmp(argv[1], "vanish") ? 3 : wait_for_ever();
     }
+    if (!strcmp(argv[1], "late")) puts("joined"), await_file(argv[2]);
     exchange();
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
     MPI_Comm_size(neighbours, &count);
     MPI_Barrier(MPI_COMM_WORLD);
     gethostname(host, sizeof host);
     printf("rank %d on %s with %d\n", rank, host, count);
-    if (!strcmp(argv[1], "finish")) return MPI_Finalize();
+    if (!strcmp(argv[1], "finish") || !strcmp(argv[1], "late")) return MPI_Finalize();
+    if (!strcmp(argv[1], "pause")) return await_file(argv[2]), exchange(), MPI_Finalize();
     if (!strcmp(argv[1], "repeat")) return repeat(), MPI_Finalize();
     if (!strcmp(argv[1], "abort") && rank == size - 1) MPI_Abort(MPI_COMM_WORLD, 7);
     return wait_for_ever();

@@ -2,6 +2,7 @@
 //
 //	finish  it finalizes
 //	repeat  it exchanges again and again, until its working folder has a file named enough
+//	pause   it exchanges once more, when there is a file that the next argument names
 //	wait    it waits for a message that never comes
 //	abort   the last rank aborts with code 7, and the others wait
 //
@@ -9,12 +10,14 @@
 //
 //	idle    it waits
 //	vanish  the last rank exits with status 3, and the others wait
+//	late    it goes on as for finish, when there is a file that the next argument names
 package main
 
 import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/sluice-mpi/sluice/mpi"
 )
@@ -62,6 +65,12 @@ func repeat(world *mpi.Comm) error {
 	return nil
 }
 
+func awaitFile(name string) {
+	for _, err := os.Stat(name); err != nil; _, err = os.Stat(name) {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
 func wait(world *mpi.Comm) error {
 	_, err := mpi.Recv(world, []int32{0}, mpi.AnySource, 1)
 	return err
@@ -77,6 +86,10 @@ func main() {
 			}
 			return wait(world)
 		}
+		if os.Args[1] == "late" {
+			fmt.Println("joined")
+			awaitFile(os.Args[2])
+		}
 		if err := exchange(world); err != nil {
 			return err
 		}
@@ -90,8 +103,11 @@ func main() {
 		host, _ := os.Hostname()
 		fmt.Printf("rank %d on %s with %d\n", world.Rank(), host, neighbours.Size())
 		switch os.Args[1] {
-		case "finish":
+		case "finish", "late":
 			return nil
+		case "pause":
+			awaitFile(os.Args[2])
+			return exchange(world)
 		case "repeat":
 			return repeat(world)
 		case "abort":
