@@ -34,7 +34,7 @@ func TestACutLinkEndsAJobThatHasSentNothing(t *testing.T) {
 		"ssh": overSSH(), "srun": srun("--mpi=pmi2"), "libfabric-srun": overFabric(srun("--mpi=pmi2")),
 	} {
 		t.Run(name, func(t *testing.T) {
-			newCluster(t, twoHosts).start(with(shortTimeout, launcher), cRank, "idle").running(4).endsWhenCut()
+			newCluster(t, twoHosts).start(with(shortTimeout, launcher), cRank, "late", "never").running(4).endsWhenCut()
 		})
 	}
 }
