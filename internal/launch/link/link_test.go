@@ -187,8 +187,8 @@ func TestWhatIsNotAnAgentIsRefused(t *testing.T) {
 	piece := string(frame(dataFrame, 0, []byte("x")))
 	for input, want := range map[string]string{
 		strings.Repeat("motd ", 2000) + conversation(): "EOF",
-		"sluice-link 2\n":                                 `version "2"`,
-		"sluice-link 1\r\n":                               "terminal",
+		"sluice-link 0\n":                                 `version "0"`,
+		greetingKey + version + "\r\n":                    "terminal",
 		strings.Repeat("y\n", maxChatter):                 "garbled",
 		greeting + "hello, world\n":                       "garbled",
 		greeting + "\x01\x00\xff\xff\xff\xff":             "garbled",
