@@ -97,17 +97,43 @@ func TestOutboxIsBoundedAndEmptiesOnFlush(t *testing.T) {
 	})
 }
 
-func TestOutboxWaitsForAMessageThatIsBeingReceived(t *testing.T) {
+// Rank 0 learns of each receipt through a channel, which is faster than its engine.
+func TestOutboxHasRoomOnceAMessageIsReceived(t *testing.T) {
+	received := make(chan error, 1)
 	onTwoRanks(t, func(e *engine.Engine, context func(uint32) *engine.Context) (err error) {
 		data := datatype.Bytes(make([]byte, 100_000))
 		outbox := compound.NewOutbox(e, data.Len*3/2)
-		for round := 0; err == nil && round < 50; round++ {
-			if e.Rank() == 0 {
-				err = outbox.Send(context(0), data, 1, 0)
-			} else {
+		for round := 0; err == nil && round < 500; round++ {
+			if e.Rank() == 1 {
 				_, err = e.Recv(context(0), data, 0, 0)
+				received <- err
+			} else if err = outbox.Send(context(0), data, 1, 0); err == nil {
+				err = <-received
 			}
 		}
+		return errors.Join(err, outbox.Flush())
+	})
+}
+
+// Rank 1 makes no call until rank 0 has its error.
+func TestFullOutboxFailsWhileItsReceiversCompute(t *testing.T) {
+	refused := make(chan struct{})
+	onTwoRanks(t, func(e *engine.Engine, context func(uint32) *engine.Context) error {
+		c, data := context(0), datatype.Bytes(make([]byte, 100_000))
+		outbox := compound.NewOutbox(e, data.Len*5/2)
+		if e.Rank() == 0 {
+			if err := errors.Join(outbox.Send(c, data, 0, 0), outbox.Send(c, data, 1, 0)); err != nil {
+				t.Error(err)
+			}
+			for range 100 {
+				if err := outbox.Send(c, data, 1, 0); !errors.Is(err, fault.Buffer) {
+					t.Errorf("a send into a full outbox gave %v", err)
+				}
+			}
+			close(refused)
+		}
+		<-refused
+		_, err := e.Recv(c, data, 0, 0)
 		return errors.Join(err, outbox.Flush())
 	})
 }

@@ -1,11 +1,11 @@
 package compound
 
 import (
+	"container/list"
+	"context"
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/engine"
@@ -19,22 +19,18 @@ const Unlimited = math.MaxInt
 // It is less than MPI_BSEND_OVERHEAD in either ABI.
 const messageCharge = 32
 
-// roomPatience is how long a send waits for room. A program may know that a message has been received, as after a
-// barrier, before the news has reached this rank's engine.
-const roomPatience = time.Second
-
 // An Outbox holds the copies of buffered sends until they have left. The attached buffer only sets its
 // capacity: the copies lie in library memory, so they never fragment, and a buffer that the program has
 // not touched costs nothing.
 type Outbox struct {
 	engine   *engine.Engine
 	capacity int
-	stuck    atomic.Bool // a send has waited for room in vain, and no message has left since
 
 	mu       sync.Mutex
 	used     int
 	pending  int
-	numbered uint64 // messages so far
+	numbered uint64    // messages so far
+	parcels  list.List // those whose sends have started
 	flushes  []*flush
 }
 
@@ -54,6 +50,8 @@ type parcel struct {
 	number uint64
 	packed []byte
 	send   engine.Request
+	to     int32 // in the job
+	place  *list.Element
 }
 
 // Send copies a message and starts to send it. It fails if there is no room.
@@ -70,6 +68,9 @@ func (o *Outbox) Send(c *engine.Context, buf datatype.Buffer, dest, tag int) err
 		p.end()
 		return err
 	}
+	o.mu.Lock()
+	p.to, p.place = c.Peers[dest], o.parcels.PushBack(p)
+	o.mu.Unlock()
 	task, err := o.engine.StartTask(p)
 	if err != nil {
 		return err
@@ -77,18 +78,89 @@ func (o *Outbox) Send(c *engine.Context, buf datatype.Buffer, dest, tag int) err
 	return o.engine.Free(task)
 }
 
-// awaitRoom is reserve for an outbox that was full a moment ago.
+// awaitRoom is reserve for an outbox that seems full. The program may know that a message has been received, as after
+// a barrier, before the news has reached this rank. So the outbox is full only when each receiver has answered a ping,
+// which its news precedes, and none of the messages is matched. Neither step waits for another rank's program.
 func (o *Outbox) awaitRoom(bytes int) (uint64, error) {
-	for began := time.Now(); ; time.Sleep(time.Since(began) / 8) {
-		late := o.stuck.Load() || time.Since(began) > roomPatience
-		if err := o.engine.Poll(); err != nil {
+	if err := o.engine.Poll(); err != nil {
+		return 0, err
+	}
+	if number, err := o.reserve(bytes); err == nil {
+		return number, nil
+	}
+	var pings []engine.Request
+	defer func() {
+		for _, ping := range pings {
+			_ = o.engine.Free(ping) // fails only once the engine is closed
+		}
+	}()
+	for rank := range o.receivers() {
+		ping, err := o.engine.Ping(rank)
+		if err != nil {
 			return 0, err
 		}
-		if number, err := o.reserve(bytes); err == nil || late {
-			o.stuck.Store(err != nil)
-			return number, err
+		pings = append(pings, ping)
+	}
+	for {
+		departure, err := o.watchDeparture()
+		if err != nil {
+			return 0, err
+		}
+		final := len(pings) == 0 && !o.anyMatched()
+		number, full := o.reserve(bytes)
+		if full != nil && !final {
+			err = o.engine.Await(context.Background(), append(pings, departure.request)...)
+		}
+		if o.unwatch(departure); full == nil || final {
+			return number, full
+		}
+		if err != nil {
+			return 0, err
+		}
+		pings = slices.DeleteFunc(pings, func(ping engine.Request) bool { return !isPending(o.engine, ping) && o.engine.Free(ping) == nil })
+	}
+}
+
+func (o *Outbox) receivers() map[int32]bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	ranks := map[int32]bool{}
+	for at := o.parcels.Front(); at != nil; at = at.Next() {
+		ranks[at.Value.(*parcel).to] = true
+	}
+	return ranks
+}
+
+// anyMatched reports whether some message is sure to leave, whatever the programs do.
+func (o *Outbox) anyMatched() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for at := o.parcels.Front(); at != nil; at = at.Next() {
+		if !o.engine.Unmatched(at.Value.(*parcel).send) {
+			return true
 		}
 	}
+	return false
+}
+
+// watchDeparture returns a flush that finishes when any one message has left. unwatch must follow.
+func (o *Outbox) watchDeparture() (*flush, error) {
+	r, err := o.engine.Manual()
+	if err != nil {
+		return nil, err
+	}
+	f := &flush{request: r, last: math.MaxUint64, left: 1}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.flushes = append(o.flushes, f)
+	return f, nil
+}
+
+func (o *Outbox) unwatch(watch *flush) {
+	o.mu.Lock()
+	o.flushes = slices.DeleteFunc(o.flushes, func(f *flush) bool { return f == watch })
+	o.mu.Unlock()
+	_ = o.engine.Free(watch.request) // fails only once the engine is closed
 }
 
 func (o *Outbox) reserve(bytes int) (uint64, error) {
@@ -120,7 +192,9 @@ func (p *parcel) end() {
 	o.mu.Lock()
 	o.used -= len(p.packed) + messageCharge
 	o.pending--
-	o.stuck.Store(false)
+	if p.place != nil {
+		o.parcels.Remove(p.place)
+	}
 	o.flushes = slices.DeleteFunc(o.flushes, func(f *flush) bool {
 		if p.number <= f.last {
 			f.left--
@@ -132,7 +206,7 @@ func (p *parcel) end() {
 	})
 	o.mu.Unlock()
 	for _, r := range done {
-		_ = o.engine.Complete(r, engine.Result{Status: sent}) // fails only if the program has freed the request
+		_ = o.engine.Complete(r, engine.Result{Status: sent}) // fails only if the request has been freed
 	}
 }
 
