@@ -46,7 +46,7 @@ func (f *File) Do(a Access) (int, error) {
 		return 0, err
 	}
 	defer t.end()
-	t.previous.wait()
+	f.await(t.previous)
 	moved, inFile, err := t.run()
 	if t.Place == AtPointer && inFile < t.length {
 		f.mu.Lock()
@@ -110,7 +110,7 @@ func (t *transfer) begin() (err error) {
 		t.length = 0
 	}
 	if t.Place == AtSharedPointer && t.Collective {
-		t.previous.wait()
+		f.await(t.previous)
 		t.position, err = f.claimInOrder(t.length)
 	} else if t.Place == AtSharedPointer && t.length > 0 {
 		t.position, err = f.advanceShared(t.length)

@@ -83,6 +83,23 @@ func (t turn) wait() {
 	}
 }
 
+// await is wait for a thread of the program. That waits inside the engine, since the turn may depend on a rank
+// that needs a reduction which only this thread may advance.
+func (f *File) await(t turn) {
+	if t == nil {
+		return
+	}
+	select {
+	case <-t:
+		return
+	default:
+	}
+	if request, err := f.engine.Go(func() (int, error) { t.wait(); return 0, nil }); err == nil {
+		_, _ = f.engine.Wait(request) // the call that follows meets the same failure
+	}
+	t.wait()
+}
+
 // collectively runs a blocking collective call in its turn.
 func (f *File) collectively(call func(options) error) error { return f.inTurn(false, call) }
 
@@ -97,7 +114,7 @@ func (f *File) inTurn(last bool, call func(options) error) error {
 	previous, own := f.queue()
 	f.mu.Unlock()
 	defer close(own)
-	previous.wait()
+	f.await(previous)
 	o, _ := f.current()
 	return call(o)
 }

@@ -53,6 +53,14 @@ int main(void) {
         }
         for (int i = 0; i < COUNT; i++) CHECK(out[0][i] == size * in[i] && out[1][i] == size * in[i]);
     }
+    /* So must a collective file call that waits for the one before it, which the others start only after their reduction. */
+    if (rank != 0) usleep(20000);
+    MPI(MPI_Iallreduce(in, out[0], COUNT, MPI_INT, op, MPI_COMM_WORLD, &requests[0]));
+    if (rank != 0) MPI(MPI_Wait(&requests[0], MPI_STATUS_IGNORE));
+    MPI(MPI_File_iwrite_at_all(file, rank * sizeof *in, in, 1, MPI_INT, &requests[2]));
+    MPI(MPI_File_write_at_all(file, (size + rank) * sizeof *in, in, 1, MPI_INT, MPI_STATUS_IGNORE));
+    MPI(MPI_Waitall(3, requests, MPI_STATUSES_IGNORE));
+    for (int i = 0; i < COUNT; i++) CHECK(out[0][i] == size * in[i]);
     MPI_Request_free(&requests[1]);
     MPI_Op_free(&op);
     MPI_File_close(&file);
