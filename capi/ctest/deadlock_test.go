@@ -64,7 +64,7 @@ func TestDeadlock(t *testing.T) {
 func TestThreadsAndCycles(t *testing.T) {
 	t.Parallel()
 	program := abis[0].compile(t, "testdata/other_threads.c")
-	unsafe := []string{"alone", "single", "funneled", "idle", "joined"}
+	unsafe := []string{"alone", "single", "funneled", "idle", "checkpoint", "joined"}
 	var running sync.WaitGroup // they mostly sleep
 	defer running.Wait()
 	for _, mode := range slices.Concat(unsafe, []string{"listener", "undeclared", "newcomer", "session", "alarm"}) {

@@ -9,7 +9,8 @@ const (
 	None Doubt = iota
 	// Formal says that there are other threads, but MPI forbids them to call, or nothing is left to wake them.
 	Formal
-	// Unseen says that nothing that runs or waits now could, but the Go runtime does not tell of pending time.AfterFuncs.
+	// Unseen says that nothing that runs or waits now could. But the Go runtime does not tell of pending time.AfterFuncs,
+	// and a handler of the signal that ends a job may wake a thread.
 	Unseen
 	// Real says that a thread or goroutine may call at any moment, as in any correct threaded program.
 	Real

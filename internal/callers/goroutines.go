@@ -25,9 +25,24 @@ func FreeInProcess() Free {
 	return Free{Unseen, "a timer"}
 }
 
-// FreeBeside is FreeInProcess for a rank that shares a test's process with others, and began as one goroutine.
-// A goroutine that does not descend from that one could only wake those that do, as a timer could.
-func FreeBeside(first Goroutine) (free Free) {
+// A Lineage tells the goroutines of a rank that shares a test's process from the others.
+type Lineage struct {
+	First Goroutine          // the one that the rank began as
+	Older map[Goroutine]bool // those that existed before it
+}
+
+// Existing returns all goroutines. It stops the world for a moment.
+func Existing() map[Goroutine]bool {
+	existing := map[Goroutine]bool{}
+	for _, g := range goroutines() {
+		existing[g.id] = true
+	}
+	return existing
+}
+
+// FreeBeside is FreeInProcess for a rank that shares a test's process. A goroutine that does not descend from the rank's
+// first could only wake those that do, as a timer could. One whose descent is lost, because a parent has ended, may be the rank's.
+func FreeBeside(rank Lineage) (free Free) {
 	all := goroutines()
 	parents := make(map[Goroutine]Goroutine, len(all))
 	for _, g := range all {
@@ -38,18 +53,16 @@ func FreeBeside(first Goroutine) (free Free) {
 			continue
 		}
 		ancestor, alive := g.id, true
-		for alive && ancestor != first && ancestor != mainGoroutine {
+		for alive && ancestor != rank.First && !rank.Older[ancestor] {
 			ancestor, alive = parents[ancestor]
 		}
-		if ancestor != mainGoroutine {
+		if !rank.Older[ancestor] {
 			return g.free(Real)
 		}
 		free = g.free(Unseen)
 	}
 	return free
 }
-
-const mainGoroutine = "1"
 
 type goroutine struct {
 	id, parent Goroutine
@@ -108,7 +121,7 @@ func (g *goroutine) tied() bool {
 		return true
 	case serves(outermost), serves(g.creator), strings.HasPrefix(outermost, "os/signal."):
 		return true
-	case slices.ContainsFunc([]string{"sync.WaitGroup.Wait", "sync.Mutex.Lock", "sync.RWMutex.", "chan send", "select (no cases)"}, waits):
+	case slices.ContainsFunc([]string{"sync.WaitGroup.Wait", "sync.Mutex.Lock", "sync.RWMutex.", "sync.Cond.Wait", "chan send", "select (no cases)"}, waits):
 		return !slices.ContainsFunc(g.functions, withinCall)
 	default:
 		return waits("chan receive") && strings.HasPrefix(innermost, "testing.")

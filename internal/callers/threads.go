@@ -31,8 +31,10 @@ func (t Threads) Free(blocked int) Free {
 	switch {
 	case known && all <= blocked:
 		return Free{}
-	case t.Promised(blocked), known && all-dormant <= blocked:
+	case t.Promised(blocked):
 		return Free{Formal, "another thread"}
+	case known && all-dormant <= blocked:
+		return Free{signalDoubt(), "another thread"}
 	}
 	return Free{Real, "another thread"}
 }

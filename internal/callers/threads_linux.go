@@ -25,11 +25,9 @@ func (t Threads) Program() []int { return slices.Sorted(maps.Keys(t.look())) }
 // of OpenMP or a BLAS, and those that join. It looks twice, since one may start or wake another that was seen before it.
 func (t Threads) count() (all, dormant int, known bool) {
 	first, second := t.look(), t.look()
-	if !catchesWakingSignal() {
-		for _, s := range second {
-			if s.dormant {
-				dormant++
-			}
+	for _, s := range second {
+		if s.dormant {
+			dormant++
 		}
 	}
 	return len(second), dormant, len(second) > 0 && maps.Equal(first, second)
@@ -86,14 +84,20 @@ func waitsForThread(syscall string, threads []int) bool {
 	return timeout == 0 && (op&private != 0 || joins) && runtime.FuncForPC(pc) == nil
 }
 
-// catchesWakingSignal reports whether the program has a handler for a signal that comes in the normal course of a job.
-// A handler may post a semaphore, and Python's may do anything. SIGINT is left out, since Python always catches it.
-func catchesWakingSignal() bool {
+// signalDoubt grades how a signal handler of the program could wake dormant threads. A handler may post a semaphore,
+// and Python's may do anything. SIGINT is left out, since Python always catches it.
+func signalDoubt() Doubt {
 	const firstRealtime = 34 // the C library keeps two for itself
-	waking := ^uint64(0) >> (firstRealtime - 1) << (firstRealtime - 1)
-	for _, signal := range []unix.Signal{unix.SIGALRM, unix.SIGVTALRM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGCHLD, unix.SIGIO, unix.SIGHUP, unix.SIGTERM} {
-		waking |= 1 << (signal - 1)
-	}
 	caught, err := strconv.ParseUint(field(taskFile(os.Getpid(), "status"), "SigCgt"), 16, 64)
-	return err != nil || caught&waking != 0
+	catches := func(signals ...unix.Signal) bool {
+		return slices.ContainsFunc(signals, func(signal unix.Signal) bool { return caught>>(signal-1)&1 != 0 })
+	}
+	switch {
+	case err != nil, caught>>(firstRealtime-1) != 0, catches(unix.SIGALRM, unix.SIGVTALRM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGCHLD, unix.SIGIO):
+		return Real
+	case catches(unix.SIGHUP, unix.SIGTERM):
+		// A server may idle until it is told to end, but no program relies on that to get a send received.
+		return Unseen
+	}
+	return Formal
 }

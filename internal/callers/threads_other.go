@@ -6,3 +6,5 @@ package callers
 func (Threads) Program() []int { return nil }
 
 func (Threads) count() (all, dormant int, known bool) { return 0, 0, false }
+
+func signalDoubt() Doubt { return Real }

@@ -165,8 +165,14 @@ func cycleBesideTiedGoroutines(r *Rank) {
 		sending.Lock()
 		r.sendInt(0, r.other(), stop)
 	})
+	sent := sync.NewCond(new(sync.Mutex))
+	sent.L.Lock()
+	all.Go(sent.Wait)
 	all.Go(func() {
 		defer sending.Unlock()
+		sent.L.Lock() // free once the other goroutine waits
+		defer sent.L.Unlock()
+		defer sent.Signal()
 		r.sendAllThenReceive(3, r.overflow())
 	})
 	all.Wait()

@@ -23,8 +23,12 @@ var NewWorld func(member *job.Member) (World, error)
 func Run[W World](members []*job.Member, main func(world W) error) error {
 	var first firstCause
 	var ranks sync.WaitGroup
+	older := callers.Existing()
 	for _, member := range members {
-		ranks.Go(func() { runRank(member, main, &first) })
+		ranks.Go(func() {
+			member.Monitor().RunsOn(callers.Lineage{First: callers.Current(), Older: older})
+			runRank(member, main, &first)
+		})
 	}
 	ranks.Wait()
 	return first.err
@@ -49,7 +53,6 @@ func runRank[W World](member *job.Member, main func(world W) error, first *first
 			first.record(rank, err)
 		}
 	}()
-	member.Monitor().RunsOn(callers.Current())
 	world, err := NewWorld(member)
 	if err == nil {
 		finalize = world.Finalize

@@ -9,7 +9,7 @@ import (
 // A census finds out who could make a new call while a rank's calls are blocked. That is what tells a proof from a guess.
 type census struct {
 	threads func() callers.Threads // nil for a Go program
-	first   callers.Goroutine      // of a rank that shares its process
+	lineage callers.Lineage        // of a rank that shares its process
 	// Until then the last answer, that somebody could, is repeated. It errs on the safe side.
 	freeUntil time.Time
 }
@@ -21,11 +21,11 @@ func (m *Monitor) CountThreads(threads func() callers.Threads) {
 	m.threads = threads
 }
 
-// RunsOn names the first goroutine of a rank that shares its process with others.
-func (m *Monitor) RunsOn(first callers.Goroutine) {
+// RunsOn names the goroutines of a rank that shares its process with others.
+func (m *Monitor) RunsOn(lineage callers.Lineage) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.first = first
+	m.lineage = lineage
 }
 
 func (m *Monitor) currentCensus() census {
@@ -43,7 +43,7 @@ func (m *Monitor) free(blocked int) (free callers.Free) {
 	case c.threads != nil:
 		free = c.threads().Free(blocked)
 	case m.Engine.InProcess():
-		free = callers.FreeBeside(c.first)
+		free = callers.FreeBeside(c.lineage)
 	default:
 		free = callers.FreeInProcess()
 	}

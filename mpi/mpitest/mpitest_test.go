@@ -100,6 +100,21 @@ func TestOneRankEndsTheJob(t *testing.T) {
 	}
 }
 
+// The goroutine is as one that an earlier test has left behind: it could wake at any time, and its parent has ended.
+func TestOlderGoroutineHidesNoCycle(t *testing.T) {
+	var parent sync.WaitGroup
+	parent.Go(func() { go func() { <-t.Context().Done() }() })
+	parent.Wait()
+	mpitest.Run(t, 2, func(world *mpi.Comm) error {
+		data, other := make([]byte, 1<<20), 1-world.Rank()
+		if err := mpi.Send(world, data, other, 0); err != nil {
+			return err
+		}
+		_, err := mpi.Recv(world, data, other, 0)
+		return err
+	})
+}
+
 func TestSettingsApply(t *testing.T) {
 	for limit, eager := range map[string]int64{"0": 0, "1KiB": 1} {
 		t.Setenv("SLUICE_EAGER_LIMIT", limit)

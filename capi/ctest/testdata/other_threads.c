@@ -70,8 +70,9 @@ int main(int argc, char **argv) {
         exchange(NULL);
     } else if (is("joined")) {
         pthread_create(&thread, NULL, exchange, NULL);
-    } else if (is("single") || is("funneled") || is("idle")) {
-        pthread_create(&thread, NULL, is("idle") ? stay_idle : keep_busy, NULL);
+    } else if (is("single") || is("funneled") || is("idle") || is("checkpoint")) {
+        if (is("checkpoint")) signal(SIGTERM, wake);
+        pthread_create(&thread, NULL, level == MPI_THREAD_MULTIPLE ? stay_idle : keep_busy, NULL);
         exchange(NULL);
         sem_post(&woken);
     } else if (is("listener") || is("undeclared")) {
