@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -19,7 +20,7 @@ type starter func(*testbed.Bed) ([]string, error)
 
 // prepare builds the probe for one contestant.
 func (t *trial) prepare(ctx context.Context, who, work string) (starter, error) {
-	if t.each > 1 && (who == "ofi" || who == "mpich") {
+	if t.each > 1 && who == "mpich" {
 		return nil, fmt.Errorf("%s runs with one rank on each host", who)
 	}
 	b := build.New(ctx)
@@ -41,7 +42,8 @@ func (t *trial) prepare(ctx context.Context, who, work string) (starter, error) 
 		b.Step("go", "build", "-tags", tags, "-o", program, "./bench/alltoall")
 		return func(bed *testbed.Bed) ([]string, error) {
 			if t.each > 1 {
-				return []string{work + "/sluice", "run", "--bind-to", "none", "--host", hosts(bed), program}, bed.StartSSH()
+				transports := "SLUICE_TRANSPORTS=shm," + cmp.Or(tags, "tcp")
+				return append(slices.Clip(start), transports, work+"/sluice", "run", "--bind-to", "none", "--host", hosts(bed), program), bed.StartSSH()
 			}
 			// With one launcher the ranks know that they share this machine's cores.
 			return append(slices.Clip(start), work+"/sluice", "run", "--bind-to", "none", "-n", strconv.Itoa(t.hosts), bed.Wrapper, program), nil

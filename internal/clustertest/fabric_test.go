@@ -82,7 +82,7 @@ func (c *cluster) withIntelsLibfabric(command []string) []string {
 // With no spin, every wait for a packet is a sleep. The stop is longer than psm3 would wait for a connection.
 func TestPSM3WakesRanksAndWaitsForAStoppedOne(t *testing.T) {
 	c := newSSHCluster(t, twoHosts)
-	launcher := c.withIntelsLibfabric(overSSH("SLUICE_TRANSPORTS=shm,ofi", "SLUICE_SPIN=0", "SLUICE_WINDOW=4MiB"))
+	launcher := c.withIntelsLibfabric(overSSH("SLUICE_TRANSPORTS=shm,ofi", "SLUICE_SPIN=0"))
 	j := c.start(launcher, cRank, "late", "dial").running(4)
 	c.signal(1, "dial", syscall.SIGSTOP)
 	c.on(0, "touch dial")

@@ -57,6 +57,9 @@ func (e *Engine) Unsettled() {
 	e.startTicking()
 }
 
+// Polling reports whether a caller waits, and does the engine's work meanwhile. It is called under the lock.
+func (e *Engine) Polling() bool { return e.polling }
+
 // unwatched reports whether a frame from another host could go unnoticed without the tick.
 func (e *Engine) unwatched() bool { return e.network != nil && !e.polling && !e.network.Watched() }
 

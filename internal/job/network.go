@@ -54,7 +54,7 @@ func (m *Member) withNetwork(local *shm.Transport, hosts []int) transport.Transp
 	m.streams.Start()
 	e := m.Engine
 	return network.New(local, m.streams, network.Config{
-		Rank: e.Rank(), Hosts: hosts, Window: e.Settings().Window, Receivers: local.Receivers(),
-		Place: e.Place, Unsettled: e.Unsettled, Grew: e.Grew,
+		Rank: e.Rank(), Hosts: hosts, Window: e.Settings().Window, Host: local.Pacing(), Wake: local.WakeAt,
+		Place: e.Place, Polling: e.Polling, Unsettled: e.Unsettled, Grew: e.Grew,
 	})
 }

@@ -1,12 +1,12 @@
-// Package pace decides how many bytes may be on the network toward a rank. It is a pure state machine, with
-// no I/O, clock or lock.
+// Package pace decides how many bytes may be on the network toward a host. It is a state machine with no I/O,
+// clock or lock. Each rank has a Receiver, and the receivers of a host share one Host.
 //
 // The bytes from one rank to another are numbered. The receiver announces a limit, and the sender says how far
 // it has come and how far it wants to go. A limit rises in three ways:
 //
-//   - A grant answers a want. All that is granted and has not arrived stays within the receiver's window.
+//   - A grant answers a want. The grants of all of a host's ranks stay within the host's window.
 //   - An allowance is always open, so that a short message need not ask. All of them together are small.
-//   - A lease widens the allowance of a recent sender, as far as the measured rate has earned. It lapses.
+//   - A lease widens the allowance of a recent sender, by its share of about one more window. It lapses.
 //
 // Invariants:
 //
@@ -14,6 +14,7 @@
 //  2. A sender that lacks room has told of a want beyond its limit.
 //  3. A want covers only bytes that will be sent without any further call by a program. So every granted
 //     byte arrives, and pacing can delay a message but never wait for one.
+//  4. A rank that is late or stopped, at either end, holds a part of the window for only a few round trips.
 package pace
 
 import "time"
@@ -38,8 +39,8 @@ const farthest = 1 << 29
 const (
 	// shallow is what even a poor switch can queue for one port.
 	shallow = 16 << 10
-	// A sender gives up a lease that has not been renewed for this long. The receiver forgets it after twice that.
-	leaseTime = 100 * time.Millisecond
+	// A sender gives up a lease that has not been renewed for this long.
+	leaseTime = time.Second
 )
 
 // Allowance returns what a sender may always have in flight, where so many pairs of ranks lead into the

@@ -146,7 +146,9 @@ type Network interface {
 	Borrows(peer int32) bool
 	// Lead is Lend for bytes that need not go. It sends what can leave at once, and keeps no hold on them.
 	Lead(peer int32, h Header, bytes []byte) int
-	// Cork lets the next frame wait for a Lead, so that the two leave together.
+	// Whole sends a frame straight from the bytes if all of it can leave at once, and reports whether it has.
+	Whole(peer int32, h Header, bytes []byte) bool
+	// Cork lets the next frame wait for a Lead or a Whole, so that the two leave together.
 	Cork()
 	// Expect says that the next frame to a peer asks it for n bytes.
 	Expect(peer int32, n int64)

@@ -3,14 +3,15 @@ package network
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sluice-mpi/sluice/internal/pace"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
 const (
-	readSize     = 48 << 10
-	mostPartials = 16
+	readSize     = longestPayload + 1<<10
+	mostPartials = 8
 	// Long frames may borrow more buffers, since each one of their own would be garbage afterwards.
 	mostLongPartials, longPartial = 64, 4 << 10
 	// A longer rest of a bulk frame is read straight into its place.
@@ -29,7 +30,8 @@ type input struct {
 	// All links are read into one buffer, which is used up before the next read.
 	buffer, unread []byte
 	reading        *link
-	body           int // how much of unread belongs to the current segment
+	lastArrival    time.Duration // of the last byte in unread, if the stream had no more; otherwise zero
+	body           int           // how much of unread belongs to the current segment
 	events         []Event
 	partials       buffers
 
@@ -39,9 +41,8 @@ type input struct {
 }
 
 type inbound struct {
-	source   *pace.Source
-	segments uint64
-	segment  segment // the current one, with length and start moving on as its body arrives
+	source  *pace.Source
+	segment segment // the current one, with length and start moving on as its body arrives
 	// The part of a segment's header, a frame's header or a payload that has arrived so far.
 	segmentBytes, headerBytes int
 	gathered                  []byte
@@ -100,6 +101,7 @@ func (t *Transport) Run(most int, patient bool) []transport.Short {
 // look polls the streams, if it is their turn, and reports whether a frame has arrived.
 func (t *Transport) look() bool {
 	t.polls++
+	t.resumePacing()
 	thorough := t.due.Load()
 	if !t.alone && !thorough && len(t.listed)|len(t.events) == 0 && t.skipped < min(t.vain/rarestLook, rarestLook) {
 		return false
@@ -139,12 +141,6 @@ func (t *Transport) handle(event Event) bool {
 	return event.Readable && t.read(l) || event.Fetched && t.fetched(l)
 }
 
-func (t *Transport) measure(l *link) {
-	delay, switched := t.streams.Path(l.peer)
-	t.pacer.Measured(delay)
-	l.source.Unswitched = !switched
-}
-
 // read takes what one stream has, and reports whether that completes a frame.
 func (t *Transport) read(l *link) bool {
 	var place []byte
@@ -166,6 +162,11 @@ func (t *Transport) read(l *link) bool {
 	t.stir()
 	placed := min(n, len(place))
 	t.reading, t.unread = l, rest[:n-placed]
+	if t.lastArrival = 0; n < len(place)+len(rest) && !l.source.Unswitched {
+		// In this order, losing the core between the two makes the network seem slower, and never faster.
+		waited := t.streams.Waited()
+		t.lastArrival = t.now() - waited
+	}
 	if placed == 0 {
 		return t.parse()
 	}
@@ -180,7 +181,11 @@ func (l *link) inBulk() bool { return l.headerBytes == frameHeaderSize && l.head
 func (t *Transport) count(l *link, n int) {
 	s := &l.segment
 	s.length, s.start = s.length-uint32(n), s.start+pace.Position(n)
-	t.pacer.Arrive(l.source, n, s.start, s.want, t.now())
+	now := t.now()
+	t.pacer.Arrive(l.source, n, s.start, s.want, now)
+	if t.lastArrival != 0 && len(t.unread) == t.body {
+		t.timeRoundTrip(l, now)
+	}
 	t.minding()
 }
 
@@ -213,10 +218,11 @@ func (t *Transport) parseSegment(l *link) error {
 		return nil
 	}
 	l.segmentBytes = 0
-	// The first figure for a path may be from behind a queue, so it is read again, ever more rarely.
-	if l.segments++; l.segments&(l.segments-1) == 0 {
-		t.measure(l)
+	if s.length&resent != 0 {
+		s.length &^= resent
+		t.pacer.Lost(t.now())
 	}
+	l.segmentLength = s.length
 	if !l.source.Allows(s.start, int(s.length)) {
 		return errors.New("it sent more than it was granted")
 	}

@@ -6,7 +6,7 @@
 package network
 
 import (
-	"sync/atomic"
+	"slices"
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/pace"
@@ -24,8 +24,11 @@ type Streams interface {
 	Read(peer int32, first, second []byte) int
 	// Write sends as much as it can. If that is not all, an event says when to try again.
 	Write(peer int32, parts [][]byte) int
-	// Path returns the least round trip to a peer, or zero if it is unknown, and whether a switch may lie between.
-	Path(peer int32) (delay time.Duration, switched bool)
+	// Waited returns how long the last byte of the last Read had been on this host, or zero if that is unknown.
+	Waited() time.Duration
+	// Queued reports whether packets for a peer have yet to leave this host. It and Path may cost a system call.
+	Queued(peer int32) bool
+	Path(peer int32) Path
 	// Drop fails the stream of a peer that broke the protocol.
 	Drop(peer int32, why error)
 
@@ -33,6 +36,13 @@ type Streams interface {
 	Watch(on bool)
 	Wait() bool
 	Close()
+}
+
+// A Path is what the system knows of the way to a peer.
+type Path struct {
+	Switched           bool          // false if it never leaves this machine
+	LeastRoundTrip     time.Duration // zero if it is unknown
+	Resent, Duplicates int           // how many packets were sent again, and how many of those the peer then had twice
 }
 
 // An Event says what a stream is ready for.
@@ -44,14 +54,18 @@ type Event struct {
 
 // Config describes a rank's end.
 type Config struct {
-	Rank      int
-	Hosts     []int
-	Window    int           // zero to follow the network
-	Receivers *atomic.Int32 // shared by the ranks of a host
+	Rank   int
+	Hosts  []int
+	Window int        // zero to follow the network
+	Host   *pace.Host // shared by the ranks of a host
+	// Wake rings a rank of this host.
+	Wake func(rank int32, level transport.Alertness)
 
 	// The engine's part. These are called under its lock.
 	// Place returns the n bytes in which a bulk frame's payload belongs, or nil.
 	Place func(h *transport.Header, n int) []byte
+	// Polling reports whether a caller is waiting, and so will soon call Next again.
+	Polling func() bool
 	// Unsettled asks for a call to Nudge in a moment, and Grew for one to Trim.
 	Unsettled, Grew func()
 }
@@ -64,6 +78,7 @@ type Transport struct {
 	remote  []bool
 	links   []*link // nil until first used
 	pacer   *pace.Receiver
+	uplink  *pace.Uplink
 	now     func() time.Duration
 
 	ranksOn    map[int]int // by host
@@ -79,26 +94,32 @@ type link struct {
 	open bool
 	inbound
 	outbound
+	timing
 	puller *puller // nil until first used
 }
 
 // New returns a transport that owns the streams.
 func New(local transport.Local, streams Streams, config Config) *Transport {
-	epoch := time.Now()
 	t := &Transport{
-		now:   func() time.Duration { return time.Since(epoch) },
-		Local: local, streams: streams, config: config, maxPayload: min(local.MaxPayload(), longestPayload),
+		now:   hostClock(),
+		Local: local, streams: streams, config: config, maxPayload: min(local.MaxPayload(), longestQueued),
 		remote: make([]bool, len(config.Hosts)), links: make([]*link, len(config.Hosts)), ranksOn: map[int]int{},
 	}
+	var neighbours []int32
 	for rank, host := range config.Hosts {
-		t.remote[rank] = host != config.Hosts[config.Rank]
+		if t.remote[rank] = host != config.Hosts[config.Rank]; !t.remote[rank] {
+			neighbours = append(neighbours, int32(rank))
+		}
 		t.ranksOn[host]++
 	}
-	t.alone = t.ranksOn[config.Hosts[config.Rank]] == 1
+	t.alone = len(neighbours) == 1
 	t.pacer = pace.NewReceiver(pace.Config{
-		Allowance: t.allowance(int32(config.Rank)), Window: config.Window, Receivers: config.Receivers,
-		Due: func(s *pace.Source) { t.list(t.links[s.Peer]) },
+		Host: config.Host, Rank: slices.Index(neighbours, int32(config.Rank)), Ranks: len(neighbours),
+		Allowance: t.allowance(int32(config.Rank)), Window: config.Window,
+		Due:  func(s *pace.Source) { t.list(t.links[s.Peer]) },
+		Wake: func(place int) { config.Wake(neighbours[place], transport.OnUrgent) },
 	})
+	t.uplink = pace.NewUplink(t.pacer, streams.Queued)
 	t.buffer = make([]byte, readSize)
 	t.queues.size, t.partials.size = queueSize, frameHeaderSize+longestPayload
 	t.startWatcher()
@@ -121,9 +142,14 @@ func (t *Transport) linkTo(peer int32) *link {
 
 func (t *Transport) newLink(peer int32) *link {
 	l := &link{peer: peer}
-	l.source, l.sender, l.queue = t.pacer.Add(peer), pace.NewSender(t.allowance(peer)), l.small[:0]
+	l.source, l.sender, l.queue = t.addSource(peer), pace.NewSender(t.allowance(peer)), l.small[:0]
 	t.links[peer] = l
 	return l
+}
+
+// addSource numbers the hosts in a ring that starts at this one.
+func (t *Transport) addSource(peer int32) *pace.Source {
+	return t.pacer.Add(peer, int(uint32(t.config.Hosts[peer]-t.config.Hosts[t.config.Rank])))
 }
 
 // MaxPayload implements transport.Transport.
@@ -153,9 +179,19 @@ func (t *Transport) minding() {
 	}
 }
 
+// resumePacing does the part of pacing that other ranks of the host wait for, or this one waits for them.
+func (t *Transport) resumePacing() {
+	if t.pacer.Waiting() {
+		t.pacer.Resume(t.now())
+	}
+	if t.uplink.Watching() && t.uplink.Full(t.now()) && t.config.Polling() {
+		t.stir()
+	}
+}
+
 // Nudge implements transport.Transport.
 func (t *Transport) Nudge() bool {
-	t.pacer.Sweep(t.now())
+	t.resumePacing()
 	t.flush()
 	t.due.Store(true)
 	return t.Local.Nudge() || t.pacer.Waiting()

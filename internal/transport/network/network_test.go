@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/sluice-mpi/sluice/internal/pace"
 	"github.com/sluice-mpi/sluice/internal/transport"
 	"github.com/sluice-mpi/sluice/internal/transport/shm"
 )
@@ -19,6 +19,7 @@ type pipes struct {
 	random  *rand.Rand
 	stuck   map[int32]bool
 	writes  int
+	path    Path
 	dropped error
 	closed  chan struct{}
 }
@@ -60,11 +61,13 @@ func (p *pipes) Write(peer int32, parts [][]byte) int {
 	return n
 }
 
-func (p *pipes) Path(int32) (time.Duration, bool) { return 0, true }
-func (p *pipes) Drop(_ int32, why error)          { p.dropped = why }
-func (p *pipes) Watch(bool)                       {}
-func (p *pipes) Wait() bool                       { <-p.closed; return false }
-func (p *pipes) Close()                           { close(p.closed) }
+func (p *pipes) Path(int32) Path         { return p.path }
+func (p *pipes) Queued(int32) bool       { return p.random != nil && p.random.IntN(2) == 0 }
+func (p *pipes) Waited() time.Duration   { return 0 }
+func (p *pipes) Drop(_ int32, why error) { p.dropped = why }
+func (p *pipes) Watch(bool)              {}
+func (p *pipes) Wait() bool              { <-p.closed; return false }
+func (p *pipes) Close()                  { close(p.closed) }
 
 type end struct {
 	*Transport
@@ -81,11 +84,11 @@ func connect(t testing.TB, ranks, window int, random *rand.Rand) []*end {
 		places := slices.Repeat([]int{-1}, ranks)
 		places[rank] = 0
 		local := shm.Heap(shm.Config{Ranks: 1, InboxSize: 64 << 10, LaneSize: 64 << 10, StagingSize: 64 << 10}).Open(rank, shm.Options{Places: places})
-		e := &end{pipes: &pipes{rank: int32(rank), pending: pending, random: random, stuck: map[int32]bool{}, closed: make(chan struct{})}}
+		e := &end{pipes: &pipes{rank: int32(rank), pending: pending, random: random, path: Path{Switched: true}, stuck: map[int32]bool{}, closed: make(chan struct{})}}
 		e.place = func(*transport.Header, int) []byte { return nil }
 		e.Transport = New(local, e.pipes, Config{
-			Rank: rank, Hosts: hosts, Window: window, Receivers: new(atomic.Int32),
-			Place: func(h *transport.Header, n int) []byte { return e.place(h, n) }, Unsettled: func() {}, Grew: func() {},
+			Rank: rank, Hosts: hosts, Window: window, Host: new(pace.Host), Wake: local.WakeAt,
+			Place: func(h *transport.Header, n int) []byte { return e.place(h, n) }, Polling: func() bool { return true }, Unsettled: func() {}, Grew: func() {},
 		})
 		t.Cleanup(e.Transport.Close)
 		ends[rank] = e
@@ -173,6 +176,51 @@ func (e *end) send(peer int32, n int) bool {
 	return h != nil
 }
 
+func TestAWholeFrameLeavesOnlyWithRoomForAllOfIt(t *testing.T) {
+	ends, sent := connect(t, 2, 1<<20, rand.New(rand.NewPCG(1, 0))), make([]byte, longestPayload)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(sent)
+	e := ends[0]
+	e.linkTo(1)
+	if poll(ends); e.Whole(1, transport.Header{}, sent) {
+		t.Fatal("it left without a lease")
+	}
+	e.send(1, 30_000)
+	poll(ends)
+	lent := slices.Clone(sent)
+	if !e.Whole(1, transport.Header{Tag: 7}, lent) {
+		t.Fatalf("it did not leave with room for %d", e.links[1].sender.Room())
+	}
+	clear(lent)
+	for range 1000 {
+		e.Next()
+		if h, got := ends[1].Next(); h != nil {
+			if h.Tag != 7 || !bytes.Equal(got, sent) {
+				t.Errorf("%d bytes came with tag %d, or the wrong ones", len(got), h.Tag)
+			}
+			return
+		}
+	}
+	t.Error("it never came")
+}
+
+func TestOnlyPacketsThatWereLostNarrowTheWindow(t *testing.T) {
+	ends := connect(t, 2, 0, nil)
+	e := ends[0]
+	l := e.linkTo(1)
+	for _, c := range []struct {
+		resent, duplicates int
+		lost               bool
+	}{{1, 0, false}, {2, 1, false}, {2, 2, false}, {3, 2, false}, {3, 2, true}} {
+		e.path = Path{Switched: true, Resent: c.resent, Duplicates: c.duplicates}
+		if e.measure(l); l.tellsOfLoss != c.lost {
+			t.Errorf("after %+v, a loss is told: %v", c, l.tellsOfLoss)
+		}
+	}
+	if e.send(1, 8); poll(ends) != 1 || l.tellsOfLoss || ends[1].dropped != nil {
+		t.Errorf("the segment that tells of a loss did not arrive (%v)", ends[1].dropped)
+	}
+}
+
 func TestQueuedFramesShareAWrite(t *testing.T) {
 	e := connect(t, 2, 0, nil)[0]
 	for range 100 {
@@ -244,7 +292,7 @@ func TestABrokenStreamIsDropped(t *testing.T) {
 	for name, wire := range map[string][]byte{
 		"an oversized frame":       wireOf(segment{length: 100}, longestPayload+1),
 		"an oversized lent frame":  wireOf(segment{length: 100}, -1<<31),
-		"a segment past the limit": wireOf(segment{length: 1 << 31}, 0),
+		"a segment past the limit": wireOf(segment{length: 1 << 30}, 0),
 		"a segment that goes back": wireOf(segment{length: 24, start: 1<<32 - 1}, 0),
 	} {
 		e := connect(t, 2, 0, nil)[0]

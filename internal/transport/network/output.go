@@ -17,7 +17,7 @@ const (
 	longestHold = 50 * time.Microsecond
 	fullWrite   = 32 << 10
 
-	queueSize  = 2 * (frameHeaderSize + longestPayload)
+	queueSize  = 2 * (frameHeaderSize + longestQueued)
 	mostQueues = 32
 	// A bulk frame is not worth its header for less.
 	shortestBulk = 256
@@ -32,6 +32,7 @@ type output struct {
 	unwritten int  // links with something vital queued, or anything stuck
 
 	listed               []*link // with frames held, or a limit due
+	spare                []*link // takes the place of listed while that is flushed
 	published, heldSince time.Duration
 	holding, corked      bool
 	trivial              bool // the next frame
@@ -176,11 +177,13 @@ func (t *Transport) flush() {
 			t.hasty = int(min(late, 10*time.Millisecond) / time.Microsecond)
 		}
 	}
-	for _, l := range t.listed {
+	flushing := t.listed
+	t.listed, t.spare = t.spare[:0], nil
+	for _, l := range flushing {
 		l.isListed = false
 		t.push(l)
 	}
-	t.listed = t.listed[:0]
+	t.spare = flushing
 }
 
 func (l *link) ready() bool { return l.writable() && len(l.queue) > 0 && l.sender.Room() > 0 }
@@ -192,11 +195,25 @@ func (t *Transport) push(l *link) {
 	}
 	if l.writable() {
 		n := min(len(l.queue), l.sender.Room())
+		if t.yieldsToGrants(l, n) {
+			n = 0
+			t.list(l)
+		}
 		if n > 0 || l.source.Due() || l.sender.Room() == 0 && len(l.queue)+l.toLend > 0 && l.sender.MustAsk() {
 			t.write(l, n, nil)
 		}
 	}
 	t.account(l)
+}
+
+// yieldsToGrants reports whether a write should wait for the host's own link. No event says when that is over,
+// so it waits only while a caller polls, and keeps that awake.
+func (t *Transport) yieldsToGrants(l *link, n int) bool {
+	if n <= pace.ShortWrite || l.source.Unswitched || !t.config.Polling() || !t.uplink.Full(t.now()) {
+		return false
+	}
+	t.stir()
+	return true
 }
 
 // write sends a segment of n queued bytes, and perhaps a bulk frame behind them.
@@ -209,7 +226,10 @@ func (t *Transport) write(l *link, n int, bulk []byte) {
 	if l.toLend > 0 {
 		more += frameHeaderSize + l.toLend
 	}
-	t.header = segment{length: uint32(length), limit: l.source.Announce()}
+	t.header = segment{length: uint32(length), limit: l.source.Announce(), stamp: l.source.Stamp(t.now())}
+	if l.tellsOfLoss {
+		t.header.length, l.tellsOfLoss = t.header.length|resent, false
+	}
 	t.header.start, t.header.want = l.sender.Send(length, more)
 	if written := t.streams.Write(l.peer, parts); written < segmentSize+length {
 		parts = skip(parts, written)
@@ -218,7 +238,9 @@ func (t *Transport) write(l *link, n int, bulk []byte) {
 		}
 		l.stuck = slices.Concat(parts...)
 	}
-	t.parts[3] = nil
+	if t.parts[3] = nil; length > pace.ShortWrite && !l.source.Unswitched {
+		t.uplink.Wrote(l.peer, length, t.now())
+	}
 	l.wroteAtPoll, t.vain = t.polls, 0
 	if l.queue, l.vital = l.queue[n:], max(0, l.vital-n); len(l.queue) == 0 {
 		if l.queue = l.small[:0]; l.whole != nil {
@@ -276,8 +298,8 @@ func (t *Transport) Lend(peer int32, h transport.Header, bytes []byte) int {
 	l := t.linkTo(peer)
 	l.toLend = len(bytes)
 	n := l.bulkRoom(bytes)
-	if n == 0 {
-		if t.push(l); l.writable() && l.sender.Room() > 0 && l.bulkRoom(bytes) == 0 {
+	if n == 0 || t.yieldsToGrants(l, n) {
+		if t.push(l); l.writable() && len(l.queue) == 0 && l.sender.Room() > 0 && l.bulkRoom(bytes) == 0 {
 			l.sender.Forgo()
 			t.write(l, 0, nil)
 		}
@@ -310,14 +332,42 @@ func (t *Transport) Borrows(peer int32) bool { return len(t.links[peer].lent) > 
 // Cork implements transport.Network.
 func (t *Transport) Cork() { t.corked = true }
 
-// Lead implements transport.Network.
+// Lead implements transport.Network. A short part of the bytes would hide too little of the round trip.
 func (t *Transport) Lead(peer int32, h transport.Header, bytes []byte) int {
 	l := t.linkTo(peer)
-	n := l.bulkRoom(bytes)
-	if n > 0 {
+	n := min(l.bulkRoom(bytes), l.spareRoom())
+	if n < min(len(bytes), longestQueued) {
+		n = 0
+	} else {
 		t.writeBulk(l, h, bytes[:n])
-		l.stuck, l.lent = append(l.stuck, l.lent...), nil
+		l.keepLent()
 	}
 	t.push(l)
 	return n
 }
+
+// Whole implements transport.Network.
+func (t *Transport) Whole(peer int32, h transport.Header, bytes []byte) bool {
+	l := t.linkTo(peer)
+	if len(l.queue) == 0 {
+		l.sender.Lapse(t.now())
+	}
+	if !l.writable() || len(bytes) > min(longestPayload, l.spareRoom()) {
+		return false
+	}
+	t.bulk = h
+	t.bulk.Source = int32(len(bytes))
+	t.write(l, len(l.queue), bytes)
+	l.keepLent()
+	t.account(l)
+	return true
+}
+
+// spareRoom returns how many bytes could go unasked, and still leave room for the control frames that follow.
+func (l *link) spareRoom() int {
+	const controlFrames = 256
+	return l.sender.Room() - len(l.queue) - frameHeaderSize - controlFrames
+}
+
+// keepLent copies what the stream refused of the engine's bytes.
+func (l *link) keepLent() { l.stuck, l.lent = append(l.stuck, l.lent...), nil }

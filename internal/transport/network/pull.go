@@ -2,6 +2,7 @@ package network
 
 import (
 	"slices"
+	"time"
 
 	"github.com/sluice-mpi/sluice/internal/pace"
 	"github.com/sluice-mpi/sluice/internal/transport"
@@ -25,6 +26,7 @@ type puller struct {
 	pulls   []pull
 	next    int // the first of them that has bytes to ask for
 	unasked int
+	started []time.Duration // when each read that is under way did
 
 	arrived, want pace.Position
 }
@@ -53,7 +55,7 @@ type direct struct {
 func (t direct) Pull(peer int32, into []byte, from transport.Handle, frame transport.Header) {
 	l, now := t.linkTo(peer), t.now()
 	if l.puller == nil {
-		l.puller = &puller{source: t.pacer.Add(peer), sender: pace.NewSender(t.allowance(int32(t.config.Rank)))}
+		l.puller = &puller{source: t.addSource(peer), sender: pace.NewSender(t.allowance(int32(t.config.Rank)))}
 		l.puller.source.Unswitched = l.source.Unswitched
 	}
 	p := l.puller
@@ -82,6 +84,7 @@ func (t *Transport) fetch(l *link) {
 	for p.unasked > 0 && p.sender.Room() > 0 {
 		q := &p.pulls[p.next]
 		from := transport.Handle{Address: q.from.Address + uint64(q.asked), Key: q.from.Key}
+		now := t.now()
 		n := t.streams.(Memory).Fetch(l.peer, q.into[q.asked:min(len(q.into), q.asked+p.sender.Room())], from)
 		if n == 0 {
 			return
@@ -90,6 +93,7 @@ func (t *Transport) fetch(l *link) {
 			p.next++
 		}
 		_, p.want = p.sender.Send(n, p.unasked)
+		p.started = append(p.started, now)
 	}
 }
 
@@ -107,6 +111,9 @@ func (t *Transport) fetched(l *link) bool {
 		t.frame, t.payload, t.arrived = q.frame, q.into, true
 		p.pulls, p.next = slices.Delete(p.pulls, 0, 1), p.next-1
 	}
+	now, started := t.now(), p.started[0]
+	p.started = slices.Delete(p.started, 0, 1)
 	t.countPulled(l, n)
+	t.pacer.Timed(p.source, now-started, n, now)
 	return t.arrived
 }

@@ -19,7 +19,7 @@ import (
 // each direction from the public keys on their cards, and the launcher never sees it.
 
 // version changes with the format of a card or a datagram.
-const version = "sluice-ofi-1"
+const version = "sluice-ofi-2"
 
 // A card tells how to reach a rank.
 type card struct {

@@ -178,11 +178,17 @@ func (s *Streams) complete(c Completion) {
 	}
 }
 
-// Path implements network.Streams. No provider tells of the round trip.
-func (s *Streams) Path(rank int32) (delay time.Duration, switched bool) {
+// Path implements network.Streams. No provider tells of round trips or losses.
+func (s *Streams) Path(rank int32) network.Path {
 	c := s.peers[rank].contact
-	return 0, c.host != s.own.host || c.ip != s.own.ip
+	return network.Path{Switched: c.host != s.own.host || c.ip != s.own.ip}
 }
+
+// Queued implements network.Streams. An adapter serves its peers in turn, so a grant waits behind no long queue.
+func (s *Streams) Queued(int32) bool { return false }
+
+// Waited implements network.Streams. No provider tells when a datagram arrived.
+func (s *Streams) Waited() time.Duration { return 0 }
 
 // Drop implements network.Streams.
 func (s *Streams) Drop(rank int32, why error) { s.lose(s.peers[rank], "lost the connection to", why) }

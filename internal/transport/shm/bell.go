@@ -64,9 +64,12 @@ func (t *Transport) Sleep(who transport.Sleeper) {
 func (t *Transport) Rouse(who transport.Sleeper) { t.rouse(t.rank, who) }
 
 // Wake implements transport.Host.
-func (t *Transport) Wake(jobRank int32) {
-	if p := t.byJobRank[jobRank]; p.entry.bell.ringsAt(transport.OnAnything) {
-		t.ring(p.rank, transport.OnAnything)
+func (t *Transport) Wake(jobRank int32) { t.WakeAt(jobRank, transport.OnAnything) }
+
+// WakeAt rings a peer as a frame would that needs the level.
+func (t *Transport) WakeAt(jobRank int32, level transport.Alertness) {
+	if p := t.byJobRank[jobRank]; p.entry.bell.ringsAt(level) {
+		t.ring(p.rank, level)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/pace"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
@@ -31,8 +32,8 @@ type entry struct {
 
 // header is what the ranks of a host have in common.
 type header struct {
-	receivers atomic.Int32
-	cores     [maxCores / 64]atomic.Uint64
+	cores  [maxCores / 64]atomic.Uint64
+	pacing pace.Host
 }
 
 const maxCores = 8192
@@ -182,8 +183,8 @@ func (t *Transport) Presence(jobRank int32) *atomic.Uint32 {
 	return &t.byJobRank[jobRank].entry.presence
 }
 
-// Receivers returns the word in which the host's ranks count those of them that receive from the network.
-func (s *Segment) Receivers() *atomic.Int32 { return &s.header.receivers }
+// Pacing returns the state through which the host's ranks share its link to the network.
+func (s *Segment) Pacing() *pace.Host { return &s.header.pacing }
 
 // AddCores adds CPUs to the host's tally of those on which its ranks may run.
 func (s *Segment) AddCores(cpus []int) {

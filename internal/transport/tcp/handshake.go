@@ -23,7 +23,7 @@ import (
 //  4. The lower rank says whether to keep the connection. It keeps the first, so both may dial at once.
 
 // magic changes with the format of anything that follows it on a connection.
-const magic = "sluice\x00\x01"
+const magic = "sluice\x00\x02"
 
 const (
 	nonceSize = 16

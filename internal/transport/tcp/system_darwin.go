@@ -4,9 +4,10 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sluice-mpi/sluice/internal/transport/network"
 )
 
 const keepIdle = unix.TCP_KEEPALIVE
@@ -38,16 +39,18 @@ func bindSource(fd int, source unix.Sockaddr) error { return unix.Bind(fd, sourc
 
 func tuneForSystem(fd int) { _ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_NOSIGPIPE, 1) }
 
-// leastRoundTrip is unknown: the system keeps only a smoothed one, in milliseconds.
-func leastRoundTrip(int) time.Duration { return 0 }
+// switchedPath knows no round trip: the system keeps only a smoothed one, in milliseconds.
+func switchedPath(int) network.Path { return network.Path{Switched: true} }
+
+func hasPacketsQueued(int) bool { return false }
 
 func stackID() string {
 	id, _ := unix.Sysctl("kern.bootsessionuuid")
 	return id
 }
 
-func (*Streams) receive(fd int, first, second []byte) (int, error) {
-	return unix.Readv(fd, [][]byte{first, second})
+func (*Streams) receive(p *peer, first, second []byte) (int, error) {
+	return unix.Readv(p.descriptor(), [][]byte{first, second})
 }
 
 func (*Streams) send(fd int, parts [][]byte) (int, error) { return unix.Writev(fd, parts) }

@@ -58,6 +58,7 @@ type Streams struct {
 	streak  int   // of such reads
 	guesses int
 	buffers [4]unix.Iovec
+	arrived int64 // when the last byte that was read reached this host, in nanoseconds since 1970, or zero
 }
 
 type peer struct {
@@ -153,7 +154,7 @@ func (s *Streams) Read(rank int32, first, second []byte) int {
 	if p.lost.Load() {
 		return 0
 	}
-	n, err := s.receive(p.descriptor(), first, second)
+	n, err := s.receive(p, first, second)
 	if n > 0 {
 		if s.streak++; rank != s.last {
 			s.last, s.streak = rank, 1
@@ -206,11 +207,22 @@ func (s *Streams) lose(rank int32, what, why error) {
 }
 
 // Path implements network.Streams.
-func (s *Streams) Path(rank int32) (delay time.Duration, switched bool) {
+func (s *Streams) Path(rank int32) network.Path {
 	if p := &s.peers[rank]; !p.loopback {
-		return leastRoundTrip(p.descriptor()), true
+		return switchedPath(p.descriptor())
 	}
-	return 0, false
+	return network.Path{}
+}
+
+// Queued implements network.Streams.
+func (s *Streams) Queued(rank int32) bool { return hasPacketsQueued(s.peers[rank].descriptor()) }
+
+// Waited implements network.Streams.
+func (s *Streams) Waited() time.Duration {
+	if s.arrived == 0 {
+		return 0
+	}
+	return max(0, time.Duration(time.Now().UnixNano()-s.arrived))
 }
 
 // Watch implements network.Streams.

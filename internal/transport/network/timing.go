@@ -1,0 +1,49 @@
+package network
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// timing is what a link keeps to tell the pacer of the network's state.
+type timing struct {
+	segmentLength uint32 // of the current segment, when none of it had arrived
+	resent, lost  int    // packets
+	inDoubt       bool   // some were sent again that are not yet known as lost or as duplicates
+	measured      time.Duration
+	tellsOfLoss   bool // in its next segment
+}
+
+// hostClock returns a clock on which the processes of a host agree.
+func hostClock() func() time.Duration {
+	var system unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &system) // every system has this one
+	start := time.Now()
+	return func() time.Duration { return time.Duration(system.Nano()) + time.Since(start) }
+}
+
+// measure asks the system about a link's path.
+func (t *Transport) measure(l *link) {
+	path := t.streams.Path(l.peer)
+	t.pacer.Measured(l.source, path.LeastRoundTrip)
+	l.source.Unswitched = !path.Switched
+	// A packet that was only late is known as a duplicate one round trip after it was sent again.
+	if lost := l.resent - path.Duplicates; lost > l.lost {
+		l.lost, l.tellsOfLoss = lost, true
+	}
+	l.resent, l.inDoubt = path.Resent, path.Resent-path.Duplicates > l.lost
+}
+
+// timeRoundTrip follows the last bytes of a read that emptied the stream. Only their time of arrival is known,
+// since the system merges packets that wait.
+func (t *Transport) timeRoundTrip(l *link, now time.Duration) {
+	roundTrip := l.source.RoundTrip(l.segment.stamp, t.lastArrival)
+	t.lastArrival = 0
+	const rarely = 10 * time.Millisecond
+	suspect := t.pacer.Timed(l.source, roundTrip, int(l.segmentLength-l.segment.length), now)
+	if (suspect || l.inDoubt) && now-l.measured > rarely+2*roundTrip {
+		l.measured = now
+		t.measure(l)
+	}
+}
