@@ -73,6 +73,14 @@ func (f *Flow) AdmitsShort(peer int32) bool {
 	return o.backlog.Head == 0 && o.credit >= EnvelopeCost
 }
 
+// Spare returns the cost of a message above the eager limit if it could go eagerly now all the same, or else zero.
+func (f *Flow) Spare(peer int32, payload int) int64 {
+	if o, cost := &f.to[peer], Cost(payload); o.backlog.Head == 0 && o.credit-cost >= o.window/4 {
+		return cost
+	}
+	return 0
+}
+
 // Spend takes the cost of a message that Admit let through.
 func (f *Flow) Spend(peer int32, cost int64) { f.to[peer].credit -= cost }
 

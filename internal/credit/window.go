@@ -3,6 +3,9 @@ package credit
 // windows divides a receiver's budget. Half of it is spread evenly as base windows, which senders assume
 // without being told. The rest is a pool that follows the senders that run short.
 type windows struct {
+	// EagerCost is the cost of a message at the eager limit. Only Spare lets a longer one go.
+	EagerCost int64
+
 	base           int64
 	shared, unlent int64 // the pool, and the part of it that is in no window
 	borrowers      int64 // senders whose window is above the base
@@ -13,7 +16,7 @@ type windows struct {
 func newWindows(ranks int, budget int64) windows {
 	base := budget / 2 / int64(ranks) / EnvelopeCost * EnvelopeCost
 	shared := budget - base*int64(ranks)
-	return windows{base: base, shared: shared, unlent: shared}
+	return windows{EagerCost: budget, base: base, shared: shared, unlent: shared}
 }
 
 // Held returns the cost of the messages that have arrived and are not matched, now and at its peak.
@@ -45,13 +48,20 @@ func (w *windows) resize(in *inbound, growth int64) {
 	}
 }
 
-// Release frees the credit of a matched message. It goes back in batches of a quarter of the window.
+// Release frees the credit of a matched message. It goes back in batches of a quarter of the window, or of half
+// after a message above EagerCost, which gives Repay its chance.
 func (f *Flow) Release(peer int32, cost int64) {
 	in := &f.from[peer]
-	if in.owed += cost; in.owed >= in.window/4 {
+	if in.owed += cost; in.owed >= in.window/4 && (cost <= f.EagerCost || in.owed >= in.window/2) {
 		f.refund(peer)
 	}
 }
+
+// Owes reports whether a peer is owed enough credit to send along with a message.
+func (f *Flow) Owes(peer int32) bool { return f.from[peer].owed > f.from[peer].window/8 }
+
+// Repay grants a peer what it is owed.
+func (f *Flow) Repay(peer int32) { f.refund(peer) }
 
 // refund grants what is owed, less what the window has above twice its fair share.
 func (f *Flow) refund(peer int32) {

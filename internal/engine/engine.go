@@ -121,6 +121,7 @@ func (e *Engine) Connect(t transport.Transport, host transport.Host) {
 	e.transport, e.host = t, host
 	e.network, _ = t.(transport.Network)
 	e.eagerLimit = min(e.config.Settings.EagerLimit, t.MaxPayload())
+	e.flow.EagerCost = credit.Cost(e.eagerLimit)
 	e.startTransfers()
 	e.startProgress()
 }

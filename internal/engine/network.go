@@ -3,6 +3,7 @@ package engine
 import (
 	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/credit"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/slab"
 	"github.com/sluice-mpi/sluice/internal/transport"
@@ -27,6 +28,31 @@ func (e *Engine) lend(id slab.ID, r *record, from, to int64) int64 {
 		e.frames++
 	}
 	return int64(n)
+}
+
+// sendWhole sends a message of up to four times the eager limit eagerly, if it can leave at once, and reports whether
+// it did. A rendezvous would take three writes, and between hosts each costs more than a copy of such a message.
+func (e *Engine) sendWhole(id slab.ID, r *record) bool {
+	peer := r.Source
+	if limit := int64(e.eagerLimit); r.size <= limit || r.size > 4*limit || !e.lendable(id, r) || e.pullable(id, r, r.size) {
+		return false
+	}
+	cost := e.flow.Spare(peer, int(r.size))
+	if cost == 0 || e.peers[peer].notes.Head != 0 {
+		return false
+	}
+	if e.flow.Owes(peer) {
+		e.network.Cork()
+		e.flow.Repay(peer)
+	}
+	h := transport.Header{Kind: frameEager, Context: r.Context, Tag: r.Tag, Rank: r.rank, ID: id}
+	if e.peers[peer].notes.Head != 0 || !e.network.Whole(peer, h, e.buffer(id, r).Contiguous()) {
+		return false
+	}
+	e.frames++
+	e.flow.Spend(peer, cost)
+	e.settle(id, r, credit.Eager)
+	return true
 }
 
 // leadOverNetwork sends as much as needs no grant. So a lead that is dropped wastes only what a link has to spare.

@@ -153,6 +153,9 @@ func (e *Engine) startSend(key match.Key, c *Context, buf datatype.Buffer, mode 
 	e.setBuffer(id, r, buf)
 	q := e.handle(id, r)
 	e.pending++
+	if e.network != nil && mode == Standard && e.sendWhole(id, r) {
+		return q
+	}
 	dest := key.Source
 	form, cost := e.flow.Admit(dest, e.eagerPayload(buf.Len))
 	leads := form == credit.Envelope && e.prepareLead(id, r)

@@ -1,6 +1,8 @@
 package job
 
 import (
+	"bytes"
+	"fmt"
 	"sync"
 	"testing"
 
@@ -47,4 +49,33 @@ func TestARankConnectsOnlyToItsRemoteNeighbours(t *testing.T) {
 		}
 	}
 	each(func(_ int, m *Member) error { return m.Finalize() })
+}
+
+// Each rank swaps with one of the other host. The first round opens the connection, and earns the room.
+func TestUpToFourEagerLimitsGoWholeBetweenHosts(t *testing.T) {
+	const rounds = 4
+	settings := params.Default()
+	for size, eager := range map[int]bool{settings.EagerLimit + 1: true, 4 * settings.EagerLimit: true, 4*settings.EagerLimit + 1: false} {
+		members, err := Spread([]int{0, 0, 1, 1}, settings)
+		if err != nil {
+			t.Fatal(err)
+		}
+		each(t, members, func(m *Member) error {
+			e, in := m.Engine, make([]byte, size)
+			peer, before := e.Rank()^2, e.Stats().Eager.Bytes
+			for round := range rounds {
+				out := bytes.Repeat([]byte{byte(round + e.Rank())}, size)
+				if _, err := e.Sendrecv(world(e), datatype.Bytes(out), peer, 0, datatype.Bytes(in), peer, 0); err != nil {
+					return err
+				}
+				if bytes.Count(in, []byte{byte(round + peer)}) != size {
+					return fmt.Errorf("wrong bytes in round %d", round)
+				}
+			}
+			if got := e.Stats().Eager.Bytes - before; eager != (got >= int64(size)*(rounds-2)) {
+				return fmt.Errorf("%d bytes went eagerly in %d messages of %d", got, rounds, size)
+			}
+			return nil
+		})
+	}
 }
