@@ -22,7 +22,7 @@ $(BUILD)/sluice:
 $(BUILD)/sluice-ofi:
 	CGO_ENABLED=0 $(GO) build -buildvcs=false -tags ofi -o $@ ./cmd/sluice
 
-$(BUILD)/audit.so: install/audit.c install/lines.c
+$(BUILD)/audit.so: install/audit.c install/lines.c install/static_tls.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -std=gnu11 -Wall -Wextra -fPIC -shared $^ $(LDFLAGS) -ldl -o $@
 

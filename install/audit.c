@@ -1,6 +1,8 @@
 /* The loader's auditor; see rtld-audit(7). It answers a search for an MPI library with the link of that name
  * in its own folder. That comes before any RPATH, and loads nothing into a process that asks for no MPI. */
 #define _GNU_SOURCE
+#include "audit.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -36,7 +38,8 @@ static int is_open_mpi(const char *name) {
 
 /* Open MPI cannot join a job over PMI-1, so several ranks would each run as a job of one. */
 unsigned la_objopen(struct link_map *map, Lmid_t space, uintptr_t *cookie) {
-    (void)space, (void)cookie;
+    (void)cookie;
+    if (space == LM_ID_BASE) make_room_for_storage(map);
     if (!is_open_mpi(basename(map->l_name))) return 0;
     dprintf(STDERR_FILENO, "sluice: this program has loaded Open MPI (%s), whose own ABI Sluice does not offer; "
                            "rebuild it with Sluice's mpicc, or against MPICH\n", map->l_name);

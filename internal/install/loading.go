@@ -10,7 +10,8 @@ import (
 )
 
 // With an auditor, glibc sizes static thread-local storage before it has seen the program's libraries,
-// and by default leaves too little for such as jemalloc. Much more would not fit the smallest stacks.
+// and by default leaves too little for such as jemalloc. Much more would not fit the smallest stacks, so the
+// auditor raises it only for a program that needs it: see install/static_tls.c.
 const (
 	tlsTunable = "glibc.rtld.optional_static_tls"
 	tlsReserve = "8192"
