@@ -47,6 +47,7 @@ func (l *pmiLauncher) greet(job *Job) (err error) {
 		return err
 	}
 	job.Native = l.client.Native()
+	l.socket.oneAtATime = !job.Native
 	if job.App, err = l.client.App(); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +16,10 @@ import (
 type socket struct {
 	file    *os.File
 	writing sync.Mutex // keeps a line whole
+
+	// oneAtATime holds a line back until the last has been read. Slurm takes all that one read returns for one
+	// request, and a barrier has no prompt reply to show that it was read.
+	oneAtATime bool
 }
 
 // claimSocket takes the inherited descriptor that number names, and hides it from children.
@@ -47,6 +52,9 @@ func (s *socket) Write(p []byte) (int, error) {
 	if s.file.Fd() == ^uintptr(0) {
 		return 0, io.ErrClosedPipe
 	}
+	for s.oneAtATime && s.unread() {
+		time.Sleep(time.Millisecond)
+	}
 	sent := 0
 	for sent < len(p) {
 		n, err := unix.SendmsgN(int(s.file.Fd()), p[sent:], nil, nil, unix.MSG_NOSIGNAL)
@@ -56,6 +64,11 @@ func (s *socket) Write(p []byte) (int, error) {
 		sent += n
 	}
 	return sent, nil
+}
+
+func (s *socket) unread() bool {
+	count, err := unix.IoctlGetInt(int(s.file.Fd()), unix.TIOCOUTQ)
+	return err == nil && count > 0
 }
 
 func (s *socket) Close() error {

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 // ErrRefused is the launcher's "no": to Get, it means that there is no such key.
@@ -19,6 +18,8 @@ var ErrRefused = errors.New("the launcher refused")
 
 // Slurm cuts a request near 1,024 bytes and then hangs, although it advertises values of that length.
 const safeValueLength = 512
+
+const greeting, farewell = "init pmi_version=1 pmi_subversion=1", "finalize"
 
 // A Client is one rank's end of the protocol. It is safe from any goroutine.
 type Client struct {
@@ -28,7 +29,7 @@ type Client struct {
 
 	mu     sync.Mutex  // held from a request to its reply, but for a barrier only while it is sent
 	shared sync.Locker // held likewise, if another client uses the connection too
-	quiet  time.Time   // when the next request may be sent
+	left   bool        // between Finalize and Greet, when a request would end the job
 
 	// A request may be answered while a barrier waits. Whoever takes the scanner reads for both.
 	scanner        chan *bufio.Scanner
@@ -40,9 +41,6 @@ type mailbox struct {
 	awaited atomic.Bool
 	line    chan string
 }
-
-// Slurm takes all that one read returns for one request. A barrier has no prompt reply to show that it was read.
-const barrierGap = 100 * time.Millisecond
 
 // Connect greets the launcher on conn, whose Write must keep concurrent lines whole.
 func Connect(conn io.ReadWriter) (*Client, error) {
@@ -59,7 +57,7 @@ func (c *Client) Share(lock sync.Locker) { c.shared = lock }
 
 // Greet joins the job. A Server lets a rank do so again after Finalize.
 func (c *Client) Greet() error {
-	if _, err := c.call("init pmi_version=1 pmi_subversion=1", "response_to_init"); err != nil {
+	if _, err := c.call(greeting, "response_to_init"); err != nil {
 		return err
 	}
 	maxes, err := c.call("get_maxes", "maxes")
@@ -113,9 +111,6 @@ func (c *Client) Barrier() error {
 	c.shared.Lock()
 	c.barrier.awaited.Store(true)
 	err := c.send("barrier_in")
-	if !c.Native() {
-		c.quiet = time.Now().Add(barrierGap)
-	}
 	c.shared.Unlock()
 	c.mu.Unlock()
 	if err == nil {
@@ -126,7 +121,7 @@ func (c *Client) Barrier() error {
 
 // Finalize tells the launcher that this rank may now exit.
 func (c *Client) Finalize() error {
-	_, err := c.call("finalize", "finalize_ack")
+	_, err := c.call(farewell, "finalize_ack")
 	return err
 }
 
@@ -150,9 +145,10 @@ func (c *Client) send(request string) error {
 func (c *Client) call(request, expected string) (message, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.barrier.awaited.Load() {
-		time.Sleep(time.Until(c.quiet))
+	if c.left && request != greeting {
+		return nil, errors.New("this rank has left the job")
 	}
+	c.left = request == farewell
 	c.shared.Lock()
 	defer c.shared.Unlock()
 	c.other.awaited.Store(true)

@@ -2,6 +2,7 @@ package pmi
 
 import (
 	"bufio"
+	"errors"
 	"net"
 	"testing"
 )
@@ -45,7 +46,11 @@ func TestGetWorksWhileABarrierWaits(t *testing.T) {
 			t.Fatalf("get %d: %q, %v", i, value, err)
 		}
 	}
-	if err := <-passed; err != nil {
+	if err := errors.Join(<-passed, client.Finalize()); err != nil {
 		t.Error(err)
+	}
+	// A connection may still arrive, and the server would end the job for the question who is dialling.
+	if _, err := client.Get("key"); err == nil {
+		t.Error("a get was sent after Finalize")
 	}
 }
