@@ -30,13 +30,15 @@ $(CAPI)/generated: $(filter capi/internal/%,$(capi_go))
 $(CAPI_HEADERS) $(CAPI)/calls.c: $(CAPI)/generated ;
 
 # The core is linked here, not by Go, so that its C files can reach into the runtime: see core/signals.c.
+# Go and objcopy pass over a setting or a symbol that a runtime lacks, hence the grep and -z defs.
 $(CAPI)/lib/libsluice-core.so: $(CAPI)/generated $(capi_go) capi/capi.mk
+	@$(GO) doc runtime | grep -q gcshrinkstackoff || { echo "the C library needs a Go that has GODEBUG=gcshrinkstackoff" >&2; exit 1; }
 	CGO_ENABLED=1 $(GO) build -buildmode=c-archive -buildvcs=false -tags sluicecore -overlay $(CAPI)/overlay.json \
 	    -ldflags '-w -checklinkname=0 -X runtime.godebugDefault=$(capi_runtime)' -o $(CAPI)/core.a ./capi/core
-	$(OBJCOPY) $(addprefix --globalize-symbol=runtime.,sigtable text etext) $(CAPI)/core.a $(CAPI)/core-global.a
+	$(OBJCOPY) $(addprefix --globalize-symbol=runtime.,sigtable text etext godebugDefault) $(CAPI)/core.a $(CAPI)/core-global.a
 	@mkdir -p $(@D)
 	$(CC) -shared -Wl,--whole-archive $(CAPI)/core-global.a -Wl,--no-whole-archive $(LDFLAGS) -pthread -ldl -lm \
-	    -Wl,--wrap=pthread_create,--wrap=sigaction,--version-script=capi/core/exports.map,-z,relro,-z,now,-z,nodelete -o $@
+	    -Wl,--wrap=pthread_create,--wrap=sigaction,--wrap=x_cgo_getstackbound,--version-script=capi/core/exports.map,-z,defs,-z,relro,-z,now,-z,nodelete -o $@
 
 $(CAPI)/lib/libmpi_abi.so.1: capi_abi := -DMPI_ABI
 $(CAPI)/lib/libmpi.so.12 $(CAPI)/lib/libmpi_abi.so.1: $(CAPI)/calls.c $(CAPI_HEADERS) $(wildcard capi/shim/*) capi/core/bridge.h

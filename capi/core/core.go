@@ -61,11 +61,12 @@ var most struct {
 // A thread keeps its goroutine, and its P too while it is back in C. So there must be a P for each, one for
 // the engine's helper and one for timers, or a call would wait until the runtime took one back.
 //
-// The program's signal handlers run on the goroutine's stack. Go rounds the reservation up to 8 MiB, like a thread's.
-//
 //export sluice_core_attach
 func sluice_core_attach(threads int) {
-	thread.ReserveStack[[3 << 20]byte]()
+	reserveForHandlers()
+	// From now on the runtime has one of its own threads create any other. That calls malloc, whose lock
+	// this thread holds if it finalizes in a signal handler that interrupted it.
+	runtime.LockOSThread()
 	debug.SetPanicOnFault(true)
 	face.ThreadAttached(threads)
 	most.Lock()
@@ -73,6 +74,19 @@ func sluice_core_attach(threads int) {
 	if threads > most.threads {
 		most.threads = threads
 		runtime.GOMAXPROCS(threads + 2)
+	}
+}
+
+// reserveForHandlers gives the program's signal handlers, which run on the goroutine's stack, as much room as the
+// thread's own stack would, up to 8 MiB. Go rounds the reservations up to 512 KiB, 4 MiB and 8 MiB.
+func reserveForHandlers() {
+	switch size := C.sluice_stack_size(); {
+	case size <= 256<<10:
+		thread.ReserveStack[[192 << 10]byte]()
+	case size <= 2<<20:
+		thread.ReserveStack[[1536 << 10]byte]()
+	default:
+		thread.ReserveStack[[3 << 20]byte]()
 	}
 }
 

@@ -10,6 +10,9 @@ extern const struct sluice_host *sluice_host;
 /* Comes before the runtime's first thread. */
 void sluice_keep_signals_from_go(void);
 
+/* That of the calling thread, or the largest number if it is unknown. */
+uintptr_t sluice_stack_size(void);
+
 struct sluice_write {
     intptr_t descriptor;
     const char *bytes;

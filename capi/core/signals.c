@@ -1,7 +1,7 @@
 //go:build sluicecore
 
 /* The process's signals belong to the program. The runtime installs no handler, and its threads block all that they can.
- * capi.mk makes three of the runtime's symbols visible to this file. */
+ * capi.mk makes four of the runtime's symbols visible to this file. */
 #include "runtime.h"
 
 #include <dlfcn.h>
@@ -16,9 +16,14 @@ extern struct {
     const char *name;
     intptr_t name_length;
 } go_signals[NSIG] __asm__("runtime.sigtable");
+extern const struct {
+    const char *text;
+    size_t length;
+} go_settings __asm__("runtime.godebugDefault");
 extern const char go_text[] __asm__("runtime.text"), go_text_end[] __asm__("runtime.etext");
 
 enum {
+    GO_NOTIFIES = 1 << 0,
     GO_UNBLOCKS = 1 << 7, /* the runtime's _SigUnblock: on every thread, whatever mask that has inherited */
     GLIBC_CANCEL = 32,
     GLIBC_SETXID = 33,
@@ -72,9 +77,15 @@ static bool is_default(const struct sigaction *action) {
     return action->sa_handler == SIG_DFL || (dladdr((void *)action->sa_handler, &owner) && strstr(owner.dli_fname, "libgfortran"));
 }
 
+/* The flags come first: in a table of another layout, the name is no pointer. */
+static bool runtime_is_known(void) {
+    return go_signals[SIGPROF].flags == (GO_NOTIFIES | GO_UNBLOCKS) && strncmp(go_signals[SIGPROF].name, "SIGPROF", strlen("SIGPROF")) == 0 &&
+           memmem(go_settings.text, go_settings.length, "gcshrinkstackoff=1", strlen("gcshrinkstackoff=1")) &&
+           actions_for(SIGSEGV)->go.sa_handler != SIG_DFL; /* its sigaction came through the stub */
+}
+
 void sluice_keep_signals_from_go(void) {
-    if (strncmp(go_signals[SIGPROF].name, "SIGPROF", strlen("SIGPROF")) != 0 || !(go_signals[SIGPROF].flags & GO_UNBLOCKS))
-        sluice_host->fail("the library was built with a version of Go whose table of signals it does not know");
+    if (!runtime_is_known()) sluice_host->fail("the library was built with a version of Go whose handling of signals it does not know");
     for (int number = 1; number < NSIG; number++) {
         if (is_fault(number)) {
             struct sigaction *program = &actions_for(number)->program;

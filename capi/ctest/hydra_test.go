@@ -20,6 +20,7 @@ func TestEndingsUnderHydra(t *testing.T) {
 	}{
 		{lifetime, "sessions", "ok\n", 0},
 		{lifetime, "abrupt", "ok\n", 0},
+		{lifetime, "abrupt-sessions", "ok\n", 0},
 		{lifetime, "pipe", "ok\n", 0},
 		{endings, "exit recv compute finalize", strings.Repeat("finalized\n", 3), 0},
 		{endings, "linger recv", strings.Repeat("finalized\n", 3), 0},

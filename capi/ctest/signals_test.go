@@ -16,7 +16,7 @@ func TestSignalsBelongToTheProgram(t *testing.T) {
 	mustRun(t, "cc", "testdata/loader.c", "-o", loader, "-ldl")
 	mustRun(t, "cc", "-shared", "-fPIC", "-DMPI_ABI", "-I", filepath.Join(built, "include"), "testdata/signals.c", "-o", library,
 		filepath.Join(lib, "libmpi_abi.so.1"), "-Wl,-rpath,"+lib, "-pthread", "-lm")
-	for _, scenario := range strings.Fields("deep profiled threads defaults handlers waited blocked faults traps") {
+	for _, scenario := range strings.Fields("deep profiled threads defaults handlers waited blocked faults file-faults small-stacks contexts traps") {
 		for route, command := range map[string][]string{"linked": {program, scenario}, "loaded": {loader, library, scenario}} {
 			t.Run(scenario+"/"+route, func(t *testing.T) {
 				if output, status := launch(t, "2", command...); status != 0 || output != "ok\n" {
@@ -44,6 +44,8 @@ func TestEndingInASignalHandler(t *testing.T) {
 		{"abort malloc", "shm", 59, aborted},
 		{"abort wild late", "shm", 59, aborted},
 		{"exit recv poll garbage callback", "shm", 0, ""},
+		{"exit malloc", "shm", 0, ""},
+		{"exit malloc", "tcp", 0, ""},
 		{"exit reduce", "tcp", 0, ""},
 		{"exit recv compute finalize late", "shm", 0, ""},
 		{"exit compute recv finalize late", "tcp", 0, ""},
@@ -75,13 +77,26 @@ func TestEndingInASignalHandler(t *testing.T) {
 	})
 }
 
+// A program may install its handler of SIGSEGV over the library's, and pass faults on to that.
+func TestAChainedFaultEndsTheJob(t *testing.T) {
+	program := abis[0].compile(t, "testdata/chained_faults.c")
+	for arguments, says := range map[string]string{
+		"call buffer": "invalid buffer", "call own": "SIGSEGV", "raise buffer": "SIGSEGV", "raise own": "SIGSEGV",
+	} {
+		output, status := launch(t, "1", "sh", "-c", `ulimit -c 0; exec "$0" `+arguments, program)
+		if rest, caught := strings.CutPrefix(output, "caught\n"); status == 0 || !caught || !isOneLineWith(rest, says) {
+			t.Errorf("%s: status %d:\n%s", arguments, status, output)
+		}
+	}
+}
+
 func isOneLineWith(output, words string) bool {
 	return strings.Count(output, "\n") == 1 && strings.Contains(output, words)
 }
 
 func TestLifetime(t *testing.T) {
 	program := abis[0].compile(t, "testdata/lifetime.c")
-	for _, scenario := range strings.Fields("main-ends-first worker-ends-last finalize-at-exit sessions abrupt no-files") {
+	for _, scenario := range strings.Fields("main-ends-first worker-ends-last finalize-at-exit sessions abrupt abrupt-sessions no-files") {
 		t.Run(scenario, func(t *testing.T) {
 			if output, status := launch(t, "3", program, scenario); status != 0 || output != "ok\n" {
 				t.Errorf("status %d:\n%s", status, output)

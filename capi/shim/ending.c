@@ -9,7 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -54,6 +56,11 @@ static void take_socket(void) {
     PUBLISH(ending->socket_user, SLUICE_C);
 }
 
+/* Slurm takes all that one read returns for one request, and a barrier has no prompt reply to show that it was read. */
+static void await_reading(void) {
+    for (int ms = 0, unread; ms < 2000 && !ending->native && ioctl(ending->socket, TIOCOUTQ, &unread) == 0 && unread > 0; ms++) poll(NULL, 0, 1);
+}
+
 static bool tell(int socket, const char *line) {
     ssize_t sent;
     while ((sent = send(socket, line, strlen(line), MSG_NOSIGNAL)) < 0 && errno == EINTR) continue;
@@ -77,6 +84,7 @@ static bool tell_launcher(void) {
     for (const char *c = verdict.reason; ending->native && *c; c++) length += sprintf(line + length, "%%%02X", (unsigned char)*c);
     strcpy(line + length, "\n");
     take_socket();
+    await_reading();
     dismiss_sentry();
     return tell(ending->socket, line);
 }
@@ -197,10 +205,16 @@ void sluice_leave_job(void) {
 }
 
 static int exit_status;
+static pid_t process; /* which a child of vfork is not */
 
 static void note_exit(int status, void *unused) { (void)unused, exit_status = status; }
 
-void sluice_watch_exit(void) { on_exit(note_exit, NULL); }
+void sluice_watch_exit(void) { process = getpid(), on_exit(note_exit, NULL); }
+
+static void leave(void) {
+    if (sluice_within_call()) sluice_leave_job();
+    else if (LOAD(sluice_shared.finalize_at_exit)) sluice_leave_in_core();
+}
 
 /* Sessions may follow one another, so a process that used them leaves its job only as it exits: after all of
  * the program's exit handlers, one of which may finalize the last session. And a signal handler may call exit
@@ -209,6 +223,13 @@ __attribute__((destructor)) static void leave_at_exit(void) {
     bool due = LOAD(sluice_shared.finalize_at_exit) ? exit_status == 0 : LOAD(sluice_shared.finalized) && !LOAD(sluice_shared.running);
     if (!due || !in_job()) return;
     fflush(stdout);
-    if (sluice_within_call()) sluice_leave_job();
-    else if (LOAD(sluice_shared.finalize_at_exit)) sluice_leave_in_core();
+    leave();
 }
+
+/* These run no destructor, so they stand in front of libc's. */
+void _exit(int status) {
+    if (status == 0 && LOAD(sluice_shared.finalize_at_exit) && in_job() && !sluice_job_is_ending() && getpid() == process) leave();
+    for (;;) syscall(SYS_exit_group, status);
+}
+
+void _Exit(int status) { _exit(status); }

@@ -6,6 +6,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/engine"
 	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/thread"
 )
 
 // A Place says where an access starts.
@@ -70,6 +71,7 @@ func (f *File) Start(a Access) (engine.Request, error) {
 			f.workers <- struct{}{}
 			defer func() { <-f.workers }()
 		}
+		thread.ExpectFaults() // not before its turn, since that takes a large stack
 		moved, _, err := t.run()
 		return moved, err
 	})

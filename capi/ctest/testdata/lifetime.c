@@ -79,9 +79,11 @@ int main(int argc, char **argv) {
     MPI_Finalize();
     if (!strcmp(scenario, "pipe")) CHECK(close(ends[1]) == 0 && read(ends[0], &other, 1) == 0); /* nobody else holds it open */
     if (!strcmp(scenario, "worker-ends-last")) pthread_create(&other, NULL, outlive_main, NULL), pthread_exit(NULL);
-    if (!strcmp(scenario, "sessions")) sessions();
-    if (!strcmp(scenario, "abrupt") && rank == 0) poll(NULL, 0, 100); /* the others have gone by then */
+    if (strstr(scenario, "sessions")) sessions();
+    if (!strcmp(scenario, "abrupt-sessions") && vfork() == 0) _exit(0); /* which must not leave for its parent */
+    if (!strcmp(scenario, "abrupt-sessions")) sessions();
+    if (strstr(scenario, "abrupt") && rank == 0) poll(NULL, 0, 100); /* the others have gone by then */
     say_ok();
-    if (!strcmp(scenario, "abrupt")) fflush(stdout), _exit(0);
+    if (strstr(scenario, "abrupt")) fflush(stdout), _exit(0);
     return 0;
 }

@@ -10,6 +10,7 @@
 #include <sys/signalfd.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -77,15 +78,39 @@ static void *churn_with_signals(void *rounds) {
     return churn(rounds);
 }
 
-static void handlers_on_threads(void) {
+static void handlers_on_threads(size_t stack_bytes) {
     pthread_t threads[3];
+    pthread_attr_t attributes;
     sigset_t all;
     start();
     sigfillset(&all), pthread_sigmask(SIG_SETMASK, &all, NULL);
     signal(SIGALRM, greedy), every(ITIMER_REAL, 200);
-    for (int i = 0; i < 3; i++) CHECK(pthread_create(&threads[i], NULL, churn_with_signals, (void *)100) == 0);
+    pthread_attr_init(&attributes), pthread_attr_setstacksize(&attributes, stack_bytes);
+    for (int i = 0; i < 3; i++) CHECK(pthread_create(&threads[i], &attributes, churn_with_signals, (void *)100) == 0);
     for (int i = 0; i < 3; i++) pthread_join(threads[i], NULL);
     CHECK(strays == 0);
+}
+
+static long reads_so_far(void) {
+    long reads = -1;
+    FILE *counters = fopen("/proc/thread-self/io", "r");
+    CHECK(counters && fscanf(counters, "rchar: %*d wchar: %*d syscr: %ld", &reads) == 1 && fclose(counters) == 0);
+    return reads;
+}
+
+static void churn_in_context(void) { churn((void *)20); }
+
+/* Asked for the main thread's stack, glibc reads /proc, which must not happen in every call. */
+static void user_level_thread(void) {
+    static char stack[1 << 18];
+    ucontext_t caller, context;
+    start();
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack}, context.uc_link = &caller;
+    makecontext(&context, churn_in_context, 0);
+    long before = reads_so_far();
+    signal(SIGALRM, greedy), every(ITIMER_REAL, 200), swapcontext(&caller, &context), every(ITIMER_REAL, 0);
+    CHECK(strays == 0 && reads_so_far() - before < 1000);
 }
 
 static int catchable(int number) { return number != SIGKILL && number != SIGSTOP && (number < 32 || number >= SIGRTMIN); }
@@ -201,6 +226,27 @@ static void faults_that_return(void) {
     churn(NULL);
 }
 
+static void faults_in_a_background_read(void) {
+    enum { COUNT = 1 << 16 };
+    static int written[COUNT];
+    int *into = mmap(NULL, 2 * sizeof written, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char path[] = "/tmp/signalsXXXXXX";
+    MPI_Datatype alternate;
+    MPI_Request request;
+    MPI_File file;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = unprotect, .sa_flags = SA_SIGINFO}, NULL);
+    start();
+    for (int i = 0; i < COUNT; i++) written[i] = i;
+    CHECK(write(mkstemp(path), written, sizeof written) == sizeof written);
+    CHECK(MPI_File_open(MPI_COMM_SELF, path, MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file) == MPI_SUCCESS);
+    MPI_Type_vector(COUNT, 1, 2, MPI_INT, &alternate), MPI_Type_commit(&alternate);
+    MPI_File_iread_at(file, 0, into, 1, alternate, &request);
+    CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS && handled > 0);
+    for (int i = 0; i < COUNT; i++) CHECK(into[2 * i] == i);
+    MPI_File_close(&file);
+    churn(NULL);
+}
+
 static void floating_point_traps(void) {
     int traps = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW;
     if (feenableexcept(traps) == -1) traps = 0; /* few arm64 processors can */
@@ -213,7 +259,10 @@ int run(const char *scenario) {
     is_programs = 1;
     if (!strcmp(scenario, "deep")) deep_handlers();
     if (!strcmp(scenario, "profiled")) profiled_from_the_start();
-    if (!strcmp(scenario, "threads")) handlers_on_threads();
+    if (!strcmp(scenario, "threads")) handlers_on_threads(2 << 20);
+    if (!strcmp(scenario, "small-stacks")) depth = 200 << 10, handlers_on_threads(256 << 10);
+    if (!strcmp(scenario, "contexts")) user_level_thread();
+    if (!strcmp(scenario, "file-faults")) faults_in_a_background_read();
     if (!strcmp(scenario, "defaults")) unchanged(0);
     if (!strcmp(scenario, "handlers")) unchanged(1);
     if (!strcmp(scenario, "waited")) waited_for();
