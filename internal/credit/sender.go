@@ -75,7 +75,7 @@ func (f *Flow) AdmitsShort(peer int32) bool {
 
 // Spare returns the cost of a message above the eager limit if it could go eagerly now all the same, or else zero.
 func (f *Flow) Spare(peer int32, payload int) int64 {
-	if o, cost := &f.to[peer], Cost(payload); o.backlog.Head == 0 && o.credit-cost >= o.window/4 {
+	if o, cost := &f.to[peer], Cost(payload); o.backlog.Head == 0 && o.credit-cost >= o.window/8 {
 		return cost
 	}
 	return 0

@@ -48,11 +48,11 @@ func (w *windows) resize(in *inbound, growth int64) {
 	}
 }
 
-// Release frees the credit of a matched message. It goes back in batches of a quarter of the window, or of half
-// after a message above EagerCost, which gives Repay its chance.
+// Release frees the credit of a matched message. It goes back in batches of a quarter of the window, or of five
+// eighths after a message above EagerCost, which gives Repay its chance.
 func (f *Flow) Release(peer int32, cost int64) {
 	in := &f.from[peer]
-	if in.owed += cost; in.owed >= in.window/4 && (cost <= f.EagerCost || in.owed >= in.window/2) {
+	if in.owed += cost; in.owed >= in.window/4 && (cost <= f.EagerCost || in.owed >= in.window*5/8) {
 		f.refund(peer)
 	}
 }

@@ -68,8 +68,9 @@ func (e *Engine) startProgress() {
 		e.lingers, e.quickSpins = 16, 512
 	}
 	e.tickEvery, e.spin = e.scaled(fastestTick), e.scaled(e.config.Settings.Spin)
-	if e.tickAtMost = e.scaled(slowestTick); e.network != nil {
-		e.tickAtMost = e.tickEvery // a rank on another host cannot nudge
+	// A rank on another host cannot nudge, so the tick stays fast, unless it would take cores from other ranks.
+	if e.tickAtMost = e.scaled(slowestTick); e.network != nil && !e.crowded {
+		e.tickAtMost = e.tickEvery
 	}
 	e.longestNap, e.napsEarly = e.scaled(fastestTick)/4, e.crowded
 	e.searchAlarm.ring, e.trimAlarm.ring = e.search, e.trim

@@ -46,12 +46,13 @@ func (r *Receiver) standing(s *Source, now time.Duration) int {
 		return r.config.Allowance
 	}
 	window, lessees := r.Window(), r.lessees(now)
-	if share := r.leasable(window) / lessees; s.appetite <= share {
+	share, ample := r.leasable(window)/lessees, max(4*s.appetite, shallow)
+	s.limited = s.limited || share < ample && window > 2*shallow
+	if s.appetite <= share {
 		// A lease for two bursts is renewed by the replies, and needs no write of its own. Only one is used at a time.
 		const strayMessages = 512
-		return r.config.Allowance + max(2*s.appetite+strayMessages, min(share, max(4*s.appetite, shallow)))
+		return r.config.Allowance + max(2*s.appetite, min(share, ample)) + strayMessages
 	}
 	// The start of a burst hides the round trip of asking. That is worth the risk only if the window is wide.
-	s.limited = s.limited || window > 2*shallow
 	return r.config.Allowance + max(0, window-2*shallow)/lessees
 }
