@@ -26,7 +26,8 @@ retransmission time-outs over the whole job. Variables named SLUICE_* and OMPI_M
 
 const examples = `  go run ./bench/switch
   go run ./bench/switch --with go --hosts 16 --rate 200 --queue 64 --block 256,4096,32768
-  go run ./bench/switch --rate 200 --trunk 50`
+  go run ./bench/switch --rate 200 --trunk 50
+  go run ./bench/switch --rate 0 --hosts 4 --ranks-per-host 8 --block 32768`
 
 // A trial is what the command line asks for.
 type trial struct {
@@ -47,7 +48,7 @@ func main() {
 	flags := command.Flags()
 	flags.IntVar(&t.hosts, "hosts", 8, "hosts on the switch")
 	flags.IntVar(&t.each, "ranks-per-host", 1, "ranks on each; with more than one, Sluice too starts through ssh")
-	flags.IntVar(&t.rate, "rate", 50, "rate of each host's link, in Mbit/s")
+	flags.IntVar(&t.rate, "rate", 50, "rate of each host's link, in Mbit/s; 0 leaves only the cores as a limit")
 	flags.IntVar(&t.queue, "queue", 32, "depth of each of the switch's queues, in KiB")
 	flags.IntVar(&t.trunk, "trunk", 0, "put half of the hosts on a second switch, behind a link of this many Mbit/s")
 	flags.IntSliceVar(&t.blocks, "block", []int{128 << 10}, "bytes from each rank to each other")
@@ -66,8 +67,8 @@ func main() {
 }
 
 func (t *trial) check() error {
-	if t.hosts < 2 || min(t.each, t.rate, t.queue, t.rounds) < 1 || t.trunk < 0 {
-		return errors.New("--hosts must be 2 or more, --ranks-per-host, --rate, --queue and --rounds 1 or more, and --trunk 0 or more")
+	if t.hosts < 2 || min(t.each, t.queue, t.rounds) < 1 || min(t.rate, t.trunk) < 0 {
+		return errors.New("--hosts must be 2 or more, --ranks-per-host, --queue and --rounds 1 or more, and --rate and --trunk 0 or more")
 	}
 	for _, pattern := range t.patterns {
 		if byHand[pattern] == "" {
@@ -110,9 +111,11 @@ func (t *trial) run(ctx context.Context) (err error) {
 					err = errors.Join(err, fmt.Errorf("%s, %s of %d bytes: %w", who, pattern, block, failure))
 					continue
 				}
-				link := t.linkMilliseconds(block)
-				fmt.Printf(row, block, pattern, who, fmt.Sprintf("%.2f", link), fmt.Sprintf("%.2f", r.milliseconds),
-					fmt.Sprintf("%.2f", r.milliseconds/link), r.drops, r.timeouts)
+				link, ratio := "-", "-"
+				if ms := t.linkMilliseconds(block); ms > 0 {
+					link, ratio = fmt.Sprintf("%.2f", ms), fmt.Sprintf("%.2f", r.milliseconds/ms)
+				}
+				fmt.Printf(row, block, pattern, who, link, fmt.Sprintf("%.2f", r.milliseconds), ratio, r.drops, r.timeouts)
 			}
 		}
 	}

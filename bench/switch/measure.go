@@ -20,7 +20,10 @@ var byHand = map[string]string{"alltoall": "0", "by-hand": "1"}
 // A link passes a burst at once after a pause, so a round of small blocks can take less.
 func (t *trial) linkMilliseconds(block int) float64 {
 	const frame, payload = 1514, 1448
-	blocksPerMbit := float64(t.hosts-1) / float64(t.rate)
+	blocksPerMbit := 0.0
+	if t.rate > 0 {
+		blocksPerMbit = float64(t.hosts-1) / float64(t.rate)
+	}
 	if t.trunk > 0 {
 		near := t.hosts / 2
 		blocksPerMbit = max(blocksPerMbit, float64(near*(t.hosts-near))/float64(t.trunk))

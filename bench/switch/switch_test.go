@@ -26,19 +26,27 @@ func TestTheBusiestLinkSetsTheLimit(t *testing.T) {
 }
 
 // No load can make a job faster, so a time under the limit means that ranks went around the switch.
-func TestSluiceRunsThroughTheSwitch(t *testing.T) {
+func TestPacingSparesTheSwitch(t *testing.T) {
 	t.Chdir("../..")
 	work := t.TempDir()
-	const block = 128 << 10
-	for pattern, each := range map[string]int{"alltoall": 1, "by-hand": 2} {
-		small := trial{hosts: 4, each: each, rate: 100, trunk: 50, queue: 32, rounds: 1, congestion: "cubic", timeout: 2 * time.Minute}
-		start, err := small.prepare(t.Context(), "go", work)
-		if err != nil {
-			t.Fatal(err)
+	const block = 16 << 10
+	full := trial{hosts: 4, each: 4, rate: 50, queue: 32, rounds: 2, congestion: "cubic", timeout: 2 * time.Minute}
+	start, err := full.prepare(t.Context(), "go", work)
+	if err != nil {
+		t.Fatal(err)
+	}
+	drops := func(pattern, window string) int {
+		t.Setenv("SLUICE_WINDOW", window)
+		r, err := full.measure(t.Context(), work, start, pattern, block)
+		if limit := full.linkMilliseconds(block); err != nil || r.milliseconds < 0.8*limit {
+			t.Fatalf("%s: got %+v, %v; the link allows %g ms", pattern, r, err, limit)
 		}
-		r, err := small.measure(t.Context(), work, start, pattern, block)
-		if limit := small.linkMilliseconds(block); err != nil || r.milliseconds < 0.9*limit {
-			t.Errorf("%s: got %+v, %v; the link allows %g ms", pattern, r, err, limit)
+		return r.drops
+	}
+	unpaced := drops("by-hand", "64MiB")
+	for pattern := range byHand {
+		if paced := drops(pattern, "0"); 10*paced >= unpaced {
+			t.Errorf("%s: the switch dropped %d packets, and %d under a wide window", pattern, paced, unpaced)
 		}
 	}
 }
