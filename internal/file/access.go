@@ -35,6 +35,7 @@ type transfer struct {
 	Access
 	options
 	file             *File
+	representation   Representation // the view's, or what stands in for it
 	position, length int
 	previous, own    turn // of a collective
 }
@@ -65,6 +66,14 @@ func (f *File) Start(a Access) (engine.Request, error) {
 	if err := t.begin(); err != nil {
 		return 0, err
 	}
+	if r, ok := t.representation.(ConfinedRepresentation); ok && r.Confined() {
+		return t.startConfined(r)
+	}
+	return t.startInBackground()
+}
+
+func (t *transfer) startInBackground() (engine.Request, error) {
+	f := t.file
 	request, err := f.engine.Go(func() (int, error) {
 		defer t.end()
 		if t.previous.wait(); !t.Collective {
@@ -88,7 +97,7 @@ func (t *transfer) begin() (err error) {
 	if t.options, err = f.current(); err != nil {
 		return err
 	}
-	if t.Err == nil {
+	if t.representation = t.view.Representation; t.Err == nil {
 		t.Err = t.measure() // may call the program, and so holds no lock
 	}
 	f.mu.Lock()

@@ -130,7 +130,7 @@ func (p *Piece) shorten(n int) {
 func (t *transfer) convert(move func(b datatype.Buffer, position int) (int, error)) (inMemory, inFile int, err error) {
 	for p, err := range t.pieces() {
 		if err == nil && t.Write {
-			err = t.view.Representation.Convert(&t.Access, p)
+			err = t.representation.Convert(&t.Access, p)
 		}
 		if err != nil {
 			return inMemory, inFile, err
@@ -141,7 +141,7 @@ func (t *transfer) convert(move func(b datatype.Buffer, position int) (int, erro
 			p.shorten(n)
 		}
 		if err == nil && !t.Write && p.Count > 0 {
-			err = t.view.Representation.Convert(&t.Access, p)
+			err = t.representation.Convert(&t.Access, p)
 		}
 		if inMemory, inFile = inMemory+p.Memory.Len, inFile+len(p.File); short || err != nil {
 			return inMemory, inFile, err

@@ -92,13 +92,17 @@ static int extent_in_file(MPI_Datatype type, MPI_Aint *extent, void *state) {
     return type != MPI_INT || state != path;
 }
 
+static _Thread_local int on_main_thread;
+
 static int narrow(void *memory, MPI_Datatype type, int count, void *file, MPI_Offset position, void *state) {
+    CHECK(on_main_thread);
     for (int i = 0; i < count; i++)
         if ((((short *)file)[i] = ((int *)memory)[position + i]) != ((int *)memory)[position + i]) return 1;
     return 0;
 }
 
 static int widen(void *memory, MPI_Datatype type, int count, void *file, MPI_Offset position, void *state) {
+    CHECK(on_main_thread);
     for (int i = 0; i < count; i++) ((int *)memory)[position + i] = ((short *)file)[i];
     return 0;
 }
@@ -125,12 +129,23 @@ static void representations(void) {
     CHECK(class_of(MPI_Register_datarep("short", widen, narrow, extent_in_file, path)) == MPI_ERR_DUP_DATAREP);
     see_column(file, MPI_INT, "short");
     for (int i = 0; i < 20; i++) out[i] = i * size + rank;
-    MPI_File_write_all(file, out, 20, MPI_INT, MPI_STATUS_IGNORE);
+    on_main_thread = 1;
+    MPI_File_iwrite_all(file, out, 13, MPI_INT, &request);
+    MPI_File_write_all(file, out + 13, 7, MPI_INT, MPI_STATUS_IGNORE); /* waits for the one before */
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_File_iread_at_all(file, 0, in, 20, MPI_INT, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK(!memcmp(in, out, sizeof in));
+    MPI_Status status;
+    int count, done = 0;
+    MPI_File_iread_at(file, 9, in, 20, MPI_INT, &request);
+    while (!done) MPI_Test(&request, &done, &status);
+    MPI_Get_count(&status, MPI_INT, &count);
+    CHECK(count == 11 && !memcmp(in, out + 9, 11 * sizeof *in));
     MPI_File_set_errhandler(file, MPI_ERRORS_RETURN);
     if (rank == 1) out[19] = 1 << 20;
+    MPI_File_write_at_all_begin(file, 0, out, 20, MPI_INT);
+    CHECK(class_of(MPI_File_write_at_all_end(file, out, MPI_STATUS_IGNORE)) == MPI_ERR_CONVERSION);
     CHECK(class_of(MPI_File_write_at_all(file, 0, out, 20, MPI_INT, MPI_STATUS_IGNORE)) == MPI_ERR_CONVERSION);
     CHECK(class_of(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "other", MPI_INFO_NULL)) == MPI_ERR_UNSUPPORTED_DATAREP);
     MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, "native", MPI_INFO_NULL);
@@ -177,7 +192,9 @@ static void errors(void) {
 }
 
 int main(int argc, char **argv) {
-    start();
+    MPI_Init(NULL, NULL); /* with one thread, for the conversion functions */
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
     snprintf(path, sizeof path, "%s.data", argv[0]);
     accesses();
     representations();

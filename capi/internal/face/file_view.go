@@ -95,6 +95,14 @@ type ownRepresentation struct {
 	sizes                      sync.Map // by basic type
 }
 
+// Confined implements file.ConfinedRepresentation. The functions may use static or thread-local data.
+func (r *ownRepresentation) Confined() bool {
+	return int(process.threadLevel.Load()) != constant("MPI_THREAD_MULTIPLE")
+}
+
+// MayRunHere implements file.ConfinedRepresentation.
+func (r *ownRepresentation) MayRunHere() bool { return !onOwnThread() }
+
 func (r *ownRepresentation) Size(basic *datatype.Type) (int, error) {
 	if size, ok := r.sizes.Load(basic); ok {
 		return size.(int), nil
