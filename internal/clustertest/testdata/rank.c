@@ -1,6 +1,7 @@
 /* The twin of rank/main.go. */
 #include <assert.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +42,11 @@ static int wait_for_ever(void) {
     return MPI_Recv(&never, 1, MPI_INT, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+static void save(int number) {
+    if (rank == 0) sleep(2), (void)!write(STDOUT_FILENO, "saved\n", 6);
+    _exit(0);
+}
+
 int main(int argc, char **argv) {
     MPI_Comm neighbours;
     char host[256];
@@ -54,6 +60,7 @@ int main(int argc, char **argv) {
         return rank == size - 1 && !strcmp(argv[1], "vanish") ? 3 : wait_for_ever();
     }
     if (!strcmp(argv[1], "late")) puts("joined"), await_file(argv[2]);
+    if (!strcmp(argv[1], "checkpoint")) signal(SIGTERM, save);
     exchange();
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
     MPI_Comm_size(neighbours, &count);
