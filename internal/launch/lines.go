@@ -15,7 +15,8 @@ import (
 //  1. An unfinished line is held, first in memory and then in an unlinked file. Making the other ranks wait for it
 //     instead would hang a job whose writer waits for them.
 //  2. After a delay it is shown, if no other is showing. The sink is then open, and more of that line passes as it comes.
-//  3. Other ranks' lines queue behind an open line for queueDelay. Then a newline cuts it, and it goes on further down.
+//  3. Other ranks' lines queue behind an open line. If it does not end in time, a newline cuts it, and it goes on further
+//     down. That harms no progress bar, but it spoils a line of results, which therefore gets much longer.
 const (
 	heldInMemory = 4 << 10
 	longestLine  = 64 << 20
@@ -23,8 +24,9 @@ const (
 
 	promptDelay   = 100 * time.Millisecond
 	progressDelay = 250 * time.Millisecond
-	queueDelay    = 500 * time.Millisecond
-	growthTime    = 2 * time.Second // a line that has grown for so long is a progress bar, and may cut another
+	barPatience   = 500 * time.Millisecond // for an open line that is a bar, or on a terminal
+	textPatience  = 10 * time.Second       // for any other
+	stallTime     = 2 * time.Second        // an open line that has not grown for so long must make way for one that does
 
 	bufferSize = 4096 // output that comes in multiples of this was cut by a full buffer, and not flushed to be seen
 )
@@ -48,6 +50,7 @@ type stream struct {
 	began, grew time.Time // when the first and the last of that came
 	flushed     bool      // the writer meant it to be seen
 	redraws     bool      // the line has a carriage return, so it starts afresh wherever it is cut
+	marks       bool      // the last of it was only dots or the like
 	wasCut      bool
 }
 
@@ -55,6 +58,7 @@ type stream struct {
 type queue struct {
 	waiting []queued
 	size    int
+	since   time.Time
 	timer   *time.Timer
 }
 
@@ -78,7 +82,7 @@ func (s *stream) write(p []byte) {
 		return
 	}
 	s.redraws = s.redraws || bytes.IndexByte(rest, '\r') >= 0
-	s.flushed = len(p)%bufferSize != 0
+	s.flushed, s.marks = len(p)%bufferSize != 0, len(bytes.Trim(rest, ".#*")) == 0
 	if s.grew = time.Now(); !s.holds() {
 		s.began = s.grew
 		s.remind()
@@ -143,8 +147,11 @@ func (s *stream) onDelay() {
 
 // showUnfinished shows a line that has waited for its delay, unless it is no progress bar or should wait for another's.
 func (s *stream) showUnfinished() {
-	isBar := s.redraws || s.grew.Sub(s.began) >= growthTime
-	if s.holds() && s.flushed && (s.spill == nil || s.redraws) && (isBar || !s.sink.awaitsAnother(s)) {
+	if !s.holds() || !s.flushed || s.spill != nil && !s.redraws {
+		return
+	}
+	k := s.sink
+	if !k.awaitsAnother(s) || s.redraws || s.grew.Sub(s.began) >= stallTime && s.grew.Sub(k.open.grew) >= stallTime {
 		s.show(nil)
 	}
 }
@@ -157,19 +164,17 @@ func (k *sink) awaitsAnother(s *stream) bool {
 // show writes or queues the unfinished line, and then p.
 func (s *stream) show(p []byte) {
 	k := s.sink
-	if size := len(s.held) + len(p); k.awaitsAnother(s) && s.spill == nil && k.size+size <= longestQueue {
-		k.enqueue(s, slices.Concat(s.held, p))
+	if size := int(s.spilled) + len(s.held) + len(p); k.awaitsAnother(s) && k.size+size <= longestQueue {
+		var spilled bytes.Buffer
+		s.emptySpill(&spilled)
+		k.enqueue(s, slices.Concat(spilled.Bytes(), s.held, p))
 		s.held = s.held[:0]
 		return
 	}
 	if k.open != s {
 		k.putQueue()
 	}
-	if s.spill != nil {
-		_, err := io.Copy(shownWriter{s}, io.NewSectionReader(s.spill, 0, s.spilled))
-		k.report(errors.Join(err, s.spill.Close()))
-		s.spill, s.spilled = nil, 0
-	}
+	s.emptySpill(shownWriter{s})
 	k.put(s, s.held)
 	s.held = s.held[:0]
 	k.put(s, p)
@@ -177,6 +182,14 @@ func (s *stream) show(p []byte) {
 		k.putQueue()
 	}
 	k.report(k.writer.Flush())
+}
+
+func (s *stream) emptySpill(to io.Writer) {
+	if s.spill != nil {
+		_, err := io.Copy(to, io.NewSectionReader(s.spill, 0, s.spilled))
+		s.sink.report(errors.Join(err, s.spill.Close()))
+		s.spill, s.spilled = nil, 0
+	}
 }
 
 type shownWriter struct{ *stream }
@@ -199,14 +212,23 @@ func (s *stream) close() {
 
 func (k *sink) enqueue(from *stream, text []byte) {
 	if k.waiting == nil {
-		k.timer = time.AfterFunc(queueDelay, func() {
-			k.mu.Lock()
-			defer k.mu.Unlock()
-			k.putQueue()
-			k.report(k.writer.Flush())
-		})
+		k.since, k.timer = time.Now(), time.AfterFunc(barPatience, k.cutIfDue)
 	}
 	k.waiting, k.size = append(k.waiting, queued{from, text}), k.size+len(text)
+}
+
+func (k *sink) cutIfDue() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.waiting == nil {
+		return
+	}
+	if isText := k.awaitsAnother(nil) && !k.open.marks && k.terminal == nil; isText && time.Since(k.since) < textPatience {
+		k.timer.Reset(barPatience)
+		return
+	}
+	k.putQueue()
+	k.report(k.writer.Flush())
 }
 
 func (k *sink) putQueue() {

@@ -64,17 +64,21 @@ func TestALineThatCannotBeHeldIsCutAndNotLost(t *testing.T) {
 func TestUnfinishedLinesShowWithoutMixing(t *testing.T) {
 	full := strings.Repeat("x", bufferSize)
 	for name, c := range map[string]struct{ script, want string }{
-		"dots show as they come":           {"a:.|1s|a:.|1ms", "[a] .."},
-		"a short pause shows nothing":      {"a:x|100ms|b:y\n|a:z\n", "[b] y\n[a] xz\n"},
-		"lines that pause together":        {"a:x|1ms|b:y|1m|b:2\n|400ms|a:1\n", "[a] x1\n[b] y2\n"},
-		"a whole line waits only a moment": {"a:x|1s|b:y\n|1s|a:z\n", "[a] x\n[b] y\n[a] z\n"},
-		"a cut leaves no empty line":       {"a:x|1s|b:y\n|1s|a:\n", "[a] x\n[b] y\n"},
-		"nothing waits for a bar":          {"a:1%\r|1s|b:y\n", "[a] 1%\r\n[b] y\n"},
-		"a bar does not wait for ever":     {"a:x|1s|b:1%\r|1s", "[a] x\n[b] 1%\r"},
-		"nor do dots":                      {"a:x|1s|b:.|2s|b:.|1s", "[a] x\n[b] .."},
-		"a line shows when its turn comes": {"a:x|1s|b:y|1s|a:\n|1s", "[a] x\n[b] y"},
-		"a full buffer is not a flush":     {"a:" + full + "|1m|b:y\n|a:\n", "[b] y\n[a] " + full + "\n"},
-		"an agent's line keeps its tag":    {"h:[7] x|1s|b:y\n|1s|h:z\n[8] w\n", "[7] x\n[b] y\n[7] z\n[8] w\n"},
+		"dots show as they come":            {"a:.|1s|a:.|1ms", "[a] .."},
+		"a short pause shows nothing":       {"a:x|100ms|b:y\n|a:z\n", "[b] y\n[a] xz\n"},
+		"lines that pause together":         {"a:x|1ms|b:y|1m|b:2\n|400ms|a:1\n", "[a] x1\n[b] y2\n"},
+		"a slow line stays whole":           {"a:x|1s|b:y\n|5s|a:z\n", "[a] xz\n[b] y\n"},
+		"so do lines that grow together":    {"a:1|1ms|b:1|3s|b:2|a:2|3s|b:3|a:3|1s|b:\n|a:\n", "[a] 123\n[b] 123\n"},
+		"a long line waits too":             {"a:x|1s|b:" + full + "y|b:\n|a:z\n", "[a] xz\n[b] " + full + "y\n"},
+		"no line waits for ever":            {"a:x|1s|b:y\n|11s|a:z\n", "[a] x\n[b] y\n[a] z\n"},
+		"dots are waited for only a moment": {"a:.|1s|b:y\n|1s|a:.\n", "[a] .\n[b] y\n[a] .\n"},
+		"a cut leaves no empty line":        {"a:x|1s|b:y\n|11s|a:\n", "[a] x\n[b] y\n"},
+		"nothing waits for a bar":           {"a:1%\r|1s|b:y\n", "[a] 1%\r\n[b] y\n"},
+		"a bar does not wait for ever":      {"a:x|1s|b:1%\r|11s", "[a] x\n[b] 1%\r"},
+		"nor do dots":                       {"a:x|1s|b:.|2s|b:.|11s", "[a] x\n[b] .."},
+		"a line shows when its turn comes":  {"a:x|1s|b:y|1s|a:\n|1s", "[a] x\n[b] y"},
+		"a full buffer is not a flush":      {"a:" + full + "|1m|b:y\n|a:\n", "[b] y\n[a] " + full + "\n"},
+		"an agent's line keeps its tag":     {"h:[7] x|1s|b:y\n|11s|h:z\n[8] w\n", "[7] x\n[b] y\n[7] z\n[8] w\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
