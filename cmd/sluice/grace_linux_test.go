@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -43,12 +44,12 @@ func withKeyboard(keyboard **os.File) func(*running) {
 }
 
 // Rank 0 saves last. By then the others have exited without Finalize, aborted or died, and so has the script around it.
-// Its Finalize can then never return, which must not hold up the job.
+// Its Finalize must return all the same, since a program may close its files only then.
 func TestACheckpointOutlastsTheOtherRanksAndItsScript(t *testing.T) {
 	onEachKindOfHost(t, func(t *testing.T, hosts string) {
 		var keyboard *os.File
 		r := start(t, withKeyboard(&keyboard), hosts, longGrace, "sh", "-c",
-			`rank 0:trap 1:trap 2:trap init barrier say=ready await 1:abort=3 2:exit=0 read say=saved finalize; exit`)
+			`rank 0:trap 1:trap 2:trap init barrier say=ready await 1:abort=3 2:exit=0 read finalize say=saved; exit`)
 		r.expect(4, "ready")
 		r.kill(r.Process.Pid, unix.SIGTERM)
 		r.kill(-r.Process.Pid, unix.SIGTERM) // as timeout(1) does
@@ -76,6 +77,32 @@ func TestASignalToEveryProcessCountsOnce(t *testing.T) {
 		slices.Sort(others)
 		for _, pid := range slices.Concat(scripts, slices.Compact(others)) {
 			_ = unix.Kill(pid, unix.SIGTERM) // the launcher may have passed it on already
+		}
+		r.expect(4, "saved")
+		r.ends(143)
+	})
+}
+
+// The trap works once, and outlasts the time in which the launcher would pass the signal on.
+func TestASignalToEveryProcessIsNotPassedOn(t *testing.T) {
+	onEachKindOfHost(t, func(t *testing.T, hosts string) {
+		r := start(t, nil, hosts, longGrace, "sh", "-c", `trap 'trap - TERM; sleep 0.6; echo saved; exit' TERM; echo ready; read line <&$PMI_FD`)
+		r.expect(4, "ready")
+		all := []int{r.Process.Pid}
+		for i := 0; i < len(all); i++ {
+			lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", all[i]))
+			for _, list := range lists {
+				text, _ := os.ReadFile(list) // a thread may have gone
+				for word := range strings.FieldsSeq(string(text)) {
+					pid, _ := strconv.Atoi(word)
+					all = append(all, pid)
+				}
+			}
+		}
+		for _, pid := range slices.Backward(all) {
+			if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)); string(name) != "ssh\n" { // the stand-in cannot ignore it
+				_ = unix.Kill(pid, unix.SIGTERM)
+			}
 		}
 		r.expect(4, "saved")
 		r.ends(143)

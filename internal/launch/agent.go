@@ -245,7 +245,7 @@ func (j *job) obey(m message) {
 	case caughtMessage:
 		j.grace.caught = true
 	case finishMessage:
-		j.endFinalizing()
+		j.server.EndFinalize()
 	case statusMessage:
 		go j.describe()
 	}

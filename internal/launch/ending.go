@@ -163,6 +163,7 @@ func (j *job) sweep() {
 		j.after(orphanGrace, j.sweep)
 		return
 	}
+	j.grace.witness.dismiss()
 	all := descendants()
 	filters := j.filters(all)
 	first := slices.IndexFunc(all, func(p process) bool { return filters[p.pid] })
@@ -181,8 +182,16 @@ func (j *job) sweep() {
 	if !j.sweeping {
 		j.sweeping = true
 		j.after(max(j.grace.period, filterGrace), j.giveUpOnFilters)
+		j.after(noticeDelay, j.noteFilters)
 	}
 	j.after(orphanGrace, j.sweep)
+}
+
+// noteFilters says why a job that has failed is still there.
+func (j *job) noteFilters() {
+	if left := descendants(); !j.over && j.failure != nil && len(left) > 0 {
+		j.output.say(fmt.Sprintf("sluice: the ranks have ended; waiting up to %v for %q, which reads their output\n", j.grace.period, left[0].name))
+	}
 }
 
 func (j *job) giveUpOnFilters() {

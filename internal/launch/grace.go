@@ -12,18 +12,19 @@ import (
 
 // The grace period follows a signal that ends the job, or its timeout. Ranks that catch the signal may write a
 // checkpoint, each at its own pace, so no rank's exit, abort or crash ends the others then. It is cut short only by
-// a second signal, or when waiting is of no use: no process catches the signal, or all that are left wait in Finalize.
+// a second signal, or if no process catches the signal. Once all that are left wait in Finalize, that call returns.
 
 const (
-	ignoreGrace   = time.Second     // for ranks that ignore a signal that none catches
-	finalizeGrace = 2 * time.Second // for a Finalize that can still return
-	noticeDelay   = 2 * time.Second // before the user is told what the launcher waits for
+	signalSpread = 200 * time.Millisecond // for a signal that is sent to every process to reach them all
+	ignoreGrace  = time.Second            // for ranks that ignore a signal that none catches
+	noticeDelay  = 2 * time.Second        // before the user is told what the launcher waits for
 )
 
 // A grace is a job's state in that period.
 type grace struct {
 	period  time.Duration
 	running bool
+	witness witness
 	caught  bool           // by some process of some host
 	direct  chan os.Signal // has a signal if one was sent to the supervisor itself
 	awaited map[int]bool   // the processes that got the signal, and may act on it
@@ -45,25 +46,39 @@ func (j *job) interrupt(number syscall.Signal) {
 	j.impatient, j.ending, j.grace.running = true, true, true
 	j.over = j.over || j.held
 	j.afterLastPieces(func() {
-		j.passOn(number)
-		j.after(orphanGrace, j.sweep)
-		j.after(j.grace.period, j.endGrace)
-		j.after(ignoreGrace, func() {
-			if !j.grace.caught {
-				j.endGrace()
-			}
-		})
-		j.after(noticeDelay, func() {
-			if !j.isAgent && !j.over && j.grace.running {
-				j.output.say(graceNotice(number, j.grace.period))
-			}
-		})
+		j.after(signalSpread, func() { j.beginGrace(number) })
 	})
 }
 
-// passOn signals the ranks, and notes which processes are worth waiting for. A script's program outlives the script.
+func (j *job) beginGrace(number syscall.Signal) {
+	if j.over {
+		return
+	}
+	j.passOn(number)
+	j.after(orphanGrace, j.sweep)
+	j.after(j.grace.period, j.endGrace)
+	j.after(ignoreGrace, func() {
+		if !j.grace.caught {
+			j.endGrace()
+		}
+	})
+	j.after(noticeDelay, func() {
+		if !j.isAgent && !j.over && j.grace.running {
+			j.output.say(graceNotice(number, j.grace.period))
+		}
+	})
+}
+
+// passOn signals the ranks, unless they have had the signal, and notes which processes are worth waiting for.
+// A script's program outlives the script.
 func (j *job) passOn(number syscall.Signal) {
-	told := j.tellToEnd(number)
+	j.reap()
+	mayHaveIt := len(j.grace.direct) > 0 // so a rank may have caught it already, and ignore it now
+	sent := number
+	if mayHaveIt && j.grace.witness.signalled {
+		sent = 0 // which only finds the processes
+	}
+	told := j.tellToEnd(sent)
 	_, joiners := j.rankProcesses()
 	j.grace.awaited = map[int]bool{}
 	for _, p := range told {
@@ -71,8 +86,7 @@ func (j *job) passOn(number syscall.Signal) {
 	}
 	unknown := len(told) == 0 && len(j.byPID) > 0 // as on macOS
 	dumpsCore := number == unix.SIGQUIT
-	sentToAll := len(j.grace.direct) > 0 // so a rank may have caught it already, and ignore it now
-	if unknown || dumpsCore || sentToAll || slices.ContainsFunc(told, func(p process) bool { return p.caught.has(number) }) {
+	if unknown || dumpsCore || mayHaveIt || slices.ContainsFunc(told, func(p process) bool { return p.caught.has(number) }) {
 		j.grace.caught = true
 		j.tell(message{Kind: caughtMessage})
 	}
@@ -99,7 +113,7 @@ func (j *job) noteIdle() {
 	if j.isAgent {
 		j.tell(message{Kind: idleMessage, LacksRank: j.lacksRank()})
 	} else if j.lacksRank() {
-		j.endFinalizing()
+		j.server.EndFinalize()
 	}
 }
 
@@ -108,17 +122,6 @@ func (r *rank) programGone() bool { return r.silent || r.joiner != 0 && unix.Kil
 // lacksRank reports whether a rank has gone without Finalize.
 func (j *job) lacksRank() bool {
 	return slices.ContainsFunc(j.ranks[:j.started], func(r *rank) bool { return j.server.Active(r.local) && r.programGone() })
-}
-
-// endFinalizing kills the programs that stay in Finalize, in a job that is idle on every host and lacks a rank.
-func (j *job) endFinalizing() {
-	j.after(finalizeGrace, func() {
-		for _, r := range j.ranks[:j.started] {
-			if !j.over && r.joiner != 0 && !r.silent && j.server.Finalizing(r.local) {
-				_ = unix.Kill(r.joiner, unix.SIGKILL)
-			}
-		}
-	})
 }
 
 // A headGrace is the head's state in the grace period. Each agent keeps the time for its own ranks.
@@ -140,7 +143,7 @@ func (h *head) interrupt(failure *Failure, number syscall.Signal) {
 	h.grace.signal = number
 	h.broadcast(message{Kind: interruptMessage, Signal: number})
 	h.callOff()
-	h.after(noticeDelay, func() {
+	h.after(signalSpread+noticeDelay, func() {
 		if h.grace.caught && len(h.grace.draining) < h.begun {
 			h.output.say(graceNotice(number, h.grace.period))
 		}
@@ -148,7 +151,7 @@ func (h *head) interrupt(failure *Failure, number syscall.Signal) {
 	if len(h.grace.draining) == h.begun {
 		h.losePatience()
 	} else {
-		h.after(2*h.grace.period+ignoreGrace, h.losePatience) // the ranks' time, and then the filters'
+		h.after(signalSpread+2*h.grace.period+ignoreGrace, h.losePatience) // the ranks' time, and then the filters'
 	}
 }
 

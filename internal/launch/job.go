@@ -101,9 +101,13 @@ func (j *job) run() {
 	if j.timeout > 0 {
 		j.after(j.timeout, j.expire)
 	}
+	j.grace.witness.start()
 	starting := make(chan struct{})
 	close(starting)
 	for !j.over && (starting != nil || j.judged < j.started || !j.childless) {
+		if starting == nil && j.judged == j.started {
+			j.grace.witness.dismiss()
+		}
 		next := starting
 		if j.held || j.suspended {
 			next = nil
@@ -174,6 +178,7 @@ func (j *job) reap() {
 			j.childless = errors.Is(err, unix.ECHILD)
 			return
 		}
+		j.grace.witness.reaped(pid, status)
 		if r := j.byPID[pid]; r != nil {
 			delete(j.byPID, pid)
 			r.status = &status
@@ -281,6 +286,7 @@ func (j *job) relay(received os.Signal) {
 	case controlsJob(received):
 		j.suspended = received == unix.SIGTSTP
 		j.signalRanks(forChildren(received))
+		j.grace.witness.signal(forChildren(received))
 	case !ends(received):
 		j.signalRanks(received.(syscall.Signal))
 	case received == unix.SIGKILL: // a second signal, or the front has died

@@ -14,6 +14,17 @@ func (s *Server) Interrupt() { s.interrupted = true }
 // Finalizing reports whether rank is inside Finalize.
 func (s *Server) Finalizing(rank int) bool { return s.ranks[rank].active && s.ranks[rank].finalizing }
 
+// EndFinalize lets the ranks that are inside Finalize through its barrier, to which some others will never come.
+// They can then close their files and exit.
+func (s *Server) EndFinalize() {
+	for rank := range s.ranks {
+		if state := &s.ranks[rank]; s.Finalizing(rank) {
+			state.excused = true
+			s.leaveBarrier(s.rounds[state.round])
+		}
+	}
+}
+
 // answerOfGrace answers a request for one of these keys, and reports whether it was one.
 func (s *Server) answerOfGrace(rank int, key string) bool {
 	if key != InterruptedKey && key != FinalizingKey {

@@ -35,6 +35,7 @@ type rankState struct {
 	foreign   bool // a program has reached a barrier without that
 
 	finalizing bool
+	excused    bool // from waiting for the others in Finalize
 }
 
 type round struct {
@@ -141,7 +142,7 @@ func (s *Server) join(rank int, request message) error {
 		return nil
 	}
 	state.round++
-	state.active, state.native, state.finalizing = true, false, false
+	state.active, state.native, state.finalizing, state.excused = true, false, false, false
 	if s.rounds[state.round] == nil {
 		values := map[string]string{}
 		maps.Copy(values, s.initial)
@@ -160,6 +161,10 @@ func (s *Server) answer(rank int, current *round, key string) {
 }
 
 func (s *Server) enterBarrier(rank int, current *round) {
+	if s.ranks[rank].excused {
+		s.reply(rank, "cmd=barrier_out rc=0\n")
+		return
+	}
 	s.ranks[rank].inBarrier = true
 	if current.waiting = append(current.waiting, rank); len(current.waiting) < len(s.ranks) {
 		return
