@@ -4,23 +4,23 @@ import "time"
 
 // Timed takes a round trip through the network alone, which ended with so many bytes of one write from a source.
 // It reports whether the delay was long enough to suggest that a packet was sent again.
-func (r *Receiver) Timed(s *Source, roundTrip time.Duration, written int, now time.Duration) (suspect bool) {
-	if roundTrip == 0 || s.Unswitched {
+func (r *Receiver) Timed(s *Source, roundTrip Interval, written int, now time.Duration) (suspect bool) {
+	if roundTrip.Most == 0 || s.Unswitched {
 		return false
 	}
-	r.Measured(s, roundTrip)
-	r.host.noteWrite(written, roundTrip)
+	r.Measured(s, roundTrip.Most)
+	r.host.noteWrite(written, roundTrip.Most)
 	s.samples++
+	window, doubt := r.Window(), roundTrip.Most-roundTrip.Least
+	// A small doubt is split evenly. A large one comes from ranks that are late, and is put down to them.
+	likely := roundTrip.Least + min(doubt/2, 2*jitter)
 	// One sample must not speak for all that a late rank has just read.
-	most := r.Window() / 2
 	switch {
-	case queued(roundTrip, s.least):
-		if s.lateness == 0 { // where the system has no time stamps, a late rank's delay is in the round trip
-			r.host.narrow(min(s.untimed, most))
-		}
-		suspect = queued(roundTrip/2, s.least)
-	case s.limited && (s.settled() || !queued(roundTrip, time.Duration(r.host.nearest.Load()))):
-		r.host.widen(min(s.untimed, 2*most), s.least, now)
+	case queued(likely, s.least):
+		r.host.narrow(min(s.untimed, window/2))
+		suspect = queued(likely/2, s.least)
+	case s.limited && (s.settled() || !queued(likely, time.Duration(r.host.nearest.Load()))):
+		r.host.widen(min(s.untimed, window), s.least, min(mostLate, doubt), now)
 	}
 	s.untimed, s.limited = 0, false
 	return suspect

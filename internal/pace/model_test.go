@@ -44,6 +44,7 @@ type rank struct {
 	woken, ticking   bool
 	late             bool
 	leaves, comeBack time.Duration
+	silent           time.Duration // when it last polled in vain
 }
 
 type end struct {
@@ -77,7 +78,7 @@ func (m *model) at(when time.Duration, do func()) {
 	heap.Push(&m.events, event{when, m.serial, do})
 }
 
-const burst, payload, packetHeader, segmentHeader = 16 << 10, 1448, 66, 24
+const burst, payload, packetHeader, segmentHeader = 16 << 10, 1448, 66, 28
 
 type bucket struct {
 	rate  float64 // in Mbit/s
@@ -197,12 +198,13 @@ func (m *model) deliver(to, from, n, through int, w write, dropped bool) {
 		}
 		e.sender.Raise(w.limit, now)
 		r.Arrive(e.source, n, w.start.plus(through), w.want, now)
+		arrival := Interval{arrived + r.clock, arrived + r.clock}
 		if m.unstamped {
-			arrived = m.now
+			arrival = Interval{r.silent + r.clock, now}
 		} else if dropped {
 			r.Lost(now)
 		}
-		r.Timed(e.source, e.source.RoundTrip(w.stamp, arrived+r.clock), through, now)
+		r.Timed(e.source, e.source.RoundTrip(w.stamp, arrival), through, now)
 		m.left, m.delivered = m.left-n, m.delivered+n
 		r.due = append(r.due, e.source)
 	})
@@ -227,7 +229,7 @@ func (m *model) wake(i int) {
 	if r.late && when > r.leaves {
 		when = r.comeBack
 	}
-	r.woken = true
+	r.woken, r.silent = true, m.now-m.exponential(m.answer)
 	m.at(when, func() { m.run(i) })
 }
 

@@ -98,7 +98,7 @@ func TestTheWindowFillsAnyLink(t *testing.T) {
 					})
 					m.carried(30*time.Millisecond + 80*roundTrip)
 					part := m.carried(20*time.Millisecond + 20*roundTrip)
-					if part < 0.9 || m.drops > 0 {
+					if part < 0.9 || m.drops > 0 && !m.unstamped || m.drops > 100 {
 						t.Errorf("%.0f%% of the link was used, with %d drops and a window of %d", 100*part, m.drops, m.ranks[0].Window())
 					}
 				})
@@ -180,13 +180,13 @@ func TestARoundTripLeavesOutLateRanksAndClocks(t *testing.T) {
 	const oneWay, ahead = 30 * time.Microsecond, 71 * time.Minute
 	var here, there Path
 	now := time.Second
-	there.RoundTrip(here.Stamp(now), now+oneWay+ahead)
+	there.RoundTrip(here.Stamp(now), Interval{now + ahead, now + oneWay + ahead})
 	now += 20 * time.Millisecond
-	if got := here.RoundTrip(there.Stamp(now+ahead), now+oneWay); got != 2*oneWay {
+	if got := here.RoundTrip(there.Stamp(now+ahead), Interval{now + oneWay, now + oneWay}); got != (Interval{oneWay, 2 * oneWay}) {
 		t.Errorf("the round trip is %v", got)
 	}
 	now += longestEcho
-	if got := here.RoundTrip(there.Stamp(now+ahead), now+oneWay); got != 0 {
+	if got := here.RoundTrip(there.Stamp(now+ahead), Interval{now + oneWay, now + oneWay}); got != (Interval{}) {
 		t.Errorf("an old stamp gave a round trip of %v", got)
 	}
 }
@@ -194,14 +194,15 @@ func TestARoundTripLeavesOutLateRanksAndClocks(t *testing.T) {
 // Every rank is late, as with many more ranks than cores, and the network is idle.
 func TestSendersOnACleanNetworkStopAsking(t *testing.T) {
 	m := model{hosts: 4, ranksOnHost: 4, rate: 100_000, roundTrip: 10 * time.Microsecond, answer: 3 * time.Millisecond, skew: 10 * time.Millisecond}
-	m.start(1)
-	for range 4 {
-		m.exchange(everyone(32 << 10))
-	}
-	before := m.ranks[0].host.issued.Load()
-	if m.exchange(everyone(32 << 10)); m.ranks[0].host.issued.Load() != before {
-		t.Errorf("%d bytes needed grants, with a window of %d", m.ranks[0].host.issued.Load()-before, m.ranks[0].Window())
-	}
+	bothWays(t, "", m, func(t *testing.T, m *model) {
+		for range 6 {
+			m.exchange(everyone(32 << 10))
+		}
+		before := m.ranks[0].host.issued.Load()
+		if m.exchange(everyone(32 << 10)); m.ranks[0].host.issued.Load() != before {
+			t.Errorf("%d bytes needed grants, with a window of %d", m.ranks[0].host.issued.Load()-before, m.ranks[0].Window())
+		}
+	})
 }
 
 func TestALeaseLapses(t *testing.T) {

@@ -8,13 +8,18 @@ type Stamp struct {
 	Sent uint32
 	// Echo is the last Sent that came the other way, plus the time since it reached this host. Zero means none.
 	Echo uint32
+	// Doubt is by how much that time may be too short, where the system does not tell when bytes arrive.
+	Doubt uint32
 }
+
+// An Interval holds a time that is not known exactly.
+type Interval struct{ Least, Most time.Duration }
 
 // A Path times the round trip to one peer through the network alone. Each end takes out the time for which it kept
 // the other's stamp, so a rank that is late does not look like a full switch, and the two clocks need not agree.
 type Path struct {
-	oneWay  uint32        // of the last stamp, plus the difference between the clocks
-	arrived time.Duration // when that came
+	oneWay  uint32   // of the last stamp, plus the difference between the clocks
+	arrived Interval // when that came
 	least   time.Duration
 	samples int
 }
@@ -27,19 +32,20 @@ func microseconds(t time.Duration) uint32 { return uint32(t / time.Microsecond) 
 // Stamp returns the stamp for a write.
 func (p *Path) Stamp(now time.Duration) Stamp {
 	stamp := Stamp{Sent: microseconds(now)}
-	if p.arrived != 0 && now-p.arrived < longestEcho {
-		stamp.Echo = stamp.Sent - p.oneWay
+	if p.arrived.Most != 0 && now-p.arrived.Most < longestEcho {
+		stamp.Echo, stamp.Doubt = stamp.Sent-p.oneWay, microseconds(min(time.Second, p.arrived.Most-p.arrived.Least))
 	}
 	return stamp
 }
 
 // RoundTrip takes a peer's stamp and the time at which it reached this host. It returns zero if that shows none.
-func (p *Path) RoundTrip(stamp Stamp, arrived time.Duration) time.Duration {
-	p.oneWay, p.arrived = microseconds(arrived)-stamp.Sent, arrived
-	if stamp.Echo == 0 {
-		return 0
+func (p *Path) RoundTrip(stamp Stamp, arrived Interval) Interval {
+	p.oneWay, p.arrived = microseconds(arrived.Most)-stamp.Sent, arrived
+	most := time.Duration(int32(microseconds(arrived.Most)-stamp.Echo)) * time.Microsecond
+	if stamp.Echo == 0 || most <= 0 {
+		return Interval{}
 	}
-	return max(0, time.Duration(int32(microseconds(arrived)-stamp.Echo))*time.Microsecond)
+	return Interval{most - (arrived.Most - arrived.Least) - time.Duration(stamp.Doubt)*time.Microsecond, most}
 }
 
 func (p *Path) noteLeast(roundTrip time.Duration) {

@@ -31,6 +31,7 @@ const (
 	packet        = 1400 // it fits Ethernet's with any headers
 	firstWindow   = 6 << 10
 	largestWindow = 1 << 28
+	mostLate      = 20 * time.Millisecond
 
 	// shaperBurst is how much a token bucket may pass at once, however slow its link. It proves no rate.
 	shaperBurst = 16 << 10
@@ -95,20 +96,24 @@ func raise(word *atomic.Int64, value int64) bool {
 // A slow link's queue holds a few packets, so the delay that is covered grows with the rate: none up to 200 Mbit/s,
 // 4 ms at 1 Gbit/s, and at most 20 ms.
 func (w *window) highest(roundTrip time.Duration) int64 {
-	const slow, mostLate = 25_000_000, 20 * time.Millisecond // 200 Mbit/s
+	const slow = 25_000_000 // 200 Mbit/s
 	fastest := w.fastest()
 	late := min(mostLate, time.Duration(max(0, fastest-slow)/(slow/1000))*time.Microsecond)
 	return min(largestWindow, max(shallow, w.floor.Load()+bytesIn(4*roundTrip, w.rate.Load())+bytesIn(late, fastest)))
 }
 
-// widen follows n bytes that met no queue, on a path of that least round trip.
-func (w *window) widen(n int, roundTrip, now time.Duration) {
-	if w.size() < 4*probe {
+// widen follows n bytes that met no queue, on a path of that least round trip. If ranks were so late that a queue
+// may have gone unseen, the window cannot prove a rate until it covers that doubt as well.
+func (w *window) widen(n int, roundTrip, doubt, now time.Duration) {
+	if w.unqueued.Load() < 0 {
+		doubt = 0 // queues have been seen in spite of it
+	}
+	if w.unqueued.Load() < 8*probe {
 		w.unqueued.Add(int64(n))
 	}
 	// It grows on for a round trip after a queue has formed, so it doubles only where that is short.
 	step := max(int64(n)/4, int64(n)*int64(jitter)/int64(jitter+roundTrip))
-	if wider := min(int64(w.size())+step, w.highest(roundTrip)); wider > w.raised.Load() {
+	if wider := min(int64(w.size())+step, w.highest(roundTrip+doubt)); wider > w.raised.Load() {
 		w.raised.Store(wider)
 	}
 	if ceiling := w.ceiling.Load(); ceiling > 0 && now-time.Duration(w.changed.Load()) > time.Second {
@@ -118,7 +123,7 @@ func (w *window) widen(n int, roundTrip, now time.Duration) {
 
 // wantsProbe reports whether to grant a probe now: the link seems idle, and the window is too small to tell its rate.
 func (w *window) wantsProbe() bool {
-	return w.unqueued.Load() >= probe && w.unqueued.Swap(0) != 0
+	return w.unqueued.Load() >= probe && w.unqueued.Add(-probe) >= 0
 }
 
 // narrow follows n bytes that met a queue.

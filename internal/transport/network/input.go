@@ -3,7 +3,6 @@ package network
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/sluice-mpi/sluice/internal/pace"
 	"github.com/sluice-mpi/sluice/internal/transport"
@@ -30,10 +29,11 @@ type input struct {
 	// All links are read into one buffer, which is used up before the next read.
 	buffer, unread []byte
 	reading        *link
-	lastArrival    time.Duration // of the last byte in unread, if the stream had no more; otherwise zero
+	lastArrival    pace.Interval // of the last byte in unread, if the stream had no more; otherwise zero
 	body           int           // how much of unread belongs to the current segment
 	events         []Event
 	partials       buffers
+	silence
 
 	alone         bool // no other rank is on this host
 	polls         uint64
@@ -122,7 +122,7 @@ func (t *Transport) look() bool {
 		if thorough {
 			t.due.Store(false)
 		}
-		t.events = t.streams.Poll(thorough)
+		t.events = t.poll(thorough)
 	}
 }
 
@@ -162,10 +162,8 @@ func (t *Transport) read(l *link) bool {
 	t.stir()
 	placed := min(n, len(place))
 	t.reading, t.unread = l, rest[:n-placed]
-	if t.lastArrival = 0; n < len(place)+len(rest) && !l.source.Unswitched {
-		// In this order, losing the core between the two makes the network seem slower, and never faster.
-		waited := t.streams.Waited()
-		t.lastArrival = t.now() - waited
+	if t.lastArrival = (pace.Interval{}); n < len(place)+len(rest) && !l.source.Unswitched {
+		t.lastArrival = t.arrival()
 	}
 	if placed == 0 {
 		return t.parse()
@@ -183,7 +181,7 @@ func (t *Transport) count(l *link, n int) {
 	s.length, s.start = s.length-uint32(n), s.start+pace.Position(n)
 	now := t.now()
 	t.pacer.Arrive(l.source, n, s.start, s.want, now)
-	if t.lastArrival != 0 && len(t.unread) == t.body {
+	if t.lastArrival.Most != 0 && len(t.unread) == t.body {
 		t.timeRoundTrip(l, now)
 	}
 	t.minding()

@@ -24,8 +24,8 @@ type Streams interface {
 	Read(peer int32, first, second []byte) int
 	// Write sends as much as it can. If that is not all, an event says when to try again.
 	Write(peer int32, parts [][]byte) int
-	// Waited returns how long the last byte of the last Read had been on this host, or zero if that is unknown.
-	Waited() time.Duration
+	// Waited returns how long the last byte of the last Read had been on this host.
+	Waited() (waited time.Duration, known bool)
 	// Queued reports whether packets for a peer have yet to leave this host. It and Path may cost a system call.
 	Queued(peer int32) bool
 	Path(peer int32) Path

@@ -61,13 +61,13 @@ func (p *pipes) Write(peer int32, parts [][]byte) int {
 	return n
 }
 
-func (p *pipes) Path(int32) Path         { return p.path }
-func (p *pipes) Queued(int32) bool       { return p.random != nil && p.random.IntN(2) == 0 }
-func (p *pipes) Waited() time.Duration   { return 0 }
-func (p *pipes) Drop(_ int32, why error) { p.dropped = why }
-func (p *pipes) Watch(bool)              {}
-func (p *pipes) Wait() bool              { <-p.closed; return false }
-func (p *pipes) Close()                  { close(p.closed) }
+func (p *pipes) Path(int32) Path               { return p.path }
+func (p *pipes) Queued(int32) bool             { return p.random != nil && p.random.IntN(2) == 0 }
+func (p *pipes) Waited() (time.Duration, bool) { return 0, true }
+func (p *pipes) Drop(_ int32, why error)       { p.dropped = why }
+func (p *pipes) Watch(bool)                    {}
+func (p *pipes) Wait() bool                    { <-p.closed; return false }
+func (p *pipes) Close()                        { close(p.closed) }
 
 type end struct {
 	*Transport

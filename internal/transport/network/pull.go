@@ -111,9 +111,9 @@ func (t *Transport) fetched(l *link) bool {
 		t.frame, t.payload, t.arrived = q.frame, q.into, true
 		p.pulls, p.next = slices.Delete(p.pulls, 0, 1), p.next-1
 	}
-	now, started := t.now(), p.started[0]
+	over, started := t.sinceSilence(), p.started[0]
 	p.started = slices.Delete(p.started, 0, 1)
 	t.countPulled(l, n)
-	t.pacer.Timed(p.source, now-started, n, now)
+	t.pacer.Timed(p.source, pace.Interval{Least: over.Least - started, Most: over.Most - started}, n, over.Most)
 	return t.arrived
 }

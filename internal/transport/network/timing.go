@@ -1,9 +1,12 @@
 package network
 
 import (
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sluice-mpi/sluice/internal/pace"
 )
 
 // timing is what a link keeps to tell the pacer of the network's state.
@@ -35,14 +38,51 @@ func (t *Transport) measure(l *link) {
 	l.resent, l.inDoubt = path.Resent, path.Resent-path.Duplicates > l.lost
 }
 
+// silence bounds the arrival of bytes that the system has not stamped.
+type silence struct {
+	unstamped bool
+	lastEmpty time.Duration // when a poll last found nothing
+	lastWoken atomic.Int64  // when the watcher last did find something
+}
+
+func (t *Transport) poll(thorough bool) []Event {
+	if !t.unstamped {
+		return t.streams.Poll(thorough)
+	}
+	now := t.now()
+	events := t.streams.Poll(thorough)
+	if len(events) == 0 {
+		t.lastEmpty = now
+	}
+	return events
+}
+
+// sinceSilence returns the time in which whatever is found now must have come.
+func (t *Transport) sinceSilence() pace.Interval {
+	t.unstamped = true
+	now := t.now()
+	return pace.Interval{Least: min(now, max(t.lastEmpty, time.Duration(t.lastWoken.Load()))), Most: now}
+}
+
+// arrival returns when the last byte of the last read reached this host.
+func (t *Transport) arrival() pace.Interval {
+	// In this order, losing the core before the clock is read makes the network seem slower, and never faster.
+	waited, known := t.streams.Waited()
+	if !known {
+		return t.sinceSilence()
+	}
+	at := t.now() - waited
+	return pace.Interval{Least: at, Most: at}
+}
+
 // timeRoundTrip follows the last bytes of a read that emptied the stream. Only their time of arrival is known,
 // since the system merges packets that wait.
 func (t *Transport) timeRoundTrip(l *link, now time.Duration) {
 	roundTrip := l.source.RoundTrip(l.segment.stamp, t.lastArrival)
-	t.lastArrival = 0
+	t.lastArrival = pace.Interval{}
 	const rarely = 10 * time.Millisecond
 	suspect := t.pacer.Timed(l.source, roundTrip, int(l.segmentLength-l.segment.length), now)
-	if (suspect || l.inDoubt) && now-l.measured > rarely+2*roundTrip {
+	if (suspect || l.inDoubt) && now-l.measured > rarely+2*roundTrip.Most {
 		l.measured = now
 		t.measure(l)
 	}

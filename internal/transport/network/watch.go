@@ -25,6 +25,7 @@ func (t *Transport) startWatcher() {
 	go func() {
 		defer close(t.watcherDone)
 		for t.streams.Wait() {
+			t.lastWoken.Store(int64(t.now()))
 			t.watching.Store(false)
 			t.due.Store(true)
 			t.Ring(transport.OnNudge)

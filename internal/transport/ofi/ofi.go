@@ -188,7 +188,7 @@ func (s *Streams) Path(rank int32) network.Path {
 func (s *Streams) Queued(int32) bool { return false }
 
 // Waited implements network.Streams. No provider tells when a datagram arrived.
-func (s *Streams) Waited() time.Duration { return 0 }
+func (s *Streams) Waited() (time.Duration, bool) { return 0, false }
 
 // Drop implements network.Streams.
 func (s *Streams) Drop(rank int32, why error) { s.lose(s.peers[rank], "lost the connection to", why) }

@@ -218,11 +218,8 @@ func (s *Streams) Path(rank int32) network.Path {
 func (s *Streams) Queued(rank int32) bool { return hasPacketsQueued(s.peers[rank].descriptor()) }
 
 // Waited implements network.Streams.
-func (s *Streams) Waited() time.Duration {
-	if s.arrived == 0 {
-		return 0
-	}
-	return max(0, time.Duration(time.Now().UnixNano()-s.arrived))
+func (s *Streams) Waited() (time.Duration, bool) {
+	return max(0, time.Duration(time.Now().UnixNano()-s.arrived)), s.arrived != 0
 }
 
 // Watch implements network.Streams.
