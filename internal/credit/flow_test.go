@@ -39,6 +39,37 @@ func TestEveryInterleavingOfTheHardCases(t *testing.T) {
 	}
 }
 
+// The budgets give base windows of four messages and of seven, and one on spare credit costs three.
+// So in the second, what is owed for it stays with the receiver until it is repaid or more is owed.
+func TestEveryInterleavingWithSpareCredit(t *testing.T) {
+	for name, p := range map[string]program{
+		"an exchange": {{{spare, 1, 1}, {receive, 1, 1}, {spare, 1, 1}, {receive, 1, 1}}, {{receive, 0, 1}, {spare, 0, 1}, {receive, 0, 1}, {spare, 0, 1}}, nil},
+		"last first":  {{{spare, 2, 1}, {spare, 2, 2}, {send, 2, 2}, {send, 2, 2}, {send, 2, 2}, {spare, 2, 3}}, nil, {{receive, 0, 3}, {claim, 0, 1}, {receive, anything, anything}}},
+		"reclaimed":   {{{spare, 1, 1}, {send, 1, 1}, {send, 1, 2}, {spare, 1, 2}, {receive, 1, 1}}, {{receive, 0, 1}, {trim, 0, 0}, {trim, 0, 0}, {spare, 0, 1}, {receive, 0, 2}}, nil},
+	} {
+		for _, window := range []int64{4, 7} {
+			for _, room := range []int{1, 99} {
+				m := newModel(p, 2*ranks*window*EnvelopeCost, room, 0)
+				if _, err := m.check(); err != nil || m.spares == 0 {
+					t.Errorf("%s: %d messages went on spare credit: %v", name, m.spares, err)
+				}
+			}
+		}
+	}
+}
+
+// Otherwise a short message would wait for its receive, although the receiver holds nothing.
+func TestAStuckSenderNeedNotWaitToBeRepaid(t *testing.T) {
+	const window, message = 8 * EnvelopeCost, 1
+	m := newModel(program{}, 2*ranks*window, 99, 0)
+	f := m.flows[1]
+	f.Hold(message, window/2+EnvelopeCost/2)
+	f.stick(0)
+	if f.Take(message, window/2+EnvelopeCost/2); f.from[0].stuck || f.from[0].owed != 0 {
+		t.Errorf("the sender is still owed %d", f.from[0].owed)
+	}
+}
+
 func randomProgram(r *rand.Rand) (p program) {
 	pick := func(values ...int32) int32 { return values[r.IntN(len(values))] }
 	for i := range 3 + r.IntN(2) {

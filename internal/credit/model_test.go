@@ -28,7 +28,11 @@ const (
 	claim        // a probe, and at once a receive that must get the same message
 	cancel       // of the op at index peer, on the same rank
 	trim
+	spare // a send that carries sparePayload if there is credit to spare, and repays the peer first
 )
+
+// sparePayload stands for one above the eager limit.
+const sparePayload = Inline + 1
 
 type op struct {
 	verb      verb
@@ -39,7 +43,10 @@ type op struct {
 type program [ranks][]op
 
 func (p program) op(id slab.ID) (rank int32, o op) {
-	return int32((id - 1) / mostOps), p[(id-1)/mostOps][(id-1)%mostOps]
+	if o = p[(id-1)/mostOps][(id-1)%mostOps]; o.verb == spare {
+		o.verb = send
+	}
+	return int32((id - 1) / mostOps), o
 }
 
 type fate uint8
@@ -66,6 +73,14 @@ type state struct {
 	fates    [1 + ranks*mostOps]fate
 	promised [1 + ranks*mostOps]slab.ID
 	asked    [1 + ranks*mostOps]bool // to be cancelled
+	spared   [1 + ranks*mostOps]bool // it left with sparePayload
+}
+
+func (s *state) cost(message slab.ID) int64 {
+	if s.spared[message] {
+		return Cost(sparePayload)
+	}
+	return EnvelopeCost
 }
 
 type model struct {
@@ -79,6 +94,7 @@ type model struct {
 	seen     map[uint64]bool
 	seed     maphash.Seed
 	trail    []string
+	spares   int // how often a message has gone on spare credit, in all orders
 }
 
 type violation string
@@ -96,7 +112,7 @@ func newModel(p program, budget int64, room int, s sabotage) *model {
 		m.pools[rank] = slab.NewPool(memory, unsafe.Sizeof(match.Node{}))
 		m.pools[rank].Get()
 		m.flows[rank] = New(ranks, budget, &m.pools[rank], memory, modelWire{m, rank})
-		m.flows[rank].sabotage = s
+		m.flows[rank].sabotage, m.flows[rank].EagerCost = s, EnvelopeCost
 	}
 	return m
 }
@@ -147,8 +163,10 @@ func (m *model) envelope(message slab.ID) match.Key {
 // each visits the ops in the order of each rank's program.
 func (m *model) each(visit func(id slab.ID, rank int32, o op)) {
 	for rank, ops := range m.program {
-		for i, o := range ops {
-			visit(slab.ID(1+rank*mostOps+i), int32(rank), o)
+		for i := range ops {
+			id := slab.ID(1 + rank*mostOps + i)
+			_, o := m.program.op(id)
+			visit(id, int32(rank), o)
 		}
 	}
 }
@@ -193,12 +211,32 @@ func (m *model) post(rank int32, id slab.ID) {
 	f, pattern := m.flows[rank], m.pattern(id)
 	m.fates[id] = queued
 	if message := f.Find(pattern); message != 0 {
-		f.Take(message, EnvelopeCost)
+		f.Take(message, m.cost(message))
 		m.matched(rank, id, message)
 		return
 	}
 	f.node(id).Key = pattern
 	f.Post(id, f.node(id))
+}
+
+// sendSpare does what the engine does with a message that may go whole.
+func (w modelWire) sendSpare(peer int32, message slab.ID) bool {
+	f := w.flows[w.rank]
+	cost := f.Spare(peer, sparePayload)
+	if cost == 0 {
+		return false
+	}
+	if f.Owes(peer) {
+		f.Repay(peer)
+	}
+	if !w.Emit(peer, message, Eager) {
+		return false
+	}
+	f.Spend(peer, cost)
+	w.require(f.to[peer].credit >= 0, "message %d overdrew its credit", message)
+	w.spared[message], w.spares = true, w.spares+1
+	w.Settle(message, Eager)
+	return true
 }
 
 func (m *model) call(rank int32) {
@@ -207,6 +245,9 @@ func (m *model) call(rank int32) {
 	case send:
 		m.fates[id] = queued
 		w := modelWire{m, rank}
+		if m.program[rank][m.next[rank]].verb == spare && w.sendSpare(o.peer, id) {
+			break
+		}
 		if form, cost := f.Admit(o.peer, 0); form != 0 && w.Emit(o.peer, id, form) {
 			f.Spend(o.peer, cost)
 			w.Settle(id, form)
@@ -269,11 +310,11 @@ func (m *model) deliver(from, to int32) {
 			m.matched(to, receive, fr.message)
 		}
 	} else if receive := f.Arrive(key); receive != 0 {
-		f.Release(from, EnvelopeCost)
+		f.Release(from, m.cost(fr.message))
 		m.matched(to, receive, fr.message)
 	} else {
 		f.node(fr.message).Key = key
-		f.Hold(fr.message, EnvelopeCost)
+		f.Hold(fr.message, m.cost(fr.message))
 		m.probed[to] = false
 		m.require(f.held <= m.budget, "over budget: %d bytes held", f.held)
 	}
@@ -295,6 +336,7 @@ func (m *model) checkRest() {
 		total := f.unlent
 		for sender, in := range f.from {
 			out := m.flows[sender].to[receiver]
+			m.require(in.held > 0 || !m.flows[sender].Backlogged(int32(receiver)) || in.window == 0, "deadlock: %d holds nothing of %d, which waits for credit", receiver, sender)
 			total += out.credit + in.held + in.owed
 			m.require(out.window == in.window && in.window == out.credit+in.held+in.owed, "lost credit between %d and %d", sender, receiver)
 		}
@@ -412,12 +454,15 @@ func (m *model) explore() {
 
 // check returns the number of states, and the first violation with the steps that lead to it.
 func check(p program, budget int64, room int, s sabotage) (states int, err error) {
-	m := newModel(p, budget, room, s)
+	return newModel(p, budget, room, s).check()
+}
+
+func (m *model) check() (states int, err error) {
 	defer func() {
 		states = len(m.seen)
 		cause := recover()
 		if v, ok := cause.(violation); ok {
-			err = fmt.Errorf("%s\nprogram %v, budget %d, room %d\nsteps %v", v, p, budget, room, m.trail)
+			err = fmt.Errorf("%s\nprogram %v, budget %d, room %d\nsteps %v", v, m.program, m.budget, m.room, m.trail)
 		} else if cause != nil {
 			panic(cause)
 		}

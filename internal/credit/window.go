@@ -49,10 +49,10 @@ func (w *windows) resize(in *inbound, growth int64) {
 }
 
 // Release frees the credit of a matched message. It goes back in batches of a quarter of the window, or of five
-// eighths after a message above EagerCost, which gives Repay its chance.
+// eighths after a message above EagerCost, which gives Repay its chance. A stuck sender cannot wait for that.
 func (f *Flow) Release(peer int32, cost int64) {
 	in := &f.from[peer]
-	if in.owed += cost; in.owed >= in.window/4 && (cost <= f.EagerCost || in.owed >= in.window*5/8) {
+	if in.owed += cost; in.owed >= in.window/4 && (cost <= f.EagerCost || in.stuck || in.owed >= in.window*5/8) {
 		f.refund(peer)
 	}
 }
