@@ -47,6 +47,14 @@ func Simulated(ranks int, settings params.Settings, seed uint64) ([]*Member, err
 }
 
 func inProcess(hosts []int, settings params.Settings, crowding float64, seed *uint64) ([]*Member, error) {
+	j, err := newLocalJob(hosts, settings, crowding)
+	if err != nil {
+		return nil, err
+	}
+	return j.connect(hosts, settings, seed)
+}
+
+func newLocalJob(hosts []int, settings params.Settings, crowding float64) (*localJob, error) {
 	ranks := len(hosts)
 	if ranks < 1 {
 		return nil, fault.New(fault.Argument, "a job of %d ranks is not possible; it needs at least 1", ranks)
@@ -63,6 +71,10 @@ func inProcess(hosts []int, settings params.Settings, crowding float64, seed *ui
 			return nil, err
 		}
 	}
+	return j, nil
+}
+
+func (j *localJob) connect(hosts []int, settings params.Settings, seed *uint64) ([]*Member, error) {
 	segments := map[int]*shm.Segment{}
 	for rank, m := range j.members {
 		neighbours := ranksOn(hosts, rank)
@@ -71,7 +83,7 @@ func inProcess(hosts []int, settings params.Settings, crowding float64, seed *ui
 			rings.Origin = 1<<32 - 200 // so that every test takes the counters through their overflow
 			segments[hosts[rank]] = shm.Heap(rings)
 		}
-		local := segments[hosts[rank]].Open(rank, shm.Options{Grew: m.Engine.Grew, Places: places(neighbours, ranks)})
+		local := segments[hosts[rank]].Open(rank, shm.Options{Grew: m.Engine.Grew, Places: places(neighbours, len(hosts))})
 		if seed != nil {
 			m.Engine.Connect(sim.Wrap(local, *seed, uint64(rank)), sim.WrapHost(local, *seed))
 		} else {
