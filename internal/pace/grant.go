@@ -2,19 +2,8 @@ package pace
 
 import (
 	"slices"
-	"sort"
 	"time"
 )
-
-// enqueue puts a source behind the others of its host.
-func (r *Receiver) enqueue(s *Source) {
-	s.waiting, r.waiting = true, slices.Insert(r.waiting, r.firstAfter(s.host), s)
-}
-
-// firstAfter returns the place in waiting of the first source whose host comes after the given one.
-func (r *Receiver) firstAfter(host int) int {
-	return sort.Search(len(r.waiting), func(i int) bool { return r.waiting[i].host > host })
-}
 
 // Resume grants all that the window has room for.
 func (r *Receiver) Resume(now time.Duration) {
@@ -45,9 +34,8 @@ func (r *Receiver) Resume(now time.Duration) {
 // at the slowest sender, and the link idles.
 func (r *Receiver) plan(window int, now time.Duration) (total int) {
 	part, epoch := partOf(window), uint32(r.host.epoch.Load())
-	for len(r.waiting) > 0 {
-		at := r.firstAfter(int(r.host.lastServed.Load())) % len(r.waiting)
-		s, share := r.waiting[at], window/max(1, r.host.senders.count(epoch))
+	for r.line.length > 0 {
+		s, share := r.line.after(int(r.host.lastServed.Load())), window/max(1, r.host.senders.count(epoch))
 		n, most := s.need(), part
 		if !r.host.hasRoom(total+part, window) {
 			// Others may be waiting, so one that turns out to be late should hold little.
@@ -55,8 +43,8 @@ func (r *Receiver) plan(window int, now time.Duration) (total int) {
 			most = min(part, wholePackets(min(part, max(share, worthAGrant))>>s.lateness))
 		}
 		if window < 2*int(r.host.floor.Load())+shallow {
-			// The first to ask would get the window of every host, and its link can serve but one of them at a time.
-			// So a sender starts with its share among all that have lately asked, and earns more by answering.
+			// The first sender to ask would get the whole window of every host, and its link can fill only one at a time.
+			// So a sender starts with an equal share among all that have lately asked, and earns more with each grant it uses.
 			share = min(share, (1+s.answers)*window/r.lessees(now))
 			most = min(most, wholePackets(share))
 		}
@@ -76,7 +64,7 @@ func (r *Receiver) plan(window int, now time.Duration) (total int) {
 			r.host.lastServed.Store(int64(s.host))
 			s.planned, total, r.next = n, total+n, append(r.next, s)
 		}
-		r.waiting = slices.Delete(r.waiting, at, at+1)
+		r.line.pop(s)
 	}
 	return total
 }
@@ -101,7 +89,7 @@ func (r *Receiver) useTicket(window int, now time.Duration) {
 			r.makeDue(s)
 		}
 		if s.waiting = s.need() > 0; s.waiting {
-			r.enqueue(s)
+			r.line.push(s)
 		}
 	}
 	if r.next = r.next[:0]; r.ticket.n > 0 {
@@ -110,7 +98,7 @@ func (r *Receiver) useTicket(window int, now time.Duration) {
 	}
 }
 
-// redeem gives back what can no longer be on its way of a source's grants, after n bytes have come.
+// redeem follows n bytes from a source. It returns to the window the grants that it has used or given up.
 func (r *Receiver) redeem(s *Source, n int, now time.Duration) {
 	over := s.granted - min(s.demand(), s.room())
 	if over <= 0 {

@@ -7,10 +7,12 @@ import (
 
 // A Host is what the ranks of a host share. It lies in shared memory, and starts as zeroes.
 //
-// Ranks take turns at the window with tickets. A ticket is a range of the bytes that the host has ever granted, and
-// its rank may grant them once all but a window's worth before its end have come back. Bytes come back when they
-// arrive. Time is cut into epochs of about one round trip, and bytes that were let in before the previous epoch count as
-// back whether or not they have arrived: their sender or their receiver is late, so they are not on the network.
+// Ranks take turns at the window with tickets. All the bytes that the host grants are numbered in one series, and a
+// ticket is a range of it. Granted bytes "come back" when they are read. A rank may grant its ticket once the end of
+// that is within the horizon: the count of bytes that have come back, plus the window.
+//
+// Time is cut into epochs of about one round trip. Tickets that were within the horizon before the previous epoch
+// expire, and count as back even if unread: their sender or their receiver is late, so they are not on the network.
 //
 // No rank ever waits for another to finish a step here. Races can miscount some bytes, but only until the epoch
 // after next, since that discards the counts.
@@ -30,6 +32,7 @@ type Host struct {
 
 	// A sample of the rate: its bytes so far, when it began, and the window at that time.
 	sampled, sampleBegan, sampleWindow atomic.Int64
+	lastRead                           atomic.Int64 // the latest time at which a rank counted bytes for a sample
 
 	uplink uplink
 
@@ -81,7 +84,7 @@ func (h *Host) hasRoom(n, window int) bool { return h.issued.Load()+int64(n) <= 
 // reordering is by how much bytes may pass each other in the queues of a slow network, where a window is a few packets.
 const reordering = 24 << 10
 
-// overtaken reports whether a window of later tickets has come back before one.
+// overtaken reports whether a whole window of later tickets has come back before t.
 func (h *Host) overtaken(t ticket, window int) bool {
 	return h.horizon(0)-t.from > int64(window+reordering)
 }
@@ -96,7 +99,7 @@ func (h *Host) takeBack(t ticket) {
 	}
 }
 
-// wake names the ranks whose tickets have come within the horizon since it was at before.
+// wake calls rank for each one whose ticket is now within the horizon. None waits if all were within the horizon before.
 func (h *Host) wake(ranks int, before int64, window int, rank func(int)) {
 	if h.issued.Load() <= before {
 		return
@@ -128,7 +131,7 @@ func (h *Host) turnEpoch(window int, now time.Duration) bool {
 		return false
 	}
 	admitted := min(h.issued.Load(), h.horizon(window))
-	// In this order the horizon is never too far.
+	// In this order, a rank that looks meanwhile may see too near a horizon, but never too far a one.
 	h.backOfExpiring.Store(0)
 	raise(&h.expired, h.expiring.Load())
 	h.backOfExpiring.Add(h.backOfLater.Swap(0))
@@ -138,11 +141,15 @@ func (h *Host) turnEpoch(window int, now time.Duration) bool {
 }
 
 // sampleRate counts n granted bytes that have been read. A window of them may have arrived before the sample
-// began, so it is several windows long and leaves one out. So the result is no more than the link's rate.
-// A sample ends early if the window has collapsed, which would make it last too long.
+// began, so it is several windows long and leaves one out. It ends early if the window has collapsed since.
 func (h *Host) sampleRate(n, window int, now time.Duration) {
+	raise(&h.lastRead, int64(now))
 	bytes, early := h.sampled.Add(int64(n)), h.sampleWindow.Load()
-	if early != 0 && early <= 4*int64(window) && bytes < 4*early+3*shaperBurst || !h.sampled.CompareAndSwap(bytes, 0) {
+	if early != 0 && early <= 4*int64(window) && bytes < 4*early+3*shaperBurst {
+		return
+	}
+	// A rank that lost its core after it read the clock would make the sample seem shorter than it was.
+	if int64(now) < h.lastRead.Load() || !h.sampled.CompareAndSwap(bytes, 0) {
 		return
 	}
 	h.sampleWindow.Store(int64(window))

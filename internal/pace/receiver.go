@@ -18,10 +18,10 @@ type Config struct {
 
 // A Receiver grants to all of a rank's senders, in turn. Times are those of a clock that the host's ranks share.
 type Receiver struct {
-	config  Config
-	host    *Host
-	waiting []*Source // for a grant, in the order of their hosts
-	// ticket is the rank's place in the line for the window, and next has the sources that it is for.
+	config Config
+	host   *Host
+	line   line
+	// ticket is the rank's turn at the host's window, and next has the sources that it is for.
 	ticket ticket
 	next   []*Source
 }
@@ -32,8 +32,11 @@ type Source struct {
 	// Unswitched says that the path ends on this machine, so that it has no queue to spare.
 	Unswitched bool
 	Path
-	host int // its place in the ring
+	host   int     // its place in the ring
+	behind *Source // the next of its host in the line
 
+	// The sender has said that it wants to reach want, and this rank has asked it for the bytes up to promised.
+	// It may go as far as limit, and has been told announced.
 	arrived, want, promised, limit, announced Position
 
 	grants  []ticket // that have not arrived, the oldest first
@@ -44,7 +47,7 @@ type Source struct {
 	answers  int // how many grants it has used since it began to ask
 	// appetite is how much it has lately sent at once. It is zero unless it has a lease.
 	appetite     int
-	waiting, due bool // waiting: it is in the receiver's waiting or next
+	waiting, due bool // waiting: it is in the receiver's line or next
 	active       time.Duration
 
 	asLessee, asSender membership
@@ -119,7 +122,8 @@ func (r *Receiver) review(s *Source, n int, now time.Duration) {
 	r.noteAppetite(s, n, now)
 	if s.need() > 0 && !r.unpaced(s) {
 		if !s.waiting {
-			r.enqueue(s)
+			s.waiting = true
+			r.line.push(s)
 		}
 		r.makeDue(s) // no grant may come until it has used its room, so it must know of all of it
 	} else {
@@ -129,7 +133,7 @@ func (r *Receiver) review(s *Source, n int, now time.Duration) {
 			r.makeDue(s)
 		}
 	}
-	if len(r.waiting)|r.ticket.n != 0 {
+	if r.line.length|r.ticket.n != 0 {
 		r.Resume(now)
 	}
 }

@@ -17,7 +17,7 @@ type Uplink struct {
 	writes   []uplinkWrite // that may not have left, the oldest first
 }
 
-// uplink is the part that the ranks of a host share.
+// uplink is the part that the ranks of a host share: the bytes written, those known to have left, and a time.
 type uplink struct{ written, left, lastWrite atomic.Int64 }
 
 type uplinkWrite struct {
@@ -33,7 +33,7 @@ func NewUplink(r *Receiver, queued func(peer int32) bool) *Uplink {
 	return &Uplink{receiver: r, shared: &r.host.uplink, queued: queued}
 }
 
-// limit returns how much may be queued, or zero for any amount.
+// limit returns how much may be queued, or zero for any amount while the host has less than half its window granted.
 func (u *Uplink) limit() int64 {
 	// An adapter reports in batches what it has sent, so a fast link needs this much to stay busy.
 	const reporting = 500 * time.Microsecond
@@ -48,6 +48,11 @@ func (u *Uplink) limit() int64 {
 func (u *Uplink) Wrote(peer int32, n int, now time.Duration) {
 	if u.limit() > 0 {
 		u.shared.lastWrite.Store(int64(now))
+		// While the link never empties, no write is known to have left. Forgetting one only puts that off.
+		const mostWrites = 1024
+		if len(u.writes) == mostWrites {
+			u.writes = u.writes[1:]
+		}
 		u.writes = append(u.writes, uplinkWrite{peer, u.shared.written.Add(int64(n))})
 		u.Full(now)
 	}
@@ -75,7 +80,7 @@ func (u *Uplink) Full(now time.Duration) bool {
 			raise(&u.shared.left, oldest.end)
 		}
 	}
-	// The rank that could tell may be computing, or its packets may be held up by something else.
+	// The rank that wrote last may be computing, and never ask. So after the time that it needs, the queue counts as empty.
 	if backlog() >= limit && (now-time.Duration(u.shared.lastWrite.Load())).Abs() > u.receiver.host.timeFor(backlog()) {
 		raise(&u.shared.left, written)
 	}

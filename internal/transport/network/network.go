@@ -82,6 +82,7 @@ type Transport struct {
 	now     func() time.Duration
 
 	ranksOn    map[int]int // by host
+	ringSize   int         // more than any host's number
 	maxPayload int
 	input
 	output
@@ -112,7 +113,7 @@ func New(local transport.Local, streams Streams, config Config) *Transport {
 		}
 		t.ranksOn[host]++
 	}
-	t.alone = len(neighbours) == 1
+	t.alone, t.ringSize = len(neighbours) == 1, slices.Max(config.Hosts)+1
 	t.pacer = pace.NewReceiver(pace.Config{
 		Host: config.Host, Rank: slices.Index(neighbours, int32(config.Rank)), Ranks: len(neighbours),
 		Allowance: t.allowance(int32(config.Rank)), Window: config.Window,
@@ -149,7 +150,7 @@ func (t *Transport) newLink(peer int32) *link {
 
 // addSource numbers the hosts in a ring that starts at this one.
 func (t *Transport) addSource(peer int32) *pace.Source {
-	return t.pacer.Add(peer, int(uint32(t.config.Hosts[peer]-t.config.Hosts[t.config.Rank])))
+	return t.pacer.Add(peer, (t.config.Hosts[peer]-t.config.Hosts[t.config.Rank]+t.ringSize)%t.ringSize)
 }
 
 // MaxPayload implements transport.Transport.

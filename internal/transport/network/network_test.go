@@ -20,6 +20,7 @@ type pipes struct {
 	stuck   map[int32]bool
 	writes  int
 	path    Path
+	full    bool // the host's link never empties
 	dropped error
 	closed  chan struct{}
 }
@@ -62,7 +63,7 @@ func (p *pipes) Write(peer int32, parts [][]byte) int {
 }
 
 func (p *pipes) Path(int32) Path               { return p.path }
-func (p *pipes) Queued(int32) bool             { return p.random != nil && p.random.IntN(2) == 0 }
+func (p *pipes) Queued(int32) bool             { return p.full || p.random != nil && p.random.IntN(2) == 0 }
 func (p *pipes) Waited() (time.Duration, bool) { return 0, true }
 func (p *pipes) Drop(_ int32, why error)       { p.dropped = why }
 func (p *pipes) Watch(bool)                    {}
@@ -218,6 +219,42 @@ func TestOnlyPacketsThatWereLostNarrowTheWindow(t *testing.T) {
 	}
 	if e.send(1, 8); poll(ends) != 1 || l.tellsOfLoss || ends[1].dropped != nil {
 		t.Errorf("the segment that tells of a loss did not arrive (%v)", ends[1].dropped)
+	}
+}
+
+func TestAWriteGetsItsTurnOnALinkThatOthersKeepFull(t *testing.T) {
+	e, now := connect(t, 3, 64<<10, nil)[0], time.Second
+	e.now, e.full = func() time.Duration { return now }, true
+	e.linkTo(1)
+	e.Expect(2, 1<<30)
+	e.Next()
+	e.uplink.Wrote(2, 1<<20, now)
+	if e.send(1, 2*pace.ShortWrite); e.Drained() {
+		t.Fatal("the write did not wait for the link")
+	}
+	for range 1000 {
+		now += time.Millisecond
+		e.uplink.Wrote(2, 1<<10, now)
+		e.Next()
+	}
+	if !e.Drained() {
+		t.Error("the write still waits")
+	}
+}
+
+func TestRanksAgreeOnTheTimeThoughOneLosesItsCore(t *testing.T) {
+	for interrupted := range 6 {
+		var now time.Duration
+		readings := 0
+		own := func() time.Duration {
+			if readings++; readings == interrupted {
+				now += 10 * time.Millisecond
+			}
+			return now
+		}
+		if offset := offsetOf(own, func() time.Duration { return own() + time.Hour }); offset != time.Hour {
+			t.Errorf("after a pause before reading %d, the offset is %v", interrupted, offset)
+		}
 	}
 }
 

@@ -56,6 +56,7 @@ type outbound struct {
 
 	isListed, isUnwritten bool
 	wroteAtPoll           uint64
+	yieldingSince         time.Duration // zero unless a write waits for the host's own link
 }
 
 func (l *link) writable() bool { return l.open && len(l.stuck)|len(l.lent) == 0 }
@@ -114,6 +115,7 @@ func (t *Transport) Publish(urgency transport.Urgency) {
 	if t.corked {
 		t.corked = false
 		t.list(l)
+		t.account(l)
 		return
 	}
 	if urgency == transport.Routine && l.wroteAtPoll == t.polls && now-t.published < burstGap && len(l.queue) < fullWrite {
@@ -212,6 +214,13 @@ func (t *Transport) yieldsToGrants(l *link, n int) bool {
 	if n <= pace.ShortWrite || l.source.Unswitched || !t.config.Polling() || !t.uplink.Full(t.now()) {
 		return false
 	}
+	// Ranks that do not poll never wait, and could keep the link full for ever.
+	const longestYield = 500 * time.Millisecond
+	if l.yieldingSince == 0 {
+		l.yieldingSince = t.now()
+	} else if t.now()-l.yieldingSince > longestYield {
+		return false
+	}
 	t.stir()
 	return true
 }
@@ -240,6 +249,7 @@ func (t *Transport) write(l *link, n int, bulk []byte) {
 	}
 	if t.parts[3] = nil; length > pace.ShortWrite && !l.source.Unswitched {
 		t.uplink.Wrote(l.peer, length, t.now())
+		l.yieldingSince = 0
 	}
 	l.wroteAtPoll, t.vain = t.polls, 0
 	if l.queue, l.vital = l.queue[n:], max(0, l.vital-n); len(l.queue) == 0 {

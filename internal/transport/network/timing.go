@@ -11,8 +11,8 @@ import (
 
 // timing is what a link keeps to tell the pacer of the network's state.
 type timing struct {
-	segmentLength uint32 // of the current segment, when none of it had arrived
-	resent, lost  int    // packets
+	segmentLength uint32 // the whole length of the segment that is arriving
+	resent, lost  int    // packets to the peer, as of the last measure
 	inDoubt       bool   // some were sent again that are not yet known as lost or as duplicates
 	measured      time.Duration
 	tellsOfLoss   bool // in its next segment
@@ -20,10 +20,21 @@ type timing struct {
 
 // hostClock returns a clock on which the processes of a host agree.
 func hostClock() func() time.Duration {
-	var system unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &system) // every system has this one
 	start := time.Now()
-	return func() time.Duration { return time.Duration(system.Nano()) + time.Since(start) }
+	own := func() time.Duration { return time.Since(start) }
+	offset := offsetOf(own, func() time.Duration {
+		var system unix.Timespec
+		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &system) // every system has this one
+		return time.Duration(system.Nano())
+	})
+	return func() time.Duration { return offset + time.Since(start) }
+}
+
+// offsetOf returns how far the system's clock is ahead of this process's. Losing the core between the two readings
+// makes that seem less, by many epochs of the pacer, so the greatest of a few counts.
+func offsetOf(own, system func() time.Duration) time.Duration {
+	once := func() time.Duration { return system() - own() }
+	return max(once(), once(), once())
 }
 
 // measure asks the system about a link's path.
