@@ -107,16 +107,19 @@ func (r *Receiver) redeem(s *Source, n int, now time.Duration) {
 	window := r.Window()
 	before := r.host.horizon(window)
 	s.granted, s.limited = s.granted-over, true
-	r.host.sampleRate(min(n, over), window, now)
+	sampleFrom, stale, read := r.host.sampleFrom.Load(), 0, min(n, over)
 	for over > 0 {
 		part := s.grants[0].cutOff(over)
-		r.host.takeBack(part)
+		if r.host.takeBack(part); part.from < sampleFrom {
+			stale += part.n
+		}
 		if over -= part.n; s.grants[0].n == 0 {
 			s.grants = slices.Delete(s.grants, 0, 1)
 			s.answers = min(s.answers+1, 1<<20)
 			s.noteAnswer(r.host.overtaken(part, window))
 		}
 	}
+	r.host.sampleRate(read, min(read, stale), window, now)
 	if s.granted == 0 && s.need() <= 0 {
 		s.answers = 0
 		r.host.senders.remove(&s.asSender)

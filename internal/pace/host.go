@@ -32,7 +32,9 @@ type Host struct {
 
 	// A sample of the rate: its bytes so far, when it began, and the window at that time.
 	sampled, sampleBegan, sampleWindow atomic.Int64
-	lastRead                           atomic.Int64 // the latest time at which a rank counted bytes for a sample
+	// The end of the tickets that had expired by then, and how much of those has been read since.
+	sampleFrom, sampledStale atomic.Int64
+	lastRead                 atomic.Int64 // the latest time at which a rank counted bytes for a sample
 
 	uplink uplink
 
@@ -140,9 +142,14 @@ func (h *Host) turnEpoch(window int, now time.Duration) bool {
 	return true
 }
 
-// sampleRate counts n granted bytes that have been read. A window of them may have arrived before the sample
-// began, so it is several windows long and leaves one out. It ends early if the window has collapsed since.
-func (h *Host) sampleRate(n, window int, now time.Duration) {
+// sampleRate counts n granted bytes that have been read, of which stale are of tickets before sampleFrom.
+// The highest rate is kept for good, so a sample must not measure how fast ranks read what was waiting for them.
+// A window of bytes may have been, so it is several windows long and leaves one out. So may any amount of stale ones,
+// so it takes only a window of those. It ends early if the window has collapsed since it began.
+func (h *Host) sampleRate(n, stale, window int, now time.Duration) {
+	if stale > 0 {
+		n -= min(stale, max(0, int(h.sampledStale.Add(int64(stale)))-window))
+	}
 	raise(&h.lastRead, int64(now))
 	bytes, early := h.sampled.Add(int64(n)), h.sampleWindow.Load()
 	if early != 0 && early <= 4*int64(window) && bytes < 4*early+3*shaperBurst {
@@ -152,6 +159,8 @@ func (h *Host) sampleRate(n, window int, now time.Duration) {
 	if int64(now) < h.lastRead.Load() || !h.sampled.CompareAndSwap(bytes, 0) {
 		return
 	}
+	h.sampleFrom.Store(h.expired.Load())
+	h.sampledStale.Store(0)
 	h.sampleWindow.Store(int64(window))
 	if began := time.Duration(h.sampleBegan.Swap(int64(now))); began != 0 && now > began {
 		h.noteRate(bytes-early, now-began)

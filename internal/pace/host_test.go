@@ -31,6 +31,31 @@ func TestTheLineServesHostsInARing(t *testing.T) {
 }
 
 // The rate never falls, so one sample that is too high would widen the window for good.
+func TestLateRanksProveNoMoreThanTheLinksRate(t *testing.T) {
+	const rate, ranks, window = 10_000_000, 32, 16 * packet
+	host, now := new(Host), time.Second
+	var receivers []*Receiver
+	var sources []*Source
+	for rank := range ranks {
+		r := NewReceiver(Config{Host: host, Rank: rank, Ranks: ranks, Allowance: 64, Window: window, Due: func(*Source) {}, Wake: func(int) {}})
+		s := r.Add(0, 1)
+		for r.Arrive(s, 64, 64, 64+window, now); r.Waiting(); r.Resume(now) {
+			now += host.epochLength(window)
+		}
+		now += time.Duration(s.room()) * time.Second / rate
+		receivers, sources = append(receivers, r), append(sources, s)
+	}
+	// They all get a core again, and read what has been waiting for them.
+	for rank, r := range receivers {
+		now += time.Microsecond
+		s := sources[rank]
+		r.Arrive(s, s.room(), s.limit, s.limit, now)
+	}
+	if got := host.rate.Load(); got > rate {
+		t.Errorf("a link of %d bytes a second was taken for one of %d", rate, got)
+	}
+}
+
 func TestARankThatLosesItsCoreProvesNoMoreThanTheLinksRate(t *testing.T) {
 	const rate, window = 10_000_000, 16 * packet
 	for stalled := range 400 {
@@ -41,7 +66,7 @@ func TestARankThatLosesItsCoreProvesNoMoreThanTheLinksRate(t *testing.T) {
 			if read == stalled {
 				clock -= 10 * time.Millisecond // it looked at the clock before the others' reads
 			}
-			host.sampleRate(packet, window, clock)
+			host.sampleRate(packet, 0, window, clock)
 		}
 		if got := host.rate.Load(); got > rate || got < rate/2 {
 			t.Fatalf("read %d: a link of %d bytes a second was taken for one of %d", stalled, rate, got)
