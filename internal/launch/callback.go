@@ -1,32 +1,33 @@
 package launch
 
 // The commands of PBS, LSF and Grid Engine cannot carry the link. PBS gives a task no input, and sends its output to
-// the job's file; qrsh stalls on much input. So there the head listens for each agent, and the agent connects,
-// and makes that connection its standard input and output. The head stops listening once it has.
+// the job's file; qrsh stalls on much input. So there the head listens for each agent until that has connected.
+// This file is the head's end, and call.go is the agent's.
 //
-// The link carries the user's environment and commands, so each end first proves that it has the key:
+// The link carries the user's environment and commands, so it runs over TLS:
 //
-//  1. The agent sends a nonce to each of the head's addresses.
-//  2. The head answers with a nonce and its proof.
-//  3. The agent sends its proof on the first connection that passed, and on no other, so both keep the same one.
+//  1. The agent dials each of the head's addresses. It knows the head by a public key on its command line.
+//  2. It sends a proof that it has a secret, which is never on a command line: a line of its input, or PBS_JOBCOOKIE.
+//  3. The head welcomes the first connection with a good proof, and hangs up on the others.
 //
-// The key is random, and reaches the agent as its input. Under PBS it is on the command line, where any user can read
-// it, so both ends add PBS_JOBCOOKIE, the secret that PBS gives a job's tasks. A proof also covers the address that was
-// dialled, so that whoever answers at one that is not the head's, such as a local docker0, cannot relay it.
+// The head sends nothing that is made from the secret, since OpenPBS's cookie is weak enough to be searched for.
 
 import (
 	"context"
+	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -34,42 +35,67 @@ import (
 	"github.com/sluice-mpi/sluice/internal/transport/tcp"
 )
 
+// The head answers a proof with one of these.
 const (
-	nonceSize  = 16
-	keyOnInput = "-" // in place of the key, on the agent's command line
+	refusal byte = iota
+	welcome
 )
 
-func withCookie(key string) string { return key + os.Getenv("PBS_JOBCOOKIE") }
+// mostStrangers is how many callers a callback keeps, beside one for each of its addresses. A new one pushes out the
+// oldest, so that they can neither use up the launcher's descriptors nor keep the agent out.
+const mostStrangers = 8
 
-// proof shows that one end, "head" or "agent", has the key.
-func proof(key, end string, dialled net.Addr, nonces []byte) []byte {
-	mac := hmac.New(sha256.New, []byte(key))
-	fmt.Fprintln(mac, end, dialled)
-	mac.Write(nonces)
+// proof covers the address that was dialled, so that whoever answers at one that is not the head's, such as a local
+// docker0, cannot become a relay.
+func proof(secret string, dialled net.Addr) []byte {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(dialled.String()))
 	return mac.Sum(nil)
 }
 
-func newNonce() []byte {
-	nonce := make([]byte, nonceSize)
-	rand.Read(nonce)
-	return nonce
+// A secured is a connection that ends as a pair of pipes would. It sends no closing alert, which could wait for a
+// full socket; the link's last message shows that nothing was cut off.
+type secured struct {
+	tls    *tls.Conn
+	socket *net.TCPConn
 }
+
+func (s *secured) Read(p []byte) (int, error) {
+	n, err := s.tls.Read(p)
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, unix.ECONNRESET) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (s *secured) Write(p []byte) (int, error) { return s.tls.Write(p) }
+
+// Close ends only the direction that Write uses.
+func (s *secured) Close() error { return s.socket.CloseWrite() }
 
 // A callback is the head's end of the connection from one agent. Read and Write wait for the agent to make it.
 type callback struct {
-	key       string
+	publicKey string
+	secret    string
+	config    *tls.Config
 	listeners []*net.TCPListener
 	waiting   context.Context // ends when the agent has connected, or is no longer awaited
 	giveUp    context.CancelFunc
-	callers   chan *net.TCPConn // that have proved themselves
-	settled   chan struct{}     // closed when conn is final
-	conn      *net.TCPConn      // nil if the agent never came
+	proved    chan *secured
+	settled   chan struct{} // closed when conn is final
+	conn      *secured      // nil if the agent never came
+
+	mu      sync.Mutex
+	callers []*net.TCPConn // that have yet to prove themselves, the oldest first
 }
 
 // listenForAgent listens on the addresses that interfaces, the value of SLUICE_INTERFACES, allows.
-func listenForAgent(interfaces, key string) (*callback, error) {
+func listenForAgent(interfaces, secret string) (*callback, error) {
+	c := &callback{secret: secret, proved: make(chan *secured), settled: make(chan struct{})}
+	if err := c.makeKey(); err != nil {
+		return nil, err
+	}
 	addresses, err := tcp.Addresses(strings.Fields(strings.ReplaceAll(interfaces, ",", " ")))
-	c := &callback{key: key, callers: make(chan *net.TCPConn), settled: make(chan struct{})}
 	for _, address := range addresses {
 		if address.IsLoopback() && len(c.listeners) > 0 {
 			break // these come last, and lead an agent to its own host
@@ -91,11 +117,26 @@ func listenForAgent(interfaces, key string) (*callback, error) {
 		defer close(c.settled)
 		defer c.giveUp()
 		select {
-		case c.conn = <-c.callers:
+		case c.conn = <-c.proved:
+			_, _ = c.conn.Write([]byte{welcome}) // Read reports a broken connection
 		case <-c.waiting.Done():
 		}
 	}()
 	return c, nil
+}
+
+// makeKey makes a certificate that only carries the key, so its names and dates are empty.
+func (c *callback) makeKey() error {
+	public, private, err := ed25519.GenerateKey(rand.Reader)
+	if err != nil {
+		return err
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
+	c.publicKey, c.config = hex.EncodeToString(public), &tls.Config{
+		MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true,
+		Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
+	}
+	return err
 }
 
 // addresses returns where it listens, with commas between.
@@ -108,36 +149,62 @@ func (c *callback) addresses() string {
 }
 
 func (c *callback) accept(listener *net.TCPListener) {
-	for {
-		conn, err := listener.AcceptTCP()
-		if err != nil {
-			return // an agent that is left out ends the job by its silence
+	const pause = 10 * time.Millisecond // for a descriptor to come free
+	for c.waiting.Err() == nil {
+		if socket, err := listener.AcceptTCP(); err == nil {
+			c.enter(socket)
+			go c.answer(socket)
+		} else {
+			time.Sleep(pause)
 		}
-		_ = conn.SetKeepAlive(false) // the link's heartbeats judge silence
-		go func() {
-			keep := context.AfterFunc(c.waiting, func() { _ = conn.Close() })
-			if c.isAgent(conn) && keep() {
-				select {
-				case c.callers <- conn:
-					return
-				case <-c.waiting.Done():
-				}
-			}
-			_ = conn.Close()
-		}()
 	}
 }
 
-func (c *callback) isAgent(conn net.Conn) bool {
-	nonces, theirs := slices.Concat(make([]byte, nonceSize), newNonce()), make([]byte, sha256.Size)
-	if _, err := io.ReadFull(conn, nonces[:nonceSize]); err != nil {
+func (c *callback) enter(socket *net.TCPConn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.callers = append(c.callers, socket); len(c.callers) > mostStrangers+len(c.listeners) {
+		_ = c.callers[0].Close()
+		c.callers = c.callers[1:]
+	}
+}
+
+// leave reports false for a caller that has been pushed out.
+func (c *callback) leave(socket *net.TCPConn) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.Index(c.callers, socket)
+	if i >= 0 {
+		c.callers = slices.Delete(c.callers, i, i+1)
+	}
+	return i >= 0
+}
+
+func (c *callback) answer(socket *net.TCPConn) {
+	_ = socket.SetKeepAlive(false) // the link's heartbeats judge silence
+	keep := context.AfterFunc(c.waiting, func() { _ = socket.Close() })
+	conn := &secured{tls.Server(socket, c.config), socket}
+	isAgent := c.isAgent(conn)
+	if stayed, kept := c.leave(socket), keep(); isAgent && stayed && kept {
+		select {
+		case c.proved <- conn:
+			return
+		case <-c.waiting.Done():
+		}
+	}
+	_ = socket.Close()
+}
+
+func (c *callback) isAgent(conn *secured) bool {
+	theirs := make([]byte, sha256.Size)
+	if _, err := io.ReadFull(conn, theirs); err != nil {
 		return false
 	}
-	if _, err := conn.Write(slices.Concat(nonces[nonceSize:], proof(c.key, "head", conn.LocalAddr(), nonces))); err != nil {
-		return false
+	good := hmac.Equal(theirs, proof(c.secret, conn.socket.LocalAddr()))
+	if !good {
+		_, _ = conn.Write([]byte{refusal})
 	}
-	_, err := io.ReadFull(conn, theirs)
-	return err == nil && hmac.Equal(theirs, proof(c.key, "agent", conn.LocalAddr(), nonces))
+	return good
 }
 
 func (c *callback) Read(p []byte) (int, error) {
@@ -152,7 +219,7 @@ func (c *callback) Close() error {
 	if <-c.settled; c.conn == nil {
 		return nil
 	}
-	return c.conn.Close()
+	return c.conn.socket.Close()
 }
 
 // callbackWriter is the direction to the agent, which closes by itself as a pipe would.
@@ -169,120 +236,5 @@ func (w callbackWriter) Close() error {
 	if <-w.from.settled; w.from.conn == nil {
 		return nil
 	}
-	return w.from.conn.CloseWrite()
-}
-
-// IsCallingAgent reports whether a launcher started this process as an agent that must connect to it.
-func IsCallingAgent() bool { return len(os.Args) == 5 && os.Args[1] == agentFlag }
-
-// CallingAgent is Agent for such a process.
-func CallingAgent() error {
-	timeout, err := time.ParseDuration(os.Args[2])
-	if err != nil {
-		return Usagef("%s is only for the launcher: %w", agentFlag, err)
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	if timeout > 0 {
-		time.AfterFunc(timeout, cancel)
-	}
-	key := withCookie(os.Args[4])
-	if os.Args[4] == keyOnInput {
-		if _, err := fmt.Scanln(&key); err != nil {
-			return fmt.Errorf("the agent got no key on its standard input: %w; try -launcher ssh", err)
-		}
-	}
-	conn, err := callHead(ctx, strings.Split(os.Args[3], ","), key)
-	if err != nil {
-		return err
-	}
-	socket, err := conn.File()
-	if err == nil {
-		fd := int(socket.Fd())
-		err = errors.Join(unix.Dup2(fd, unix.Stdin), unix.Dup2(fd, unix.Stdout), socket.Close())
-	}
-	if err != nil {
-		return err
-	}
-	err = Agent()
-
-	// To close with a heartbeat unread would reset the connection, and drop the output that is still on its way.
-	_ = conn.CloseWrite() // it fails if the head has gone
-	drained := make(chan struct{})
-	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		close(drained)
-	}()
-	if err == nil {
-		select {
-		case <-drained:
-		case <-time.After(max(timeout, time.Minute)):
-		}
-	}
-	return err
-}
-
-// callHead tries all addresses at once, since only some may lead to the head.
-func callHead(ctx context.Context, addresses []string, key string) (*net.TCPConn, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	type outcome struct {
-		conn   net.Conn
-		nonces []byte
-		keep   func() bool
-		err    error
-	}
-	outcomes := make(chan outcome, len(addresses))
-	for _, address := range addresses {
-		go func() {
-			var o outcome
-			if o.conn, o.err = dialThroughOutage(ctx, address); o.err == nil {
-				o.keep = context.AfterFunc(ctx, func() { _ = o.conn.Close() })
-				o.nonces, o.err = greetHead(o.conn, key)
-			}
-			outcomes <- o
-		}()
-	}
-	var causes []string
-	for range addresses {
-		o := <-outcomes
-		if o.err == nil && o.keep() {
-			_, err := o.conn.Write(proof(key, "agent", o.conn.RemoteAddr(), o.nonces))
-			return o.conn.(*net.TCPConn), err
-		}
-		causes = append(causes, errors.Join(o.err, ctx.Err()).Error())
-	}
-	return nil, fmt.Errorf("the agent cannot connect to the launcher: %s", strings.ReplaceAll(strings.Join(causes, "; "), "\n", ": "))
-}
-
-// dialThroughOutage tries again while there is no route, until ctx ends.
-func dialThroughOutage(ctx context.Context, address string) (net.Conn, error) {
-	const pause = 500 * time.Millisecond
-	for dialer := (net.Dialer{KeepAlive: -1}); ; { // the link's heartbeats judge silence
-		conn, err := dialer.DialContext(ctx, "tcp", address)
-		if !errors.Is(err, unix.EHOSTUNREACH) && !errors.Is(err, unix.ENETUNREACH) {
-			return conn, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, err
-		case <-time.After(pause):
-		}
-	}
-}
-
-// greetHead returns both nonces, if the other end proves to be the head.
-func greetHead(conn net.Conn, key string) ([]byte, error) {
-	own, answer := newNonce(), make([]byte, nonceSize+sha256.Size)
-	if _, err := conn.Write(own); err != nil {
-		return nil, err
-	}
-	if _, err := io.ReadFull(conn, answer); err != nil {
-		return nil, fmt.Errorf("%v: %w", conn.RemoteAddr(), err)
-	}
-	nonces := slices.Concat(own, answer[:nonceSize])
-	if !hmac.Equal(answer[nonceSize:], proof(key, "head", conn.RemoteAddr(), nonces)) {
-		return nil, fmt.Errorf("%v is not this job's launcher", conn.RemoteAddr())
-	}
-	return nonces, nil
+	return w.from.conn.Close()
 }

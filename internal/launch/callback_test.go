@@ -1,8 +1,8 @@
 package launch
 
 import (
+	"bytes"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"io"
 	"net"
@@ -10,14 +10,14 @@ import (
 	"testing"
 )
 
-func listening(t *testing.T) (call *callback, address string) {
+func listening(t *testing.T) (*callback, headContact) {
 	t.Helper()
 	call, err := listenForAgent("127.0.0.0/8", rand.Text())
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = call.Close() })
-	return call, call.addresses()
+	return call, headContact{Addresses: []string{call.addresses()}, PublicKey: call.publicKey, Secret: call.secret}
 }
 
 func dialled(t *testing.T, address string) net.Conn {
@@ -30,54 +30,90 @@ func dialled(t *testing.T, address string) net.Conn {
 	return conn
 }
 
-func TestOnlyTheAgentIsLetIn(t *testing.T) {
-	call, address := listening(t)
-	silent, wrong := dialled(t, address), dialled(t, address)
-	if _, err := wrong.Write(make([]byte, nonceSize+sha256.Size)); err != nil {
-		t.Fatal(err)
+func (h headContact) failsWith(t *testing.T, cause string) {
+	t.Helper()
+	if _, err := h.call(t.Context()); err == nil || !strings.Contains(err.Error(), cause) {
+		t.Errorf("got %v, want %q", err, cause)
 	}
-	if answer, _ := io.ReadAll(wrong); len(answer) != nonceSize+sha256.Size {
-		t.Errorf("a caller without the key got %d bytes", len(answer))
-	}
-	if _, err := callHead(t.Context(), []string{address}, "another key"); err == nil || !strings.Contains(err.Error(), "not this job's launcher") {
-		t.Errorf("with another key: %v", err)
-	}
+}
 
-	// The agent passes over another job's head, and both ends keep the same of two connections.
-	_, other := listening(t)
-	agent, err := callHead(t.Context(), []string{other, address, address}, call.key)
+// talksTo also checks that each direction closes by itself.
+func (h headContact) talksTo(t *testing.T, call *callback) {
+	t.Helper()
+	agent, err := h.call(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = agent.Write([]byte("hello"))
-	if err := errors.Join(err, agent.Close()); err != nil {
-		t.Fatal(err)
+	defer agent.socket.Close()
+	pass := func(in io.WriteCloser, out io.Reader) {
+		_, err := in.Write([]byte("hello"))
+		err = errors.Join(err, in.Close())
+		if got, unread := io.ReadAll(out); string(got) != "hello" || err != nil || unread != nil {
+			t.Errorf("got %q, %v, %v", got, err, unread)
+		}
 	}
-	if got, err := io.ReadAll(call); string(got) != "hello" || err != nil {
-		t.Errorf("got %q, %v", got, err)
-	}
+	pass(agent, call)
+	pass(callbackWriter{call}, agent)
+}
+
+func TestOnlyTheAgentIsLetIn(t *testing.T) {
+	call, head := listening(t)
+	address := head.Addresses[0]
+	silent := dialled(t, address)
+	headContact{head.Addresses, head.PublicKey, "another secret"}.failsWith(t, "does not take this task")
+
+	// The secret alone does not make a head.
+	_, other := listening(t)
+	headContact{other.Addresses, head.PublicKey, other.Secret}.failsWith(t, "not this job's launcher")
+
+	// The agent passes over another job's head, and both ends keep the same of two connections.
+	head.Addresses = []string{other.Addresses[0], address, address}
+	head.talksTo(t, call)
 	if got, _ := io.ReadAll(silent); len(got) > 0 {
 		t.Errorf("a silent caller got %q", got)
 	}
 }
 
-func TestAProofHoldsOnlyAtTheAddressThatWasDialled(t *testing.T) {
-	call, address := listening(t)
-	forwarder, err := net.Listen("tcp", "127.0.0.1:0")
+func TestSilentCallersArePushedOut(t *testing.T) {
+	call, head := listening(t)
+	var silent []net.Conn
+	for range 4 * mostStrangers {
+		silent = append(silent, dialled(t, head.Addresses[0]))
+	}
+	for _, conn := range silent[:len(silent)-mostStrangers-1] {
+		if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+			t.Fatal(err)
+		}
+	}
+	head.talksTo(t, call)
+}
+
+func TestAnAgentCallsAgainAfterAHangUpAndTakesNoRelay(t *testing.T) {
+	_, head := listening(t)
+	relay, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer forwarder.Close()
-	head := dialled(t, address)
+	defer relay.Close()
+	toHead := dialled(t, head.Addresses[0])
+	seen := make(chan []byte, 1)
 	go func() {
-		if conn, err := forwarder.Accept(); err == nil {
+		var sent bytes.Buffer
+		defer func() { seen <- sent.Bytes() }()
+		if conn, err := relay.Accept(); err == nil {
+			_ = conn.Close()
+		}
+		if conn, err := relay.Accept(); err == nil {
 			defer conn.Close()
-			go func() { _, _ = io.Copy(head, conn) }()
-			_, _ = io.Copy(conn, head)
+			go func() { _, _ = io.Copy(conn, toHead) }()
+			_, _ = io.Copy(io.MultiWriter(&sent, toHead), conn)
 		}
 	}()
-	if _, err := callHead(t.Context(), []string{forwarder.Addr().String()}, call.key); err == nil {
-		t.Error("the agent took a forwarder for the head")
+	head.Addresses = []string{relay.Addr().String()}
+	head.failsWith(t, "does not take this task")
+	_ = relay.Close()
+	if bytes.Contains(<-seen, proof(head.Secret, relay.Addr())) {
+		t.Error("the proof was not encrypted")
 	}
 }
 

@@ -21,7 +21,8 @@ import (
 // orders are the first message on the lifeline, a pipe from the front to the supervisor.
 // Signals follow, and its end means that the front has died.
 type orders struct {
-	Plan        *plan // nil in an agent, which gets its share from the head
+	Plan        *plan        // nil in an agent, which gets its share from the head
+	Head        *headContact // for an agent whose standard input and output do not lead there
 	HostTimeout time.Duration
 	Grace       time.Duration // an agent gets it from the head
 	Scratch     string        // a folder to make if there is a program to build or to copy

@@ -86,16 +86,18 @@ func (r *remote) openPipes() (io.ReadCloser, io.WriteCloser, error) {
 
 // openCallback starts a scheduler's command, and tells the agent where to connect.
 func (r *remote) openCallback() (io.ReadCloser, io.WriteCloser, error) {
-	argument := rand.Text()
-	key := withCookie(argument)
+	secret, source := os.Getenv(secretInCookie), secretInCookie
 	if r.Shell.HasInput {
-		key, argument, r.command.Stdin = argument, keyOnInput, strings.NewReader(argument+"\n")
+		secret, source = rand.Text(), secretOnInput
+		r.command.Stdin = strings.NewReader(secret + "\n")
+	} else if secret == "" {
+		return nil, nil, fmt.Errorf("%s needs %s, which is not set; try -launcher ssh", r.carrier, secretInCookie)
 	}
-	call, err := listenForAgent(r.Interfaces, key)
+	call, err := listenForAgent(r.Interfaces, secret)
 	if err != nil {
 		return nil, nil, err
 	}
-	r.command.Args, r.command.Stdout = append(r.command.Args, r.Shell.word(call.addresses()), argument), &r.remarks
+	r.command.Args, r.command.Stdout = append(r.command.Args, r.Shell.word(call.addresses()), call.publicKey, source), &r.remarks
 	if err := r.command.Start(); err != nil {
 		return nil, nil, errors.Join(err, call.Close())
 	}

@@ -50,8 +50,10 @@ func Supervise() error {
 
 	defer os.RemoveAll(given.Scratch)
 	switch {
+	case given.Head != nil:
+		return callAndServeHead(given, signals)
 	case given.Plan == nil:
-		return serveHead(given, signals)
+		return serveHead(given, signals, os.Stdin, os.Stdout)
 	case given.Plan.isLocal():
 		return recorded(&given.Plan.Spec, func(take func([]byte)) error { return runHere(given, signals, take) })
 	}
