@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -70,23 +71,51 @@ func (s *Streams) lookEvery() time.Duration {
 	return min(max(shortest, s.config.Timeout/8), longest)
 }
 
+// A watched is a connection, with the address of its peer.
+type watched struct {
+	rank int32
+	host netip.Addr
+}
+
+// mostLooks bounds the system calls that an idle rank with thousands of peers makes at one time.
+const mostLooks = 128
+
+// nextLooks moves mostLooks connections to the back of the queue. It returns those, and one to each other host, so
+// that a host that is cut off is noticed as soon as in a small job.
+func nextLooks(queue []watched) (looks, rotated []watched) {
+	n, seen := min(len(queue), mostLooks), map[netip.Addr]bool{}
+	for i, w := range queue {
+		if i < n || !seen[w.host] {
+			looks, seen[w.host] = append(looks, w), true
+		}
+	}
+	return looks, append(queue[n:], looks[:n]...)
+}
+
 // watchConnections reports those that fail, even if nobody polls them.
 func (s *Streams) watchConnections() {
-	var suspects sync.Map
-	for sleep(s.closing, s.lookEvery()) {
+	var (
+		suspects     sync.Map
+		queue, looks []watched
+	)
+	for queued := make([]bool, len(s.peers)); sleep(s.closing, s.lookEvery()); {
 		for rank := range int32(len(s.peers)) {
-			fd := s.peers[rank].descriptor()
-			if fd < 0 || s.peers[rank].lost.Load() {
-				continue
+			if fd := s.peers[rank].descriptor(); fd >= 0 && !queued[rank] {
+				name, _ := unix.Getpeername(fd) // it fails for one that is closed, as its health will show
+				queue, queued[rank] = append(queue, watched{rank, endpointOf(name).Addr()}), true
 			}
-			h := healthOf(fd)
-			if h.closed {
-				s.drop(rank, pendingError(fd))
+		}
+		queue = slices.DeleteFunc(queue, func(w watched) bool { return s.peers[w.rank].lost.Load() })
+		looks, queue = nextLooks(queue)
+		for _, w := range looks {
+			fd := s.peers[w.rank].descriptor()
+			if h := healthOf(fd); h.closed {
+				s.drop(w.rank, pendingError(fd))
 			} else if h.unanswered > 0 {
-				if _, known := suspects.LoadOrStore(rank, true); !known {
+				if _, known := suspects.LoadOrStore(w.rank, true); !known {
 					s.spawn(func() {
-						defer suspects.Delete(rank)
-						s.watchSuspect(rank, fd)
+						defer suspects.Delete(w.rank)
+						s.watchSuspect(w, fd)
 					})
 				}
 			}
@@ -94,14 +123,10 @@ func (s *Streams) watchConnections() {
 	}
 }
 
-func (s *Streams) watchSuspect(rank int32, fd int) {
-	c, _ := s.contact(rank) // the handshake has had it
-	name, err := unix.Getpeername(fd)
-	if err != nil {
-		return // it has just been closed
-	}
-	if err := s.outlast(s.closing, func() health { return healthOf(fd) }, c, endpointOf(name).Addr()); err != nil {
-		s.drop(rank, err)
+func (s *Streams) watchSuspect(w watched, fd int) {
+	c, _ := s.contact(w.rank) // the handshake has had it
+	if err := s.outlast(s.closing, func() health { return healthOf(fd) }, c, w.host); err != nil {
+		s.drop(w.rank, err)
 	}
 }
 

@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"errors"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -102,5 +103,27 @@ func TestALinkWithNoCarrierIsTheLastResort(t *testing.T) {
 		if err != nil || strings.Count((&card{addresses: kept}).String(), "10.0.0.1") != want {
 			t.Errorf("of %s, %v are kept: %v", list, kept, err)
 		}
+	}
+}
+
+func TestEveryHostIsLookedAtEachTimeAndEveryConnectionInTurn(t *testing.T) {
+	const hosts, peers = 50, 4000
+	var queue, looks []watched
+	for rank := range int32(peers) {
+		queue = append(queue, watched{rank, netip.AddrFrom4([4]byte{10, 0, 0, byte(rank * hosts / peers)})})
+	}
+	ranks := map[int32]bool{}
+	for range peers/mostLooks + 1 {
+		seen := map[netip.Addr]bool{}
+		looks, queue = nextLooks(queue)
+		for _, w := range looks {
+			seen[w.host], ranks[w.rank] = true, true
+		}
+		if len(seen) != hosts || len(looks) > mostLooks+hosts || len(queue) != peers {
+			t.Fatalf("%d looks at %d hosts leave %d connections", len(looks), len(seen), len(queue))
+		}
+	}
+	if len(ranks) != peers {
+		t.Errorf("%d connections were looked at", len(ranks))
 	}
 }
