@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/sluice-mpi/sluice/internal/callers"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/engine"
 	"github.com/sluice-mpi/sluice/internal/fault"
@@ -29,8 +30,10 @@ func world(e *engine.Engine) *engine.Context {
 func each(t *testing.T, members []*Member, body func(m *Member) error) {
 	t.Helper()
 	var ranks sync.WaitGroup
+	older := callers.Existing()
 	for rank, m := range members {
 		ranks.Go(func() {
+			m.Monitor().RunsOn(callers.Lineage{First: callers.Current(), Older: older})
 			if err := body(m); err != nil {
 				t.Errorf("rank %d: %v", rank, err)
 				m.Abort(1, err.Error())
