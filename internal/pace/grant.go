@@ -45,8 +45,8 @@ func (r *Receiver) plan(window int, now time.Duration) (total int) {
 		if window < 2*int(r.host.floor.Load())+shallow {
 			// The first sender to ask would get the whole window of every host, and its link can fill only one at a time.
 			// So a sender starts with an equal share among all that have lately asked, and earns more with each grant it uses.
-			share = min(share, (1+s.answers)*window/r.lessees(now))
-			most = min(most, wholePackets(share))
+			earned := (1 + s.answers) * window / r.lessees(now)
+			share, most = min(share, earned), min(most, wholePackets(earned))
 		}
 		if most < probe && n >= probe && total+s.granted == 0 && r.config.Window == 0 && r.host.wantsProbe() {
 			most = probe
