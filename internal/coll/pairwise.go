@@ -15,7 +15,27 @@ var pairwiseAlltoall = algorithm{
 	build: buildPairwise,
 }
 
-func buildPairwise(b *builder) { b.exchange(max(b.size, b.remote), pairwiseLink) }
+func buildPairwise(b *builder) { b.exchange(max(b.size, b.remote), stridedLink) }
+
+func stridedLink(b *builder, i int) link {
+	turns := max(b.size, b.remote)
+	return pairwiseLink(b, i*strideOf(turns)%turns)
+}
+
+// strideOf returns a step that visits every turn, and puts those that follow each other far apart. In their own order
+// a whole batch would stay on one host, and the link of a host that is paired with itself would idle.
+func strideOf(turns int) int {
+	const goldenSection = 0.618
+	for stride := max(1, int(goldenSection*float64(turns))); ; stride++ {
+		divisor, rest := turns, stride
+		for rest != 0 {
+			divisor, rest = rest, divisor%rest
+		}
+		if divisor == 1 {
+			return stride
+		}
+	}
+}
 
 func pairwiseLink(b *builder, turn int) link {
 	peer := b.partner(turn, max(b.size, b.remote))

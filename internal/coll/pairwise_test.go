@@ -1,0 +1,15 @@
+package coll
+
+import "testing"
+
+func TestPairwiseTurnsCoverAllAndLeaveTheirHost(t *testing.T) {
+	for turns := 1; turns <= 1000; turns++ {
+		stride, met := strideOf(turns), map[int]bool{}
+		for turn := range turns {
+			met[turn*stride%turns] = true
+		}
+		if apart := min(stride, turns-stride); len(met) != turns || turns >= 16 && apart < turns/4 {
+			t.Errorf("a stride of %d meets %d of %d turns", stride, len(met), turns)
+		}
+	}
+}
