@@ -1,8 +1,8 @@
 package mpi
 
 import (
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // A Key attaches a value of type T to communicators, on one rank. With one, a library keeps its state

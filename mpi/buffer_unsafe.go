@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // typeHeader is how the runtime's description of every type begins. Package reflect can answer

@@ -1,8 +1,8 @@
 package mpi
 
 import (
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/coll"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // Each collective has one function that checks its arguments and describes it as a coll.Call.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 )
 
 // BcastNew returns the root's buf on every rank, whatever its length. Other ranks may give nil.

@@ -1,9 +1,9 @@
 package mpi
 
 import (
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A Comm is a communicator: a numbered set of ranks, whose messages never mix with those of another.

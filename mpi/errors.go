@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/sluice-mpi/sluice/internal/fault"
+import "github.com/sluice-mpi/sluice/internal/base/fault"
 
 // The classes of error. Calls return them with details added, so test for them with [errors.Is].
 var (

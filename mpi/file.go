@@ -1,9 +1,9 @@
 package mpi
 
 import (
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/comm/info"
 	"github.com/sluice-mpi/sluice/internal/file"
-	"github.com/sluice-mpi/sluice/internal/info"
 )
 
 // A File is one file that all ranks of a communicator have open. Each rank sees it through a view, which at

@@ -3,7 +3,7 @@ package mpi
 import (
 	"math"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/file"
 )
 

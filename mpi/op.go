@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/sluice-mpi/sluice/internal/op"
+import "github.com/sluice-mpi/sluice/internal/coll/op"
 
 // An Op is the operation of a reduction. It sets right[i] = left[i] op right[i] for each i, where left comes
 // from the lower ranks. It must be associative, but need not be commutative: operands always meet in rank

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/coll"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // same reports whether two slices are one. Empty slices never are, so they never mean "in place".

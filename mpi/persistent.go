@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/sluice-mpi/sluice/internal/engine"
+import "github.com/sluice-mpi/sluice/internal/p2p/engine"
 
 // SendInit returns an inactive persistent request. Each [Request.Start] of it is an [Isend] of what
 // buf holds then. Errors in the arguments surface in Start. [Request.Free] releases it.

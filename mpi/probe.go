@@ -1,8 +1,8 @@
 package mpi
 
 import (
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // Probe waits for a message that [Recv] would take, and describes it without receiving it. Count is in

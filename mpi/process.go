@@ -8,10 +8,10 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/fault"
-	"github.com/sluice-mpi/sluice/internal/inproc"
-	"github.com/sluice-mpi/sluice/internal/job"
+	"github.com/sluice-mpi/sluice/internal/launch/inproc"
+	"github.com/sluice-mpi/sluice/internal/launch/job"
 )
 
 // The job's exit status when Run ends it. That of a panic is the one that Go itself uses.

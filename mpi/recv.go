@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sluice-mpi/sluice/internal/compound"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/comm/compound"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // Recv waits for a message from rank source with the tag, and stores it at the start of buf. The source

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/coll"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // Reduce is [Allreduce] with the result at the root alone. Other ranks may give a nil out.

@@ -3,8 +3,8 @@ package mpi
 import (
 	"context"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A Request stands for an operation that has started. Its buffer belongs to the library until a Wait

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A roster is a slice of requests as the engine takes it: their handles, index for index.

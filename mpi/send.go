@@ -2,7 +2,7 @@ package mpi
 
 import (
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // Send sends buf to rank dest, and returns once buf may be changed. That can be before the message is

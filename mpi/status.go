@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/sluice-mpi/sluice/internal/engine"
+import "github.com/sluice-mpi/sluice/internal/p2p/engine"
 
 const (
 	// AnySource, as the source of a receive or a probe, matches a message from any rank.

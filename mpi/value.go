@@ -5,7 +5,7 @@ import (
 	"encoding/gob"
 	"reflect"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 )
 
 // SendValue sends a copy of a value that may have pointers, such as a string, a map or a tree, for

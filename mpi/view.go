@@ -4,9 +4,9 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A View is evenly spaced parts of a slice, such as a column of a matrix, that are sent or received

@@ -3,7 +3,7 @@ package mpi
 import (
 	"context"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // handlesOnStack is how many handles go to the engine at a time without an allocation.

@@ -3,7 +3,7 @@ package mpi
 import (
 	"context"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // WaitAny waits until one of the requests has finished, and returns its index and its result. It sets

@@ -13,4 +13,4 @@ unpack_gridengine() (
 [[ -x $tools/gridengine/usr/lib/gridengine/sge_qmaster ]] || step unpack_gridengine
 # These tests mostly wait, and build their programs where the cache of results cannot see.
 step env OPENMPI_PREFIX="$tools/openmpi" INTEL_MPI_PREFIX="$tools/imb" GRIDENGINE_FILES="$tools/gridengine" go test -tags cluster -count 1 -parallel 6 \
-	./internal/testbed ./internal/boot/pmix ./internal/clustertest ./bench/switch
+	./internal/testing/testbed ./internal/launch/boot/pmix ./internal/testing/clustertest ./bench/switch

@@ -13,8 +13,8 @@ over() {
 ofi_test=(go test -tags ofi -count 1)
 step over '' tcp "${ofi_test[@]}" -run 'Layouts|Fabric' ./internal/transport/ofi/libfabric ./cmd/sluice
 for provider in tcp 'tcp;ofi_rxm'; do
-	step over "$tools/libfabric/lib" "$provider" "${ofi_test[@]}" -run 'Conformance/^ofi$' ./internal/conformance
+	step over "$tools/libfabric/lib" "$provider" "${ofi_test[@]}" -run 'Conformance/^ofi$' ./internal/testing/conformance
 	step over '' "$provider" "${ofi_test[@]}" -run '(Random|Lends)/^ofi' ./internal/rma
 done
 # Debian's is slow to load, so it gets the environment whose ranks share one process.
-step over '' tcp "${ofi_test[@]}" -run 'Conformance/^ofi,_two_hosts' ./internal/conformance
+step over '' tcp "${ofi_test[@]}" -run 'Conformance/^ofi,_two_hosts' ./internal/testing/conformance

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice-mpi/sluice/internal/plot"
+	"github.com/sluice-mpi/sluice/internal/tools/plot"
 )
 
 // A heat is one race of the whole comparison.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice-mpi/sluice/internal/bench"
+	"github.com/sluice-mpi/sluice/internal/tools/bench"
 	"github.com/sluice-mpi/sluice/mpi"
 )
 

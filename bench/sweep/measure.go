@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/bench"
+	"github.com/sluice-mpi/sluice/internal/tools/bench"
 	"github.com/sluice-mpi/sluice/mpi"
 )
 

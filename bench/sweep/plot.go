@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/sluice-mpi/sluice/internal/plot"
+	"github.com/sluice-mpi/sluice/internal/tools/plot"
 )
 
 // A chart is the outcome of a sweep.

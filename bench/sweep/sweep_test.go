@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/bench"
+	"github.com/sluice-mpi/sluice/internal/tools/bench"
 	"github.com/sluice-mpi/sluice/mpi"
 	"github.com/sluice-mpi/sluice/mpi/mpitest"
 )

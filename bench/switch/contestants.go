@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/sluice-mpi/sluice/bench/internal/build"
-	"github.com/sluice-mpi/sluice/internal/testbed"
+	"github.com/sluice-mpi/sluice/internal/testing/testbed"
 )
 
 // A starter readies a bed, and returns the command that runs the probe on it.

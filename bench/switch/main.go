@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-mpi/sluice/internal/testbed"
+	"github.com/sluice-mpi/sluice/internal/testing/testbed"
 )
 
 const help = `Switch builds hosts in network namespaces, joins them by a switch with shallow queues, and runs the

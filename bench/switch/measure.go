@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice-mpi/sluice/internal/testbed"
+	"github.com/sluice-mpi/sluice/internal/testing/testbed"
 )
 
 // byHand holds the probe's argument for each pattern.

@@ -29,8 +29,8 @@ import (
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/capi/internal/face"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/rma"
-	"github.com/sluice-mpi/sluice/internal/thread"
 )
 
 // The two declarations of each shared struct must agree.
@@ -48,7 +48,7 @@ func invoke(function face.Address, byReference uint, words face.Words) (face.Wor
 //export sluice_core_load
 func sluice_core_load(shared uintptr) {
 	signal.Ignore(syscall.SIGPIPE) // or Go would end the process when standard error is broken; the disposition stays as it is
-	thread.InCProgram = true
+	goruntime.InCProgram = true
 	face.Load(face.Address(shared), invoke)
 }
 
@@ -82,11 +82,11 @@ func sluice_core_attach(threads int) {
 func reserveForHandlers() {
 	switch size := C.sluice_stack_size(); {
 	case size <= 256<<10:
-		thread.ReserveStack[[192 << 10]byte]()
+		goruntime.ReserveStack[[192 << 10]byte]()
 	case size <= 2<<20:
-		thread.ReserveStack[[1536 << 10]byte]()
+		goruntime.ReserveStack[[1536 << 10]byte]()
 	default:
-		thread.ReserveStack[[3 << 20]byte]()
+		goruntime.ReserveStack[[3 << 20]byte]()
 	}
 }
 

@@ -2,4 +2,4 @@
 
 package main
 
-import _ "github.com/sluice-mpi/sluice/internal/boot/pmix" // a C program is dynamically linked anyway
+import _ "github.com/sluice-mpi/sluice/internal/launch/boot/pmix" // a C program is dynamically linked anyway

@@ -1,7 +1,7 @@
 //go:build sluicecore
 
 /* The predefined reductions on scalars that Go lacks, as right = left op right. Operands may be unaligned.
- * As in internal/op, a NaN wins a comparison and integers wrap. */
+ * As in internal/coll/op, a NaN wins a comparison and integers wrap. */
 #include <stdint.h>
 #include <string.h>
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/launch"
 	"github.com/sluice-mpi/sluice/internal/launch/hosts"
-	"github.com/sluice-mpi/sluice/internal/params"
 )
 
 // A commandLine is that of sluice run or mpiexec, as far as it has been read.

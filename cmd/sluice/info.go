@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/job"
-	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/launch/job"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 	"github.com/sluice-mpi/sluice/internal/transport/ofi"
 	"github.com/sluice-mpi/sluice/internal/transport/tcp"
 )

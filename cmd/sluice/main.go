@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-mpi/sluice/internal/install"
 	"github.com/sluice-mpi/sluice/internal/launch"
+	"github.com/sluice-mpi/sluice/internal/launch/install"
 )
 
 // buildCommands serve the Makefile, and are there only under their build tags.

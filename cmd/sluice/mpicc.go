@@ -6,8 +6,8 @@ import (
 	"os/exec"
 	"syscall"
 
-	"github.com/sluice-mpi/sluice/internal/install"
 	"github.com/sluice-mpi/sluice/internal/launch"
+	"github.com/sluice-mpi/sluice/internal/launch/install"
 )
 
 // compile is mpicc, mpicxx and mpifort.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/launch"
-	"github.com/sluice-mpi/sluice/internal/params"
 )
 
 // peersOptions are those of Open MPI's mpirun, Hydra and mpirun_rsh that are not just another name for one of Sluice's.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/launch"
-	"github.com/sluice-mpi/sluice/internal/params"
 )
 
 const textWidth = 100

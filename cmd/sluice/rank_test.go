@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/boot"
-	"github.com/sluice-mpi/sluice/internal/status"
+	"github.com/sluice-mpi/sluice/internal/diagnose/status"
+	"github.com/sluice-mpi/sluice/internal/launch/boot"
 	"github.com/sluice-mpi/sluice/mpi"
 )
 

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-mpi/sluice/cmd/sluice/internal/page"
+	"github.com/sluice-mpi/sluice/internal/diagnose/record"
+	"github.com/sluice-mpi/sluice/internal/diagnose/report"
 	"github.com/sluice-mpi/sluice/internal/launch"
-	"github.com/sluice-mpi/sluice/internal/record"
-	"github.com/sluice-mpi/sluice/internal/report"
 )
 
 func reportCommand() *cobra.Command {

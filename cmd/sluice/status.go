@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-mpi/sluice/internal/diagnose/status"
 	"github.com/sluice-mpi/sluice/internal/launch"
-	"github.com/sluice-mpi/sluice/internal/status"
 )
 
 func statusCommand() *cobra.Command {

@@ -15,9 +15,9 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
+	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/launch"
-	"github.com/sluice-mpi/sluice/internal/params"
-	"github.com/sluice-mpi/sluice/internal/tune"
+	"github.com/sluice-mpi/sluice/internal/tools/tune"
 )
 
 type tuneFlags struct{ budget, memory, output string }

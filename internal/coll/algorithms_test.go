@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/job"
+	"github.com/sluice-mpi/sluice/internal/launch/job"
 )
 
 // tryAlgorithms runs trials under every algorithm, and turns through the forms.

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A board is handed out in units.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 func wordsOf(n int) datatype.Buffer { return datatype.Values(make([]uint64, n)) }

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/job"
+	"github.com/sluice-mpi/sluice/internal/launch/job"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // inBlocks returns the host of each rank, when the hosts are filled in turn with so many.

@@ -1,6 +1,6 @@
 package coll
 
-import "github.com/sluice-mpi/sluice/internal/engine"
+import "github.com/sluice-mpi/sluice/internal/p2p/engine"
 
 // interExchange serves every collective on an intercommunicator. Blocks go straight to their ranks.
 // What a whole group shares goes through its rank 0, and along binomial trees inside the group.

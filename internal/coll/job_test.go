@@ -5,9 +5,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/job"
-	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/launch/job"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A member is one rank of a test's job.

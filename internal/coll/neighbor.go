@@ -1,6 +1,6 @@
 package coll
 
-import "github.com/sluice-mpi/sluice/internal/engine"
+import "github.com/sluice-mpi/sluice/internal/p2p/engine"
 
 // neighborExchange starts every transfer at once: no order of the edges is known to suit both ends.
 // Edges between the same two ranks match in the order in which they are started.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // tryNeighbors runs all four collectives. The block from source i left that rank as its block edge(i).

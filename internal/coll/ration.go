@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // The scratch memory of a team's calls in flight is rationed, and a call that finds none waits its turn.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // Rank 0 starts every call before its peers start any, and each starts persistent ones in its own order.

@@ -8,7 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 const word = 8

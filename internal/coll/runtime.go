@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A Runtime is what the teams of one rank share. Make exactly one for each engine.

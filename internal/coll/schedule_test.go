@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/base/params"
 )
 
 // eachAlgorithm calls f for every algorithm of every kind but the neighbourhood ones.

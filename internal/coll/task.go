@@ -1,6 +1,6 @@
 package coll
 
-import "github.com/sluice-mpi/sluice/internal/engine"
+import "github.com/sluice-mpi/sluice/internal/p2p/engine"
 
 // A task is a nonblocking or persistent call, which the engine advances.
 type task struct {

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 const allDirect = "SLUICE_ALGORITHMS=barrier=shared,bcast=shared,allgather=shared,alltoall=shared," +

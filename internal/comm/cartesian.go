@@ -3,9 +3,9 @@ package comm
 import (
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/coll"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A Cartesian topology lays the ranks out on a grid, with the last dimension varying fastest.

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/sluice-mpi/sluice/internal/attr"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/coll"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/comm/attr"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A communicator receives on consecutive context IDs, so that no kind of traffic can match another.

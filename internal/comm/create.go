@@ -6,8 +6,8 @@ import (
 	"hash/fnv"
 	"slices"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // Dup returns a communicator with the same ranks and topology, and with the attributes that their keys copy.

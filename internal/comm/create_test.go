@@ -7,10 +7,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/coll"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/job"
-	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/launch/job"
 )
 
 // simulate runs main on each rank of a few jobs, whose messages interleave as their seeds pick.

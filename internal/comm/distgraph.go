@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/coll"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // A DistGraph is one rank's part of a distributed graph topology: the edges that end and start at it.

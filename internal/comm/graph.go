@@ -3,8 +3,8 @@ package comm
 import (
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/coll"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // A Graph topology is known whole to every rank. The neighbors of rank r end at Edges[Index[r]], and

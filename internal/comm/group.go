@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // Undefined is the rank of a process outside a group, and the color that joins no communicator.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // groupOf returns a group as job rank 4 sees it.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/job"
-	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/launch/job"
 )
 
 func TestCommunicatorsAcrossHosts(t *testing.T) {

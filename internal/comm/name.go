@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/sluice-mpi/sluice/internal/deadlock"
+	"github.com/sluice-mpi/sluice/internal/diagnose/deadlock"
 )
 
 // A label is what reports say of a communicator.

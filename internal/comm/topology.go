@@ -1,8 +1,8 @@
 package comm
 
 import (
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/coll"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // A topology never changes, so duplicates share it.

@@ -3,7 +3,7 @@ package datatype
 import (
 	"iter"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 )
 
 // The orders in which an array's elements are stored.

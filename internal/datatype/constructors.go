@@ -3,7 +3,7 @@ package datatype
 import (
 	"slices"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 )
 
 // derive makes a type of a shape. With one old type, the signature is as many of it as fill the shape.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 )
 
 func TestTheLimitOfBytesIsExact(t *testing.T) {

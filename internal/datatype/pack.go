@@ -1,6 +1,6 @@
 package datatype
 
-import "github.com/sluice-mpi/sluice/internal/fault"
+import "github.com/sluice-mpi/sluice/internal/base/fault"
 
 // window returns size bytes of packed from position on.
 func window(packed []byte, position, size int) ([]byte, error) {

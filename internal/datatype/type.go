@@ -3,7 +3,7 @@ package datatype
 import (
 	"unsafe"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 )
 
 // MaxDepth is how deeply derived types may nest.

@@ -3,10 +3,10 @@ package file
 import (
 	"cmp"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
-	"github.com/sluice-mpi/sluice/internal/thread"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A Place says where an access starts.
@@ -80,7 +80,7 @@ func (t *transfer) startInBackground() (engine.Request, error) {
 			f.workers <- struct{}{}
 			defer func() { <-f.workers }()
 		}
-		thread.ExpectFaults() // not before its turn, since that takes a large stack
+		goruntime.ExpectFaults() // not before its turn, since that takes a large stack
 		moved, _, err := t.run()
 		return moved, err
 	})

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A ConfinedRepresentation may call code of a program that expects no other threads. A nonblocking access then keeps

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/sluice-mpi/sluice/internal/coll"
+	"github.com/sluice-mpi/sluice/internal/comm/info"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/info"
 )
 
 // tuning is what the hints have set. Rank 0's counts for all.

@@ -9,11 +9,11 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/comm"
+	"github.com/sluice-mpi/sluice/internal/comm/info"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/info"
-	"github.com/sluice-mpi/sluice/internal/job"
-	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/launch/job"
 )
 
 var (

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"os"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 )
 
 // A Mode says how a file is opened.

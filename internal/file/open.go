@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
-	"github.com/sluice-mpi/sluice/internal/info"
+	"github.com/sluice-mpi/sluice/internal/comm/info"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // Open is collective. The hints may be nil.

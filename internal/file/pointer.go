@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"io"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/coll"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // Position returns the individual pointer, in etypes.

@@ -5,10 +5,10 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/coll"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // The file is cut into aligned windows, which are dealt in turn to the aggregators. A round serves one window

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 func TestViewsMustAscend(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sluice-mpi/sluice/internal/launch/link"
-	"github.com/sluice-mpi/sluice/internal/pmi"
+	"github.com/sluice-mpi/sluice/internal/launch/pmi"
 )
 
 // agentFlag is followed by the host timeout. It works under any of the command's names.

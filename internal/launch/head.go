@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/pmi"
-	"github.com/sluice-mpi/sluice/internal/status"
+	"github.com/sluice-mpi/sluice/internal/diagnose/status"
+	"github.com/sluice-mpi/sluice/internal/launch/pmi"
 )
 
 // connecting is how many hosts may be starting at once. More would only make each slower, and then seem silent.

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/cpuset"
-	"github.com/sluice-mpi/sluice/internal/install"
-	"github.com/sluice-mpi/sluice/internal/pmi"
+	"github.com/sluice-mpi/sluice/internal/base/cpuset"
+	"github.com/sluice-mpi/sluice/internal/launch/install"
+	"github.com/sluice-mpi/sluice/internal/launch/pmi"
 )
 
 // A job is the state of a supervisor that has ranks: all of them, or in an agent, those of its host.

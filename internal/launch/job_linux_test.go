@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/pmi"
+	"github.com/sluice-mpi/sluice/internal/launch/pmi"
 )
 
 // On a busy machine the grace for a script can pass before the loop has heard of an exit.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/sluice-mpi/sluice/internal/install"
+	"github.com/sluice-mpi/sluice/internal/launch/install"
 )
 
 // withLibrary returns environ changed so that program, as a rank of a job of size, loads Sluice's C library if it loads any MPI.

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/pmi"
+	"github.com/sluice-mpi/sluice/internal/launch/pmi"
 )
 
 // The streams of the link between the head and an agent.

@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/sluice-mpi/sluice/internal/launch/hosts"
-	"github.com/sluice-mpi/sluice/internal/pmi"
+	"github.com/sluice-mpi/sluice/internal/launch/pmi"
 )
 
 // A plan is a job whose ranks have their hosts.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/pmi"
+	"github.com/sluice-mpi/sluice/internal/launch/pmi"
 )
 
 // rankPMIFD is one digit, as a POSIX shell needs, and not the 3 or 9 that scripts like to take.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/record"
-	"github.com/sluice-mpi/sluice/internal/status"
+	"github.com/sluice-mpi/sluice/internal/diagnose/record"
+	"github.com/sluice-mpi/sluice/internal/diagnose/status"
 )
 
 // The launcher writes the report and the trace, so they lie on its host and outlive any rank. Ranks send their

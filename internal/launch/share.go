@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/sluice-mpi/sluice/internal/cpuset"
+	"github.com/sluice-mpi/sluice/internal/base/cpuset"
 	"github.com/sluice-mpi/sluice/internal/launch/topology"
 )
 

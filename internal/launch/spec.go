@@ -20,10 +20,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/launch/hosts"
 	"github.com/sluice-mpi/sluice/internal/launch/topology"
-	"github.com/sluice-mpi/sluice/internal/params"
 )
 
 // MaxRanks is the most ranks that one host runs.

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/cpuset"
+	"github.com/sluice-mpi/sluice/internal/base/cpuset"
 )
 
 func adoptOrphans() error {

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/status"
+	"github.com/sluice-mpi/sluice/internal/diagnose/status"
 )
 
 // A job that polls, or has threads that could still send, is never taken for deadlocked. So a timeout shows what its ranks wait for.

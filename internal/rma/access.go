@@ -6,11 +6,11 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/sluice-mpi/sluice/internal/cacheline"
+	"github.com/sluice-mpi/sluice/internal/base/cacheline"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
-	"github.com/sluice-mpi/sluice/internal/op"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A Where names memory in a window: a place, with its origin so many units into a member's part.

@@ -3,8 +3,8 @@ package rma
 import (
 	"cmp"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // Fence completes every member's operations since the last one. Unless it is the last, an epoch may follow.

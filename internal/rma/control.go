@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/cacheline"
+	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 )
 
 // A control holds the words through which a host's ranks share one member's part. To the shim it is struct sluice_control.

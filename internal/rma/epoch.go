@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // An epoch is what allows an origin to access one target. The shim numbers them alike.

@@ -7,11 +7,11 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/comm"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/job"
-	"github.com/sluice-mpi/sluice/internal/op"
-	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/launch/job"
 )
 
 // A setup is a way to run four ranks.

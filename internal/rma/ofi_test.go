@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/fault"
 	_ "github.com/sluice-mpi/sluice/internal/transport/ofi/libfabric"
 )
 

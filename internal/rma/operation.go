@@ -5,9 +5,9 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
-	"github.com/sluice-mpi/sluice/internal/op"
 )
 
 // MaxElement is the size of the largest element that can be changed atomically. It fits the shortest frame twice.

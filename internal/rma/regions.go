@@ -5,8 +5,8 @@ import (
 	"sort"
 	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // A region is memory that was attached to a dynamic window, at the offsets from start to end.

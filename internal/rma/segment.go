@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/sharedmem"
+	"github.com/sluice-mpi/sluice/internal/base/sharedmem"
 )
 
 // A segment is the memory that a window's members on one host share: a barrier's counter, a control for

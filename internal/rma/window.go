@@ -20,9 +20,9 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A Flavor says where a window's memory came from.

@@ -3,9 +3,9 @@ package rma
 import (
 	"encoding/binary"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
-	"github.com/sluice-mpi/sluice/internal/op"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 

@@ -22,10 +22,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
-	"github.com/sluice-mpi/sluice/internal/inproc"
-	"github.com/sluice-mpi/sluice/internal/job"
-	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/launch/inproc"
+	"github.com/sluice-mpi/sluice/internal/launch/job"
 	"github.com/sluice-mpi/sluice/mpi"
 )
 

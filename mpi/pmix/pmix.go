@@ -7,4 +7,4 @@
 // libpmix.so.2 only when such a launcher has started it, so it still runs where that is not installed.
 package pmix
 
-import _ "github.com/sluice-mpi/sluice/internal/boot/pmix" // registers itself
+import _ "github.com/sluice-mpi/sluice/internal/launch/boot/pmix" // registers itself

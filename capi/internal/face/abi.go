@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-mpi/sluice/capi/internal/table"
-	"github.com/sluice-mpi/sluice/internal/boot"
+	"github.com/sluice-mpi/sluice/internal/launch/boot"
 )
 
 // Shared is struct sluice_shared of capi/core/bridge.h.

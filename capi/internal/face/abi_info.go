@@ -3,7 +3,7 @@ package face
 import (
 	"sync"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 )
 
 func AbiGetInfo() (*Info, error) {

@@ -3,7 +3,7 @@ package face
 import (
 	"strconv"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 )
 
 // alignmentOf returns the alignment that hints ask of memory, which is at least a cache line.

@@ -4,10 +4,10 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"github.com/sluice-mpi/sluice/internal/attr"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/comm/attr"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A keyval is the number of an attribute's key. The number lasts until the key is freed and unused.

@@ -3,10 +3,10 @@ package face
 import (
 	"sync/atomic"
 
-	"github.com/sluice-mpi/sluice/internal/compound"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/comm/compound"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // An attachment is the place for a buffer of buffered sends: the process's, a session's or a communicator's.

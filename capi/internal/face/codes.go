@@ -4,7 +4,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 )
 
 // A code that the library returns is a class in its low bits, and above them the place of its message among

@@ -2,7 +2,7 @@ package face
 
 import (
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/info"
+	"github.com/sluice-mpi/sluice/internal/comm/info"
 )
 
 // A Comm is a communicator with what only C needs.

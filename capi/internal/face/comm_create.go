@@ -4,8 +4,8 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // child gives a handle to a communicator that was made from c.

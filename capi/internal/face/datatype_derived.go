@@ -3,8 +3,8 @@ package face
 import (
 	"cmp"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // derived returns a function that gives a handle to the result of a constructor.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // basicTypes gives each name, less its MPI_, a kind and a size. Fortran's are gfortran's.

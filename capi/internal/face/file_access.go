@@ -3,9 +3,9 @@ package face
 import (
 	"cmp"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/file"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A memory is a buffer as the program gave it, which its conversion functions get back.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice-mpi/sluice/internal/info"
+	"github.com/sluice-mpi/sluice/internal/comm/info"
 )
 
 // given may be called on nil.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 	"github.com/sluice-mpi/sluice/internal/file"
 )
 

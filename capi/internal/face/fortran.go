@@ -1,9 +1,9 @@
 package face
 
 import (
-	"github.com/sluice-mpi/sluice/internal/attr"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/comm/attr"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // This file serves the libraries that hold Fortran's bindings: Sluice's, and MPICH's under a prebuilt program.

@@ -3,7 +3,7 @@ package face
 import (
 	"unsafe"
 
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"golang.org/x/sys/unix"
 )
 

@@ -3,8 +3,8 @@ package face
 import (
 	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/op"
 )
 
 // A loop is a predefined operation on packed elements of one type.

@@ -3,8 +3,8 @@ package face
 import (
 	"cmp"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // advance runs one step of packing or unpacking on the program's buffer, and moves its position.

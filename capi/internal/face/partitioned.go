@@ -3,9 +3,9 @@ package face
 import (
 	"context"
 
-	"github.com/sluice-mpi/sluice/internal/compound"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/comm/compound"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 var partitionChannels compound.Channels

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/sluice-mpi/sluice/internal/boot"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/fault"
-	"github.com/sluice-mpi/sluice/internal/job"
+	"github.com/sluice-mpi/sluice/internal/launch/boot"
+	"github.com/sluice-mpi/sluice/internal/launch/job"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // process is this rank. It joins its job for MPI_Init or the first session, and again if that follows MPI_Finalize.

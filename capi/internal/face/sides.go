@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/coll"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // sides reads the buffers of one collective call, and keeps the first error. Each reader takes the prefix

@@ -1,7 +1,7 @@
 package face
 
 import (
-	"github.com/sluice-mpi/sluice/internal/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A Status is the address of an MPI_Status, or 0 if the program ignores it. Both ABIs keep the bytes received

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/sluice-mpi/sluice/internal/callers"
+	"github.com/sluice-mpi/sluice/internal/diagnose/callers"
 )
 
 // ownThread is SLUICE_THREAD_NAME of core/bridge.h.

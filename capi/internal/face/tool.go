@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/base/params"
 )
 
 // tools is the state of MPI_T, which starts and ends apart from the rest of MPI. Its handles are numbers

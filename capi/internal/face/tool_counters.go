@@ -3,7 +3,7 @@ package face
 import (
 	"cmp"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A counter is a field of the engine's Stats, as a performance variable.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
-	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // Each setting is a control variable of the same name. It may be written until MPI starts.

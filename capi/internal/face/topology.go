@@ -3,8 +3,8 @@ package face
 import (
 	"cmp"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
-	"github.com/sluice-mpi/sluice/internal/fault"
 )
 
 // No topology renumbers the ranks, so every call ignores reorder.

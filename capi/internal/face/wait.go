@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sluice-mpi/sluice/internal/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // batch is how many requests a call keeps on its stack.

@@ -5,9 +5,9 @@ import (
 	"regexp"
 	"sync/atomic"
 
-	"github.com/sluice-mpi/sluice/internal/attr"
-	"github.com/sluice-mpi/sluice/internal/fault"
-	"github.com/sluice-mpi/sluice/internal/info"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/comm/attr"
+	"github.com/sluice-mpi/sluice/internal/comm/info"
 	"github.com/sluice-mpi/sluice/internal/rma"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/sluice-mpi/sluice/internal/cpuset"
+	"github.com/sluice-mpi/sluice/internal/base/cpuset"
 )
 
 // machine describes cores of two threads: CPU n+cores is the sibling of n. The functions give each core's parts.

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/sluice-mpi/sluice/internal/cpuset"
+	"github.com/sluice-mpi/sluice/internal/base/cpuset"
 )
 
 // A Level is a kind of part of a host, from the smallest up.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluice-mpi/sluice/internal/pace"
 	"github.com/sluice-mpi/sluice/internal/transport"
+	"github.com/sluice-mpi/sluice/internal/transport/pace"
 )
 
 const (

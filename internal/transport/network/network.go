@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/pace"
 	"github.com/sluice-mpi/sluice/internal/transport"
+	"github.com/sluice-mpi/sluice/internal/transport/pace"
 )
 
 // Streams carry bytes, in order, between this rank and others. Only Wait blocks, and only it is called without

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/pace"
 	"github.com/sluice-mpi/sluice/internal/transport"
+	"github.com/sluice-mpi/sluice/internal/transport/pace"
 	"github.com/sluice-mpi/sluice/internal/transport/shm"
 )
 

@@ -5,8 +5,8 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/sluice-mpi/sluice/internal/pace"
 	"github.com/sluice-mpi/sluice/internal/transport"
+	"github.com/sluice-mpi/sluice/internal/transport/pace"
 )
 
 // A write costs about as much as a hundred short messages do otherwise. So the first frame to a peer leaves at

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/pace"
 	"github.com/sluice-mpi/sluice/internal/transport"
+	"github.com/sluice-mpi/sluice/internal/transport/pace"
 )
 
 // A read by RDMA brings bytes toward this rank as a segment does, so it takes room in the same window. To the

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/pace"
+	"github.com/sluice-mpi/sluice/internal/transport/pace"
 )
 
 // timing is what a link keeps to tell the pacer of the network's state.

@@ -3,8 +3,8 @@ package network
 import (
 	"unsafe"
 
-	"github.com/sluice-mpi/sluice/internal/pace"
 	"github.com/sluice-mpi/sluice/internal/transport"
+	"github.com/sluice-mpi/sluice/internal/transport/pace"
 )
 
 // Headers travel as they lie in memory. Every supported machine is little-endian.

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/conformance"
-	"github.com/sluice-mpi/sluice/internal/inproc"
-	"github.com/sluice-mpi/sluice/internal/job"
-	"github.com/sluice-mpi/sluice/internal/params"
+	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/launch/inproc"
+	"github.com/sluice-mpi/sluice/internal/launch/job"
+	"github.com/sluice-mpi/sluice/internal/testing/conformance"
 	"github.com/sluice-mpi/sluice/internal/transport/ofi"
 	"github.com/sluice-mpi/sluice/mpi"
 )

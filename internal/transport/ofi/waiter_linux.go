@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/thread"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 )
 
 // A waiter sleeps on the provider's descriptor while that is watched, and always on a bell of its own.
@@ -60,7 +60,7 @@ func (w *waiter) wait(limit time.Duration) (woken, open bool) {
 	if w.closing.Load() {
 		return false, false
 	}
-	n, _ := thread.Block(unix.SYS_EPOLL_PWAIT, uintptr(w.set), uintptr(unsafe.Pointer(&w.woken)), 1, uintptr(limit.Milliseconds()))
+	n, _ := goruntime.Block(unix.SYS_EPOLL_PWAIT, uintptr(w.set), uintptr(unsafe.Pointer(&w.woken)), 1, uintptr(limit.Milliseconds()))
 	return n == 1, !w.closing.Load()
 }
 

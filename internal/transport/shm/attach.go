@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/sluice-mpi/sluice/internal/cacheline"
+	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 )
 
 // An identity lets a peer check that it can attach to a rank. Across pid namespaces the pid may name a

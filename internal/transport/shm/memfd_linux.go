@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/sharedmem"
-	"github.com/sluice-mpi/sluice/internal/thread"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/sharedmem"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
@@ -98,7 +98,7 @@ func (mapping) wait(_ int32, _ transport.Sleeper, word *atomic.Uint32, level uin
 		_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(level), uintptr(unsafe.Pointer(&timeout)), 0, 0)
 		return
 	}
-	_, _ = thread.Block(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(level), 0)
+	_, _ = goruntime.Block(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(level), 0)
 }
 
 func (mapping) wake(_ int32, _ transport.Sleeper, word *atomic.Uint32) {

@@ -9,7 +9,7 @@ import (
 	"encoding/binary"
 	"sync/atomic"
 
-	"github.com/sluice-mpi/sluice/internal/cacheline"
+	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 

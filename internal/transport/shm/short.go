@@ -3,7 +3,7 @@ package shm
 import (
 	"unsafe"
 
-	"github.com/sluice-mpi/sluice/internal/cacheline"
+	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/thread"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/transport/network"
 )
 
@@ -76,7 +76,7 @@ func (p *poller) wait() bool {
 	defer p.waiting.Unlock()
 	const forever = ^uintptr(0)
 	for !p.closed {
-		if n, _ := thread.Block(unix.SYS_EPOLL_PWAIT, uintptr(p.outer), uintptr(unsafe.Pointer(&p.woken)), 1, forever); n == 1 {
+		if n, _ := goruntime.Block(unix.SYS_EPOLL_PWAIT, uintptr(p.outer), uintptr(unsafe.Pointer(&p.woken)), 1, forever); n == 1 {
 			return p.woken.Fd == 0
 		}
 	}

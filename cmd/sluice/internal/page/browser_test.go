@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/report"
+	"github.com/sluice-mpi/sluice/internal/diagnose/report"
 	"github.com/sluice-mpi/sluice/mpi"
 	"github.com/sluice-mpi/sluice/mpi/mpitest"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-analyze/charts"
 
-	"github.com/sluice-mpi/sluice/internal/report"
+	"github.com/sluice-mpi/sluice/internal/diagnose/report"
 )
 
 // A figure is a chart with its words. The chart is an image, and holds none of the user's text.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/report"
+	"github.com/sluice-mpi/sluice/internal/diagnose/report"
 )
 
 // FuzzReport checks that "sluice report" can summarize and draw whatever it accepts.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"html/template"
 
-	"github.com/sluice-mpi/sluice/internal/report"
+	"github.com/sluice-mpi/sluice/internal/diagnose/report"
 )
 
 //go:embed page.html

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/callers"
-	"github.com/sluice-mpi/sluice/internal/report"
+	"github.com/sluice-mpi/sluice/internal/diagnose/callers"
+	"github.com/sluice-mpi/sluice/internal/diagnose/report"
 )
 
 const markup = `<img src=x onerror="document.title='run'"></td><script>document.title='run'</script>`

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sluice-mpi/sluice/internal/dynlib"
+	"github.com/sluice-mpi/sluice/internal/base/dynlib"
 	"github.com/sluice-mpi/sluice/internal/transport/ofi"
 )
 

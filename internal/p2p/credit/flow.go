@@ -1,0 +1,189 @@
+// Package credit is the protocol that matches messages with receives within a fixed budget of memory.
+// It is a pure state machine, with no I/O, clock or lock; docs/flow-control.md describes it for users.
+//
+// A receiver splits its budget into windows, one for each sender, and a pool. A message takes credit when it
+// leaves and gives it back when it is matched. Without credit it waits in the sender's backlog.
+//
+// A receive may want a message deep in a backlog while the window is full of others. So the receiver tells
+// a stuck sender each pattern once (Want), and the sender offers the oldest message that fits, one at a
+// time and free of credit. The receiver takes it or keeps nothing of it. The simpler design, a copy of the
+// posted receives at each sender, lost because its memory grows with the receives of every peer.
+//
+// Invariants:
+//
+//  1. For each pair: window = credit + in flight + held + owed. Windows and the pool add up to the budget.
+//  2. Frames between two ranks arrive in order. Messages that use credit leave in the order of sending, and
+//     none passes a message whose offer is unanswered.
+//  3. An offered message is the oldest of its context and tag in the backlog. It is taken only by the
+//     oldest receive that matches it, and by one for any tag only if it is the oldest of its context.
+//     So each match is one that delivery in order would also have made.
+//  4. If a pattern was told to a sender and matches its backlog, the oldest such message is a candidate
+//     for an offer, or is on offer, or was refused when nothing with that pattern was waiting.
+//  5. A sender that cannot send gets a grant or is counted as stuck, and a stuck one is told every pattern.
+//
+// By 4 and 5, a receive is matched even if no credit ever comes. Windows only decide the speed.
+package credit
+
+import (
+	"github.com/sluice-mpi/sluice/internal/base/slab"
+	"github.com/sluice-mpi/sluice/internal/p2p/match"
+)
+
+// A Wire is what a Flow needs of its surroundings. None of its methods calls back into the Flow.
+type Wire interface {
+	// Signal sends s, or queues it behind earlier signals.
+	Signal(peer int32, s Signal)
+	// Congested reports whether signals are queued. Pump must be called when they have left.
+	Congested(peer int32) bool
+	// Payload returns the bytes that a message would carry if it went eagerly, or a negative number if it may not.
+	Payload(message slab.ID) int
+	// Emit sends a message of the backlog, or returns false for lack of room. Then Pump must be called again.
+	Emit(peer int32, message slab.ID, form Form) bool
+	// Settle says that a message has left the backlog for good: with the form that it had, or zero if withdrawn.
+	Settle(message slab.ID, form Form)
+	// Reprobe says that a Probe that found nothing should be repeated.
+	Reprobe()
+}
+
+// A Form says how a message travels. It is zero for one that cannot.
+type Form uint8
+
+// A message is Eager or an Envelope; the other bits go with an offer.
+const (
+	Eager    Form = 1 << iota // with its payload
+	Envelope                  // its payload is fetched after the match
+	Offer                     // uses no credit, and needs an answer
+	First                     // the oldest of its context
+	Final                     // cancelled, unless taken now
+)
+
+// A Kind says what a Signal is.
+type Kind uint8
+
+// Starved and Return go from a sender to a receiver, the others the other way.
+const (
+	Grant   Kind = iota + 1 // Amount of credit, and the window changes by Growth; Flag: it cannot grow now
+	Starved                 // the next message lacks credit, after Amount grants
+	Reclaim                 // give back what is unused above the base window
+	Return                  // Amount of credit, which leaves the window
+	Want                    // something waits for Context and Tag; Flag: nothing waits for an earlier Want
+	Taken                   // the offer is matched
+	Refused                 // nothing wants the offer
+	Seen                    // a probe may report the offer, so it cannot be cancelled unannounced
+	Earlier                 // a receive for any tag comes first: offer the oldest of the context
+)
+
+// A Signal is a control message. It needs no credit.
+type Signal struct {
+	Amount, Growth int64
+	Context        uint32
+	Tag            int32
+	Kind           Kind
+	Flag           bool
+}
+
+// What holding a message costs a receiver.
+const (
+	// EnvelopeCost is the size of a record, which has room for a payload of up to Inline bytes.
+	EnvelopeCost = 128
+	Inline       = 40
+	// Longer payloads lie in chained blocks of BlockCost bytes, with BlockPayload in each.
+	BlockCost    = 256
+	BlockPayload = BlockCost - 8
+)
+
+// MinimumBudget holds one small message, whatever the number of ranks.
+const MinimumBudget = 512
+
+// Cost returns the credit that an eager message of n bytes takes.
+func Cost(n int) int64 {
+	if n <= Inline {
+		return EnvelopeCost
+	}
+	return EnvelopeCost + int64(uint(n+BlockPayload-1)/BlockPayload)*BlockCost
+}
+
+// A Flow is one rank's side of the protocol with every rank, itself included.
+// The Source in the key of a message to be sent is its destination.
+type Flow struct {
+	pool *slab.Pool
+	wire Wire
+
+	to       []outbound
+	backlogs match.Envelopes
+
+	from    []inbound
+	posted  match.Receives
+	arrived match.List
+	index   match.Envelopes
+	windows
+	stuck stuckList
+	probes
+
+	sabotage sabotage
+}
+
+// A sabotage turns off one safeguard, so that tests can show that their checks notice.
+type sabotage uint8
+
+const (
+	takeOutOfOrder sabotage = iota + 1
+	forgetSuccessor
+	forgetWants
+	keepReturned
+	trustStaleSighting
+)
+
+// New returns the state of a rank at the start of a job. All ranks must have the same budget.
+func New(ranks int, budget int64, pool *slab.Pool, memory *slab.Memory, wire Wire) *Flow {
+	f := &Flow{
+		pool: pool, wire: wire,
+		to: make([]outbound, ranks), backlogs: match.NewEnvelopes(pool, memory),
+		from: make([]inbound, ranks), posted: match.NewReceives(pool, memory), index: match.NewEnvelopes(pool, memory),
+		windows: newWindows(ranks, budget), stuck: stuckList{head: none, tail: none},
+	}
+	for peer := range ranks {
+		f.to[peer].credit, f.to[peer].window = f.base, f.base
+		f.from[peer].window = f.base
+	}
+	return f
+}
+
+func (f *Flow) node(id slab.ID) *match.Node { return match.At(f.pool, id) }
+
+// Handle acts on a signal from a peer.
+func (f *Flow) Handle(peer int32, s Signal) {
+	switch s.Kind {
+	case Starved:
+		f.starved(peer, uint32(s.Amount))
+		return
+	case Return:
+		f.returned(peer, s.Amount)
+		return
+	case Grant:
+		f.to[peer].granted(s)
+	case Reclaim:
+		f.giveBack(peer)
+	case Want:
+		f.wanted(peer, s)
+	default:
+		f.answered(peer, s.Kind)
+	}
+	f.drain(peer)
+}
+
+// Pump goes on with whatever lacked room on the wire to a peer.
+func (f *Flow) Pump(peer int32) {
+	f.ask(peer)
+	f.drain(peer)
+}
+
+// Trim takes credit back from idle senders and shrinks the tables. It reports whether a later Trim could do more.
+func (f *Flow) Trim() bool {
+	more := f.reclaim(len(f.from))
+	f.forgetProbes()
+	for _, large := range []bool{f.backlogs.Trim(), f.posted.Trim(), f.index.Trim()} {
+		more = more || large
+	}
+	return more
+}

@@ -1,0 +1,122 @@
+package credit
+
+import (
+	"github.com/sluice-mpi/sluice/internal/base/slab"
+	"github.com/sluice-mpi/sluice/internal/p2p/match"
+)
+
+// A wantFilter remembers in one word which patterns a receiver may be waiting for. A false hit costs one
+// refused offer.
+type wantFilter uint64
+
+func (w wantFilter) has(pattern match.Key) bool { return w != 0 && w>>(pattern.Hash()>>58)&1 != 0 }
+func (w *wantFilter) add(pattern match.Key)     { *w |= 1 << (pattern.Hash() >> 58) }
+
+func (f *Flow) wanted(peer int32, s Signal) {
+	o := &f.to[peer]
+	pattern := match.Key{Context: s.Context, Source: peer, Tag: s.Tag}
+	if s.Flag {
+		o.wants = 0
+	}
+	if f.sabotage != forgetWants {
+		o.wants.add(pattern)
+	}
+	f.nominate(o, f.backlogs.Find(&o.backlog, pattern))
+}
+
+// nominate makes a message, if there is one, a candidate for an offer.
+func (f *Flow) nominate(o *outbound, message slab.ID) {
+	if message == 0 {
+		return
+	}
+	if n := f.node(message); n.Marks&candidate == 0 {
+		n.Marks |= candidate
+		o.candidates.Push(f.pool, match.Spare, message, n)
+	}
+}
+
+func (f *Flow) nominateFirst(o *outbound, message slab.ID) {
+	n := f.node(message)
+	if n.Marks&candidate != 0 {
+		o.candidates.Remove(f.pool, match.Spare, n)
+	}
+	n.Marks |= candidate
+	o.candidates.PushFront(f.pool, match.Spare, message, n)
+}
+
+func (f *Flow) oldestOfContext(o *outbound, n *match.Node) slab.ID {
+	return f.backlogs.Find(&o.backlog, n.As(match.AnyTag))
+}
+
+// offer shows the receiver the next candidate, unless an answer is awaited.
+func (f *Flow) offer(peer int32) {
+	o := &f.to[peer]
+	message := o.candidates.Head
+	if message == 0 || o.offered != 0 {
+		return
+	}
+	n := f.node(message)
+	form := Offer | Envelope
+	if payload := f.wire.Payload(message); payload >= 0 && payload <= smallPayload {
+		form = Offer | Eager
+	}
+	if f.oldestOfContext(o, n) == message {
+		form |= First
+	}
+	if n.Marks&cancelled != 0 {
+		form |= Final
+	}
+	if f.wire.Emit(peer, message, form) {
+		n.Marks &^= candidate
+		o.candidates.Remove(f.pool, match.Spare, n)
+		o.offered, o.offerForm = message, form
+	}
+}
+
+func (f *Flow) answered(peer int32, answer Kind) {
+	o := &f.to[peer]
+	message := o.offered
+	n := f.node(message)
+	if answer == Seen {
+		n.Marks |= seen
+	}
+	switch withdrawn := n.Marks&cancelled != 0; {
+	case answer == Taken:
+		f.settle(o, message, o.offerForm)
+	case withdrawn && (o.offerForm&Final != 0 || n.Marks&seen == 0):
+		f.settle(o, message, 0)
+	case withdrawn:
+		o.offered = 0
+		f.nominateFirst(o, message)
+	case answer == Earlier:
+		// Both go first, so that this message is not offered again for every other candidate's sake.
+		o.offered = 0
+		f.nominateFirst(o, message)
+		f.nominateFirst(o, f.oldestOfContext(o, n))
+	default:
+		o.offered = 0
+	}
+}
+
+// Offered answers an offer, and returns the receive that takes it, if any. That receive is no longer posted.
+func (f *Flow) Offered(message Sighting, form Form) slab.ID {
+	receive, n := f.posted.Find(message.Key)
+	answer := Refused
+	switch {
+	case receive == 0:
+		if form&Final == 0 && f.sight(message, form&First != 0) {
+			answer = Seen
+		}
+	case n.Tag == match.Any && form&First == 0 && f.sabotage != takeOutOfOrder:
+		answer, receive = Earlier, 0
+	default:
+		answer = Taken
+		f.posted.Remove(n)
+		f.from[message.Source].freed++
+	}
+	if answer == Taken || form&Final != 0 {
+		f.unsight(message.Key)
+	}
+	f.wire.Signal(message.Source, Signal{Kind: answer})
+	return receive
+}

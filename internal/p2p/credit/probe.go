@@ -1,0 +1,119 @@
+package credit
+
+import "github.com/sluice-mpi/sluice/internal/p2p/match"
+
+// maxLookouts bounds the memory of a program that probes for ever new patterns behind a flood.
+const maxLookouts = 4096
+
+// A Sighting describes a message that is still at its sender.
+type Sighting struct {
+	match.Key
+	Rank int32 // the sender's number in the communicator
+	Size int64
+}
+
+// A lookout stands for a probe that found nothing while a sender was stuck. It stays between calls, so
+// that a program which polls gets its answer at a later call.
+type lookout struct {
+	askedAt uint64 // senders that became stuck up to this time know the pattern
+	sighted bool
+	Sighting
+}
+
+type probes struct {
+	lookouts  map[match.Key]lookout
+	sightings int
+}
+
+// Probe looks past the windows for a pattern for which Find found nothing. A message that it reports is the
+// one that a receive for its source and tag would get if posted now, and cannot be cancelled after that.
+func (f *Flow) Probe(pattern match.Key) (Sighting, bool) {
+	if f.stuck.head == none && f.sightings == 0 {
+		return Sighting{}, false
+	}
+	l, known := f.lookouts[pattern]
+	if l.sighted {
+		if claimant, _ := f.posted.Find(l.Key); claimant == 0 {
+			return l.Sighting, true
+		}
+		f.drop(pattern)
+		l, known = lookout{}, false
+	}
+	tell := func(peer int32) {
+		f.wire.Signal(peer, Signal{Kind: Want, Context: pattern.Context, Tag: pattern.Tag})
+	}
+	if pattern.Source == match.Any {
+		if f.stuck.tail == none || f.from[f.stuck.tail].stuckAt <= l.askedAt {
+			return Sighting{}, false
+		}
+		for peer := f.stuck.tail; peer != none && f.from[peer].stuckAt > l.askedAt; peer = f.from[peer].prev {
+			tell(peer)
+		}
+	} else {
+		if in := &f.from[pattern.Source]; !in.stuck || in.stuckAt <= l.askedAt {
+			return Sighting{}, false
+		}
+		tell(pattern.Source)
+	}
+	if !known {
+		f.makeRoom()
+	}
+	f.lookouts[pattern] = lookout{askedAt: f.stuck.clock}
+	return Sighting{}, false
+}
+
+// Sighted reports whether Probe has an answer for the pattern, and sends nothing.
+func (f *Flow) Sighted(pattern match.Key) bool { return f.lookouts[pattern].sighted }
+
+// makeRoom evicts at random, so that a loop over more patterns than fit starves none of them.
+func (f *Flow) makeRoom() {
+	if f.lookouts == nil {
+		f.lookouts = map[match.Key]lookout{}
+	}
+	if len(f.lookouts) < maxLookouts {
+		return
+	}
+	for pattern := range f.lookouts {
+		f.drop(pattern)
+		f.wire.Reprobe()
+		return
+	}
+}
+
+func (f *Flow) drop(pattern match.Key) {
+	if f.lookouts[pattern].sighted {
+		f.sightings--
+	}
+	delete(f.lookouts, pattern)
+}
+
+// sight shows an offer that no receive matches to the lookouts, and reports whether one of them took note.
+func (f *Flow) sight(message Sighting, first bool) (noted bool) {
+	for shape := range match.Shapes {
+		pattern := message.As(shape)
+		if l, ok := f.lookouts[pattern]; ok && !l.sighted && (first || shape&match.AnyTag == 0) {
+			f.lookouts[pattern] = lookout{sighted: true, Sighting: message}
+			f.sightings++
+			noted = true
+			f.wire.Reprobe()
+		}
+	}
+	return noted
+}
+
+// unsight forgets a message that has left its sender's backlog. The next Probe asks again.
+func (f *Flow) unsight(envelope match.Key) {
+	for shape := range match.Shapes {
+		pattern := envelope.As(shape)
+		if l := f.lookouts[pattern]; l.sighted && l.Key == envelope && f.sabotage != trustStaleSighting {
+			f.drop(pattern)
+			f.wire.Reprobe()
+		}
+	}
+}
+
+func (f *Flow) forgetProbes() {
+	if f.stuck.head == none && f.sightings == 0 {
+		f.lookouts = nil
+	}
+}

@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"unsafe"
+
+	"github.com/sluice-mpi/sluice/internal/base/slab"
+	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/p2p/credit"
+	"github.com/sluice-mpi/sluice/internal/transport"
+)
+
+// Between hosts a large message is staged too, but its frames are lent from the sender's buffer and read
+// straight into the receiver's, where those have no gaps.
+
+func (e *Engine) remote(rank int32) bool {
+	return e.network != nil && e.config.Hosts[rank] != e.config.Hosts[e.config.Rank]
+}
+
+func (e *Engine) lendable(id slab.ID, r *record) bool {
+	return e.remote(r.Source) && e.pinOf(id).layout == nil
+}
+
+func (e *Engine) lend(id slab.ID, r *record, from, to int64) int64 {
+	h := transport.Header{Kind: frameData, ID: r.remote}
+	h.SetOffset(from)
+	n := e.network.Lend(r.Source, h, e.buffer(id, r).Contiguous()[from:to])
+	if n > 0 {
+		e.frames++
+	}
+	return int64(n)
+}
+
+// sendWhole sends a message of up to four times the eager limit eagerly, if it can leave at once, and reports whether
+// it did. A rendezvous would take three writes, and between hosts each costs more than a copy of such a message.
+func (e *Engine) sendWhole(id slab.ID, r *record) bool {
+	peer := r.Source
+	if limit := int64(e.eagerLimit); r.size <= limit || r.size > 4*limit || !e.lendable(id, r) || e.pullable(id, r, r.size) {
+		return false
+	}
+	cost := e.flow.Spare(peer, int(r.size))
+	if cost == 0 || e.peers[peer].notes.Head != 0 {
+		return false
+	}
+	if e.flow.Owes(peer) {
+		e.network.Cork()
+		e.flow.Repay(peer)
+	}
+	h := transport.Header{Kind: frameEager, Context: r.Context, Tag: r.Tag, Rank: r.rank, ID: id}
+	if e.peers[peer].notes.Head != 0 || !e.network.Whole(peer, h, e.buffer(id, r).Contiguous()) {
+		return false
+	}
+	e.frames++
+	e.flow.Spend(peer, cost)
+	e.settle(id, r, credit.Eager)
+	return true
+}
+
+// leadOverNetwork sends as much as needs no grant. So a lead that is dropped wastes only what a link has to spare.
+func (e *Engine) leadOverNetwork(id slab.ID, r *record) {
+	bytes := e.buffer(id, r).Contiguous()[:min(r.size, e.chunk)]
+	r.address = uint64(e.network.Lead(r.Source, transport.Header{Kind: frameLead}, bytes))
+}
+
+// Place returns the n bytes in which a lent frame's payload belongs, or nil. It is called under the lock.
+func (e *Engine) Place(h *transport.Header, n int) []byte {
+	id := h.ID
+	if h.Kind == frameLead {
+		id = e.peers[h.Source].led
+	}
+	if id == 0 || e.pinOf(id).layout != nil {
+		return nil
+	}
+	return e.buffer(id, e.at(id)).Contiguous()[h.Offset():][:n]
+}
+
+func inPlace(buf datatype.Buffer, payload []byte, offset int) bool {
+	return buf.Layout == nil && uintptr(unsafe.Pointer(unsafe.SliceData(payload))) == uintptr(buf.Base)+uintptr(offset)
+}
+
+// Unsettled has the transport's Nudge called in a moment. It is called under the lock.
+func (e *Engine) Unsettled() {
+	e.unsettled = true
+	e.startTicking()
+}
+
+// Polling reports whether a caller waits, and does the engine's work meanwhile. It is called under the lock.
+func (e *Engine) Polling() bool { return e.polling }
+
+// unwatched reports whether a frame from another host could go unnoticed without the tick.
+func (e *Engine) unwatched() bool { return e.network != nil && !e.polling && !e.network.Watched() }
+
+func (e *Engine) watchNetwork() {
+	if e.network != nil {
+		e.network.Watch()
+	}
+}
+
+// networkDrained reports whether no frame waits inside the transport.
+func (e *Engine) networkDrained() bool { return e.network == nil || e.network.Drained() }
+
+// markTrivial says that the reserved frame can end no call. A question that waits for a connection must not make its
+// rank seem busy, or the searches of a large cycle would spoil each other for good.
+func (e *Engine) markTrivial() {
+	if e.network != nil {
+		e.network.Trivial()
+	}
+}
