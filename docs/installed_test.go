@@ -34,7 +34,7 @@ func TestInstalled(t *testing.T) {
 		if !slices.ContainsFunc(p.blocks, func(b block) bool { return b.ci }) {
 			continue
 		}
-		if !t.Run(filepath.Base(p.path), func(t *testing.T) { u.follow(t, p, clone, true) }) {
+		if !t.Run(p.name(), func(t *testing.T) { u.follow(t, p, clone, true) }) {
 			return
 		}
 		u.environ = append(u.environ, "PATH="+u.home+"/sluice/bin:"+tools+":"+os.Getenv("PATH"))

@@ -1,4 +1,4 @@
-// Package docs tests the README and the manual by reading them: testing.md says how their blocks are marked.
+// Package docs tests the README and the manual by reading them: internals/testing.md says how their blocks are marked.
 package docs
 
 import (
@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -16,6 +17,9 @@ type page struct {
 	text   string
 	blocks []block
 }
+
+// name tells pages apart, and can name a test or a folder.
+func (p page) name() string { return strings.ReplaceAll(strings.TrimPrefix(p.path, "../"), "/", "-") }
 
 type block struct {
 	place    string // page:line
@@ -40,7 +44,7 @@ func parse(path, text string) (page, error) {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		place := fmt.Sprintf("%s:%d", filepath.Base(path), number)
+		place := fmt.Sprintf("%s:%d", p.name(), number)
 		switch {
 		case open != nil && line == "```\n":
 			p.blocks, open = append(p.blocks, *open), nil
@@ -49,7 +53,7 @@ func parse(path, text string) (page, error) {
 		case strings.HasPrefix(strings.TrimSpace(line), "```"):
 			m := openingFence.FindStringSubmatch(line)
 			if m == nil {
-				return p, fmt.Errorf("%s: %q is not a fence that testing.md lists", place, line)
+				return p, fmt.Errorf("%s: %q is not a fence that internals/testing.md lists", place, line)
 			}
 			open = &block{place: place, language: m[1] + m[2] + m[4], file: m[3], ci: m[5] != "", skip: m[6]}
 		default:
@@ -60,7 +64,7 @@ func parse(path, text string) (page, error) {
 		return p, fmt.Errorf("%s: the block has no end", open.place)
 	}
 	if code := indentedCode.FindString(p.prose); code != "" {
-		return p, fmt.Errorf("%s: fence %q, as testing.md says", path, strings.TrimSpace(code))
+		return p, fmt.Errorf("%s: fence %q, as internals/testing.md says", path, strings.TrimSpace(code))
 	}
 	return p, nil
 }
@@ -69,7 +73,9 @@ func parse(path, text string) (page, error) {
 func readPages(t *testing.T) (pages []page) {
 	paths, err := filepath.Glob("*.md")
 	check(t, err)
-	for _, path := range append([]string{"../README.md"}, paths...) {
+	internals, err := filepath.Glob("internals/*.md")
+	check(t, err)
+	for _, path := range slices.Concat([]string{"../README.md"}, paths, internals) {
 		text, err := os.ReadFile(path)
 		check(t, err)
 		p, err := parse(path, string(text))

@@ -82,7 +82,7 @@ func TestBlocks(t *testing.T) {
 		u.runGo(t, pages)
 	})
 	for _, p := range pages {
-		t.Run(filepath.Base(p.path), func(t *testing.T) {
+		t.Run(p.name(), func(t *testing.T) {
 			t.Parallel()
 			folder := t.TempDir()
 			for _, name := range []string{"solver", "manager", "worker"} {

@@ -3,7 +3,7 @@
 VERSION := $(shell sed -n 's/^const version = "\(.*\)"/\1/p' cmd/sluice/version.go)
 ARCH = $(shell $(GO) env GOARCH)
 staged = $(BUILD)/staged-$@
-pages = README.md CHANGELOG.md $(filter-out %.go,$(wildcard docs/*))
+pages = README.md CHANGELOG.md $(filter-out %.go,$(wildcard docs/*.* docs/internals/*))
 
 .PHONY: dist deb
 

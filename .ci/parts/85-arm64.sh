@@ -1,4 +1,4 @@
-# The code that shares memory, compiled for arm64 and emulated. docs/memory-model.md says what that can show.
+# The code that shares memory, compiled for arm64 and emulated. docs/internals/memory-model.md says what that can show.
 # on_arm64 CPU PAGE_SIZE ARGUMENT... runs go test. The Cortex-A72 has no LSE atomics, and the Neoverse N1 has.
 on_arm64() {
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -vet off -exec "qemu-aarch64 -cpu $1 -p $2" "${@:3}"
