@@ -104,8 +104,8 @@ linters:
             - pkg: github.com/sluice-mpi/sluice/internal/launch/boot/pmix
             - pkg: github.com/sluice-mpi/sluice/internal/transport/ofi/libfabric
             - pkg: github.com/sluice-mpi/sluice/internal/base/dynlib
-        library: # has no dependency but x/sys; plot belongs to the command
-          files: [*test, *programs, "!${base-path}/internal/{tools/plot,base/dynlib}/**"]
+        library: # has no dependency but x/sys; plot belongs to the command, and directcheck to the build
+          files: [*test, *programs, "!${base-path}/internal/{tools/plot,tools/directcheck,base/dynlib}/**"]
           list-mode: strict
           allow:
             - $gostd

@@ -9,6 +9,7 @@ require (
 	github.com/spf13/cobra v1.10.2
 	github.com/vbauerster/mpb/v8 v8.16.2
 	go.uber.org/goleak v1.3.0
+	golang.org/x/arch v0.34.0
 	golang.org/x/sys v0.50.0
 	pgregory.net/rapid v1.3.0
 )
