@@ -1,6 +1,10 @@
 package slab
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+)
 
 // An ID names a record in a Pool. Zero names none.
 type ID = uint32
@@ -13,6 +17,8 @@ const (
 
 // A Pool hands out pointer-free records of one size. A free record's first four bytes link it to the next;
 // the rest keep what they held, or are zero if the record was never used.
+//
+// A record never moves. All methods but Trim work in a direct call.
 type Pool struct {
 	chunks []unsafe.Pointer // nil where one was unmapped
 	size   uintptr
@@ -32,9 +38,10 @@ func NewPool(memory *Memory, size uintptr) Pool {
 	return Pool{memory: memory, size: size, liveAtSweep: -1}
 }
 
-// At returns the record that id names.
+// At returns the record that id names. It checks nothing: see Lookup.
 func (p *Pool) At(id ID) unsafe.Pointer {
-	return unsafe.Add(p.chunks[id>>chunkBits], uintptr(id%ChunkRecords)*p.size)
+	chunk := unsafe.Add(unsafe.Pointer(unsafe.SliceData(p.chunks)), uintptr(id>>chunkBits)*unsafe.Sizeof(p.chunks[0]))
+	return unsafe.Add(*(*unsafe.Pointer)(chunk), uintptr(id%ChunkRecords)*p.size)
 }
 
 // Lookup is At for an id that may be stale or made up: it returns nil when no record is mapped there.
@@ -49,33 +56,29 @@ func (p *Pool) Lookup(id ID) unsafe.Pointer {
 func (p *Pool) Live() int { return p.live }
 
 // Get hands out a record, the most recently used one first.
-func (p *Pool) Get() (ID, unsafe.Pointer) {
-	if p.Dry() {
-		p.Refill()
-	}
-	return p.Pop()
+func (p *Pool) Get() (id ID, record unsafe.Pointer) {
+	goruntime.Inline(func() {
+		if p.free == 0 {
+			p.refill()
+		}
+		id = p.free
+		record = p.At(id)
+		p.free = *(*ID)(record)
+		p.live++
+		p.peak = max(p.peak, p.live)
+	})
+	return id, record
 }
 
-// Dry, Refill and Pop are the steps of Get, for callers that need them inlined.
-func (p *Pool) Dry() bool { return p.free == 0 }
-
-// Refill gives a dry pool a free record.
-func (p *Pool) Refill() {
+// refill puts a record that was never used on the empty free list.
+//
+//go:noinline
+func (p *Pool) refill() {
 	if p.fresh == p.freshEnd {
-		p.grow()
+		goruntime.Enter(p.grow)
 	}
 	p.free, *(*ID)(p.At(p.fresh)) = p.fresh, 0
 	p.fresh++
-}
-
-// Pop hands out a record of a pool that is not dry.
-func (p *Pool) Pop() (ID, unsafe.Pointer) {
-	id := p.free
-	record := p.At(id)
-	p.free = *(*ID)(record)
-	p.live++
-	p.peak = max(p.peak, p.live)
-	return id, record
 }
 
 // Put takes a record back.

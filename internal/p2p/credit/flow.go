@@ -25,6 +25,7 @@
 package credit
 
 import (
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 )
@@ -32,13 +33,13 @@ import (
 // A Wire is what a Flow needs of its surroundings. None of its methods calls back into the Flow.
 type Wire interface {
 	// Signal sends s, or queues it behind earlier signals.
-	Signal(peer int32, s Signal)
+	Signal(to peer.ID, s Signal)
 	// Congested reports whether signals are queued. Pump must be called when they have left.
-	Congested(peer int32) bool
+	Congested(to peer.ID) bool
 	// Payload returns the bytes that a message would carry if it went eagerly, or a negative number if it may not.
 	Payload(message slab.ID) int
 	// Emit sends a message of the backlog, or returns false for lack of room. Then Pump must be called again.
-	Emit(peer int32, message slab.ID, form Form) bool
+	Emit(to peer.ID, message slab.ID, form Form) bool
 	// Settle says that a message has left the backlog for good: with the form that it had, or zero if withdrawn.
 	Settle(message slab.ID, form Form)
 	// Reprobe says that a Probe that found nothing should be repeated.
@@ -103,84 +104,67 @@ func Cost(n int) int64 {
 	return EnvelopeCost + int64(uint(n+BlockPayload-1)/BlockPayload)*BlockCost
 }
 
-// A Flow is one rank's side of the protocol with every rank, itself included.
-// The Source in the key of a message to be sent is its destination.
+// A Flow is one rank's side of the protocol with every peer, itself included. The Source in the key of a message
+// to be sent is its destination. All methods but Trim work in a direct call, if those of the Wire do.
 type Flow struct {
-	pool *slab.Pool
-	wire Wire
+	pool     *slab.Pool
+	wire     Wire
+	accounts peer.Map[Account]
 
-	to       []outbound
-	backlogs match.Envelopes
-
-	from    []inbound
-	posted  match.Receives
-	arrived match.List
-	index   match.Envelopes
-	windows
-	stuck stuckList
+	posted     match.Receives
+	unexpected match.List
+	index      match.Envelopes // of unexpected
+	stuck      stuckList
 	probes
+	windows
 
-	sabotage sabotage
+	backlogs      match.Envelopes
+	starvingPeers int
 }
 
-// A sabotage turns off one safeguard, so that tests can show that their checks notice.
-type sabotage uint8
-
-const (
-	takeOutOfOrder sabotage = iota + 1
-	forgetSuccessor
-	forgetWants
-	keepReturned
-	trustStaleSighting
-)
-
-// New returns the state of a rank at the start of a job. All ranks must have the same budget.
+// New returns the state of a rank at the start of a job of so many ranks, which must all have the same budget.
 func New(ranks int, budget int64, pool *slab.Pool, memory *slab.Memory, wire Wire) *Flow {
-	f := &Flow{
-		pool: pool, wire: wire,
-		to: make([]outbound, ranks), backlogs: match.NewEnvelopes(pool, memory),
-		from: make([]inbound, ranks), posted: match.NewReceives(pool, memory), index: match.NewEnvelopes(pool, memory),
-		windows: newWindows(ranks, budget), stuck: stuckList{head: none, tail: none},
+	return &Flow{
+		pool: pool, wire: wire, windows: newWindows(ranks, budget), stuck: stuckList{head: none, tail: none},
+		posted: match.NewReceives(pool, memory), index: match.NewEnvelopes(pool, memory), backlogs: match.NewEnvelopes(pool, memory),
 	}
-	for peer := range ranks {
-		f.to[peer].credit, f.to[peer].window = f.base, f.base
-		f.from[peer].window = f.base
-	}
-	return f
 }
 
 func (f *Flow) node(id slab.ID) *match.Node { return match.At(f.pool, id) }
 
 // Handle acts on a signal from a peer.
-func (f *Flow) Handle(peer int32, s Signal) {
+func (f *Flow) Handle(from peer.ID, s Signal) {
+	a := f.Account(from)
 	switch s.Kind {
 	case Starved:
-		f.starved(peer, uint32(s.Amount))
+		f.starved(a, uint32(s.Amount))
 		return
 	case Return:
-		f.returned(peer, s.Amount)
+		f.returned(a, s.Amount)
 		return
 	case Grant:
-		f.to[peer].granted(s)
+		a.out.granted(s)
 	case Reclaim:
-		f.giveBack(peer)
+		f.giveBack(a)
 	case Want:
-		f.wanted(peer, s)
+		f.wanted(a, s)
 	default:
-		f.answered(peer, s.Kind)
+		f.answered(&a.out, s.Kind)
 	}
-	f.drain(peer)
+	f.drain(a)
 }
 
 // Pump goes on with whatever lacked room on the wire to a peer.
-func (f *Flow) Pump(peer int32) {
-	f.ask(peer)
-	f.drain(peer)
+func (f *Flow) Pump(to peer.ID) {
+	if a := f.accounts.Get(to); a != nil {
+		f.ask(a)
+		f.drain(a)
+	}
 }
 
 // Trim takes credit back from idle senders and shrinks the tables. It reports whether a later Trim could do more.
 func (f *Flow) Trim() bool {
-	more := f.reclaim(len(f.from))
+	more := f.reclaim(len(f.accounts.All()))
 	f.forgetProbes()
 	for _, large := range []bool{f.backlogs.Trim(), f.posted.Trim(), f.index.Trim()} {
 		more = more || large

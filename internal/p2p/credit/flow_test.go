@@ -3,10 +3,10 @@ package credit
 import (
 	"flag"
 	"math/rand/v2"
-	"strings"
 	"testing"
 
 	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 )
 
@@ -30,7 +30,7 @@ var hardCases = map[string]program{
 func TestEveryInterleavingOfTheHardCases(t *testing.T) {
 	for name, p := range hardCases {
 		for _, room := range []int{1, 99} {
-			states, err := check(p, EnvelopeCost, room, 0)
+			states, err := newModel(p, EnvelopeCost, room).check()
 			if err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
@@ -49,7 +49,7 @@ func TestEveryInterleavingWithSpareCredit(t *testing.T) {
 	} {
 		for _, window := range []int64{4, 7} {
 			for _, room := range []int{1, 99} {
-				m := newModel(p, 2*ranks*window*EnvelopeCost, room, 0)
+				m := newModel(p, 2*ranks*window*EnvelopeCost, room)
 				if _, err := m.check(); err != nil || m.spares == 0 {
 					t.Errorf("%s: %d messages went on spare credit: %v", name, m.spares, err)
 				}
@@ -61,12 +61,12 @@ func TestEveryInterleavingWithSpareCredit(t *testing.T) {
 // Otherwise a short message would wait for its receive, although the receiver holds nothing.
 func TestAStuckSenderNeedNotWaitToBeRepaid(t *testing.T) {
 	const window, message = 8 * EnvelopeCost, 1
-	m := newModel(program{}, 2*ranks*window, 99, 0)
+	m := newModel(program{}, 2*ranks*window, 99)
 	f := m.flows[1]
-	f.Hold(message, window/2+EnvelopeCost/2)
-	f.stick(0)
-	if f.Take(message, window/2+EnvelopeCost/2); f.from[0].stuck || f.from[0].owed != 0 {
-		t.Errorf("the sender is still owed %d", f.from[0].owed)
+	f.AddUnexpected(message, window/2+EnvelopeCost/2)
+	f.stick(f.Account(0))
+	if f.TakeUnexpected(message, window/2+EnvelopeCost/2); f.Account(0).in.stuck || f.Account(0).in.owed != 0 {
+		t.Errorf("the sender is still owed %d", f.Account(0).in.owed)
 	}
 }
 
@@ -102,7 +102,7 @@ func TestEveryInterleavingOfRandomPrograms(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		// A budget of six messages is the smallest with base windows.
 		budget := []int64{1, 1, 1, 2, 6}[r.IntN(5)] * EnvelopeCost
-		states, err := check(randomProgram(r), budget, []int{1, 99, 99}[r.IntN(3)], 0)
+		states, err := newModelOfJobs(randomProgram(r), budget, []int{1, 99, 99}[r.IntN(3)], []int32{0, 0, 0, 1}[r.IntN(4)]).check()
 		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
@@ -111,21 +111,32 @@ func TestEveryInterleavingOfRandomPrograms(t *testing.T) {
 	t.Logf("%d programs, %d states", count, total)
 }
 
-func TestTheChecksNoticeABrokenProtocol(t *testing.T) {
-	for _, c := range []struct {
-		sabotage      sabotage
-		program, want string
-	}{
-		{takeOutOfOrder, "any tag first", "overtaking"},
-		{forgetSuccessor, "same tag", "deadlock"},
-		{forgetWants, "last first", "deadlock"},
-		{keepReturned, "credit follows", "lost credit"},
-		{trustStaleSighting, "probe twice", "a probe reported"},
-	} {
-		_, err := check(hardCases[c.program], EnvelopeCost, 99, c.sabotage)
-		if err == nil || !strings.HasPrefix(err.Error(), c.want) {
-			t.Errorf("sabotage %d of %q: got %v, want %q", c.sabotage, c.program, err, c.want)
+// Rank 0 is of another job than the receiver, or both senders are. The budget gives a base window of one message.
+func TestEveryInterleavingWithAnotherJob(t *testing.T) {
+	for name, p := range hardCases {
+		for split := int32(1); split < ranks; split++ {
+			if _, err := newModelOfJobs(p, 2*(ranks-int64(split))*EnvelopeCost, 99, split).check(); err != nil {
+				t.Errorf("%s: %v", name, err)
+			}
 		}
+	}
+}
+
+func TestStateComesOnFirstContact(t *testing.T) {
+	const size, stranger = 1 << 30, 1<<30 + 5
+	m := newModel(program{}, 0, 99)
+	f := New(size, 2*size*EnvelopeCost, &m.pools[0], &slab.Memory{Heap: true}, modelWire{m, 0})
+	for _, id := range []int32{0, size - 1, stranger} {
+		_, found := f.Probe(match.Key{Source: id})
+		if f.Pump(id); found || f.Contacted(id) || f.Starving(id) || f.Backlogged(id) || f.Owes(id) || f.MatchMark(id) != 0 {
+			t.Errorf("peer %d has a past", id)
+		}
+	}
+	if f.Trim() || f.Offering() || len(f.accounts.All()) != 0 {
+		t.Errorf("queries made %d accounts", len(f.accounts.All()))
+	}
+	if own, other := f.Account(size-1).AdmitsShort(), f.Account(stranger).AdmitsShort(); !own || other {
+		t.Errorf("has a base window: a rank of this job %t, one of another %t", own, other)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 )
@@ -88,6 +89,7 @@ type model struct {
 	program  program
 	budget   int64
 	room     int // frames that fit a channel
+	split    int32
 	channels [ranks][ranks][]frame
 	flows    [ranks]*Flow
 	pools    [ranks]slab.Pool
@@ -105,16 +107,39 @@ func (m *model) require(ok bool, format string, args ...any) {
 	}
 }
 
-func newModel(p program, budget int64, room int, s sabotage) *model {
-	m := &model{program: p, budget: budget, room: room, seen: map[uint64]bool{}, seed: maphash.MakeSeed()}
+func newModel(p program, budget int64, room int) *model {
+	return newModelOfJobs(p, budget, room, 0)
+}
+
+// newModelOfJobs makes one job of the ranks below split, and another of the rest.
+func newModelOfJobs(p program, budget int64, room int, split int32) *model {
+	m := &model{program: p, budget: budget, room: room, split: split, seen: map[uint64]bool{}, seed: maphash.MakeSeed()}
 	for rank := range int32(ranks) {
 		memory := &slab.Memory{Heap: true}
 		m.pools[rank] = slab.NewPool(memory, unsafe.Sizeof(match.Node{}))
 		m.pools[rank].Get()
-		m.flows[rank] = New(ranks, budget, &m.pools[rank], memory, modelWire{m, rank})
-		m.flows[rank].sabotage, m.flows[rank].EagerCost = s, EnvelopeCost
+		size := ranks - split
+		if rank < split {
+			size = split
+		}
+		m.flows[rank] = New(int(size), budget, &m.pools[rank], memory, modelWire{m, rank})
+		m.flows[rank].EagerCost = EnvelopeCost
 	}
 	return m
+}
+
+// id returns the ID by which a rank knows another. Those of its own job come first.
+func (m *model) id(viewer, rank int32) peer.ID {
+	if viewer < m.split || rank == match.Any {
+		return rank
+	}
+	return (rank + ranks - m.split) % ranks
+}
+
+// key puts an ID in place of a key's rank.
+func (m *model) key(viewer int32, k match.Key) match.Key {
+	k.Source = m.id(viewer, k.Source)
+	return k
 }
 
 type modelWire struct {
@@ -122,23 +147,35 @@ type modelWire struct {
 	rank int32
 }
 
-func (w modelWire) Signal(peer int32, s Signal) {
-	w.channels[w.rank][peer] = append(slices.Clip(w.channels[w.rank][peer]), frame{signal: s})
+// other is the inverse of id.
+func (w modelWire) other(id peer.ID) int32 {
+	if w.rank < w.split {
+		return id
+	}
+	return (id + w.split) % ranks
 }
 
-func (w modelWire) Congested(peer int32) bool {
-	full := len(w.channels[w.rank][peer]) >= w.room
-	w.retry[w.rank][peer] = w.retry[w.rank][peer] || full
+func (w modelWire) put(to peer.ID, fr frame) {
+	channel := &w.channels[w.rank][w.other(to)]
+	*channel = append(slices.Clip(*channel), fr)
+}
+
+func (w modelWire) Signal(to peer.ID, s Signal) { w.put(to, frame{signal: s}) }
+
+func (w modelWire) Congested(to peer.ID) bool {
+	other := w.other(to)
+	full := len(w.channels[w.rank][other]) >= w.room
+	w.retry[w.rank][other] = w.retry[w.rank][other] || full
 	return full
 }
 
 func (modelWire) Payload(slab.ID) int { return 0 }
 
-func (w modelWire) Emit(peer int32, message slab.ID, form Form) bool {
-	if w.Congested(peer) {
+func (w modelWire) Emit(to peer.ID, message slab.ID, form Form) bool {
+	if w.Congested(to) {
 		return false
 	}
-	w.channels[w.rank][peer] = append(slices.Clip(w.channels[w.rank][peer]), frame{message: message, form: form})
+	w.put(to, frame{message: message, form: form})
 	return true
 }
 
@@ -208,10 +245,10 @@ func (m *model) matched(receiver int32, receive, message slab.ID) {
 }
 
 func (m *model) post(rank int32, id slab.ID) {
-	f, pattern := m.flows[rank], m.pattern(id)
+	f, pattern := m.flows[rank], m.key(rank, m.pattern(id))
 	m.fates[id] = queued
-	if message := f.Find(pattern); message != 0 {
-		f.Take(message, m.cost(message))
+	if message := f.FindUnexpected(pattern); message != 0 {
+		f.TakeUnexpected(message, m.cost(message))
 		m.matched(rank, id, message)
 		return
 	}
@@ -220,20 +257,20 @@ func (m *model) post(rank int32, id slab.ID) {
 }
 
 // sendSpare does what the engine does with a message that may go whole.
-func (w modelWire) sendSpare(peer int32, message slab.ID) bool {
+func (w modelWire) sendSpare(to peer.ID, message slab.ID) bool {
 	f := w.flows[w.rank]
-	cost := f.Spare(peer, sparePayload)
+	cost := f.Account(to).Spare(sparePayload)
 	if cost == 0 {
 		return false
 	}
-	if f.Owes(peer) {
-		f.Repay(peer)
+	if f.Owes(to) {
+		f.Repay(to)
 	}
-	if !w.Emit(peer, message, Eager) {
+	if !w.Emit(to, message, Eager) {
 		return false
 	}
-	f.Spend(peer, cost)
-	w.require(f.to[peer].credit >= 0, "message %d overdrew its credit", message)
+	f.Account(to).Spend(cost)
+	w.require(f.Account(to).out.credit >= 0, "message %d overdrew its credit", message)
 	w.spared[message], w.spares = true, w.spares+1
 	w.Settle(message, Eager)
 	return true
@@ -244,15 +281,15 @@ func (m *model) call(rank int32) {
 	switch _, o := m.program.op(id); o.verb {
 	case send:
 		m.fates[id] = queued
-		w := modelWire{m, rank}
-		if m.program[rank][m.next[rank]].verb == spare && w.sendSpare(o.peer, id) {
+		w, to := modelWire{m, rank}, m.id(rank, o.peer)
+		if m.program[rank][m.next[rank]].verb == spare && w.sendSpare(to, id) {
 			break
 		}
-		if form, cost := f.Admit(o.peer, 0); form != 0 && w.Emit(o.peer, id, form) {
-			f.Spend(o.peer, cost)
+		if form, cost := f.Account(to).Admit(0); form != 0 && w.Emit(to, id, form) {
+			f.Account(to).Spend(cost)
 			w.Settle(id, form)
 		} else {
-			f.node(id).Key = match.Key{Source: o.peer, Tag: o.tag}
+			f.node(id).Key = match.Key{Source: to, Tag: o.tag}
 			f.Queue(id)
 		}
 	case receive:
@@ -284,9 +321,9 @@ func (m *model) call(rank int32) {
 
 // look probes, and checks the answer. A sighting carries its message's record as its size.
 func (m *model) look(rank int32, pattern match.Key) slab.ID {
-	message := m.flows[rank].Find(pattern)
+	message := m.flows[rank].FindUnexpected(m.key(rank, pattern))
 	if message == 0 {
-		s, _ := m.flows[rank].Probe(pattern)
+		s, _ := m.flows[rank].Probe(m.key(rank, pattern))
 		message = slab.ID(s.Size)
 	}
 	if message != 0 {
@@ -301,20 +338,20 @@ func (m *model) deliver(from, to int32) {
 	fr, f := m.channels[from][to][0], m.flows[to]
 	m.channels[from][to] = m.channels[from][to][1:]
 	if fr.message == 0 {
-		f.Handle(from, fr.signal)
+		f.Handle(m.id(to, from), fr.signal)
 		return
 	}
-	key := m.envelope(fr.message)
+	key := m.key(to, m.envelope(fr.message))
 	if fr.form&Offer != 0 {
 		if receive := f.Offered(Sighting{Key: key, Size: int64(fr.message)}, fr.form); receive != 0 {
 			m.matched(to, receive, fr.message)
 		}
 	} else if receive := f.Arrive(key); receive != 0 {
-		f.Release(from, m.cost(fr.message))
+		f.Release(key.Source, m.cost(fr.message))
 		m.matched(to, receive, fr.message)
 	} else {
 		f.node(fr.message).Key = key
-		f.Hold(fr.message, m.cost(fr.message))
+		f.AddUnexpected(fr.message, m.cost(fr.message))
 		m.probed[to] = false
 		m.require(f.held <= m.budget, "over budget: %d bytes held", f.held)
 	}
@@ -332,15 +369,21 @@ func (m *model) checkRest() {
 			}
 		}
 	})
-	for receiver, f := range m.flows {
-		total := f.unlent
-		for sender, in := range f.from {
-			out := m.flows[sender].to[receiver]
-			m.require(in.held > 0 || !m.flows[sender].Backlogged(int32(receiver)) || in.window == 0, "deadlock: %d holds nothing of %d, which waits for credit", receiver, sender)
+	for receiver := range int32(ranks) {
+		f := m.flows[receiver]
+		total, starving := f.unlent, 0
+		for sender := range int32(ranks) {
+			// This makes the accounts that are missing, which the next restore undoes.
+			in, out := f.Account(m.id(receiver, sender)).in, m.flows[sender].Account(m.id(sender, receiver)).out
+			m.require(in.held > 0 || out.backlog.Head == 0 || in.window == 0, "deadlock: %d holds nothing of %d, which waits for credit", receiver, sender)
 			total += out.credit + in.held + in.owed
 			m.require(out.window == in.window && in.window == out.credit+in.held+in.owed, "lost credit between %d and %d", sender, receiver)
+			if f.Starving(m.id(receiver, sender)) {
+				starving++
+			}
 		}
 		m.require(total == m.budget && f.unlent >= 0, "lost credit: rank %d has %d of %d", receiver, total, m.budget)
+		m.require(starving == f.StarvingPeers(), "rank %d counts %d starving peers, and has %d", receiver, f.StarvingPeers(), starving)
 	}
 }
 
@@ -350,25 +393,38 @@ type snapshot struct {
 	state
 	channels [ranks][ranks][]frame
 	flows    [ranks]Flow
-	to       [ranks][ranks]outbound
-	from     [ranks][ranks]inbound
+	accounts [ranks][ranks]Account // in the order of first contact
+	contacts [ranks]int
 	nodes    [ranks]nodes
 }
 
 func (m *model) save(s *snapshot) {
 	s.state, s.channels = m.state, m.channels
 	for i, f := range m.flows {
-		s.flows[i], s.to[i], s.from[i], s.nodes[i] = *f, [ranks]outbound(f.to), [ranks]inbound(f.from), *(*nodes)(m.pools[i].At(0))
+		s.flows[i], s.contacts[i], s.nodes[i] = *f, len(f.accounts.All()), *(*nodes)(m.pools[i].At(0))
+		for j, a := range f.accounts.All() {
+			s.accounts[i][j] = *a
+		}
 	}
 }
 
 func (m *model) restore(s *snapshot) {
 	m.state, m.channels = s.state, s.channels
 	for i, f := range m.flows {
+		accounts := f.accounts
 		*f, *(*nodes)(m.pools[i].At(0)) = s.flows[i], s.nodes[i]
-		f.lookouts = maps.Clone(f.lookouts)
-		copy(f.to, s.to[i][:])
-		copy(f.from, s.from[i][:])
+		f.accounts, f.lookouts = accounts, maps.Clone(f.lookouts)
+		// A search only adds accounts, so those of the snapshot are the first.
+		kept := accounts.All()[:s.contacts[i]]
+		for j, a := range kept {
+			*a = s.accounts[i][j]
+		}
+		if len(kept) < len(accounts.All()) {
+			f.accounts = peer.Map[Account]{}
+			for _, a := range kept {
+				f.accounts.Add(a.peer, a)
+			}
+		}
 	}
 }
 
@@ -377,18 +433,19 @@ func (m *model) fingerprint() uint64 {
 	h.SetSeed(m.seed)
 	maphash.WriteComparable(&h, m.state)
 	for i, f := range m.flows {
-		maphash.WriteComparable(&h, [ranks]outbound(f.to))
-		maphash.WriteComparable(&h, [ranks]inbound(f.from))
 		maphash.WriteComparable(&h, [...]int64{f.unlent, int64(f.visit), int64(f.stuck.head), int64(f.stuck.clock)})
 		// The chains give the order of every queue. Links that a record has left behind mean nothing.
-		for _, list := range []match.List{f.posted.List, f.arrived} {
+		for _, list := range []match.List{f.posted.List, f.unexpected} {
 			m.hashList(&h, f, list, match.Order)
 		}
-		for peer, o := range f.to {
-			m.hashList(&h, f, o.backlog, match.Order)
-			m.hashList(&h, f, o.candidates, match.Spare)
-			maphash.WriteComparable(&h, len(m.channels[i][peer]))
-			for _, fr := range m.channels[i][peer] {
+		for _, a := range f.accounts.All() {
+			maphash.WriteComparable(&h, *a)
+			m.hashList(&h, f, a.out.backlog, match.Order)
+			m.hashList(&h, f, a.out.candidates, match.Spare)
+		}
+		for _, channel := range m.channels[i] {
+			maphash.WriteComparable(&h, len(channel))
+			for _, fr := range channel {
 				maphash.WriteComparable(&h, fr)
 			}
 		}
@@ -443,7 +500,7 @@ func (m *model) explore() {
 				try(stepNames[1][a][b], func() { m.deliver(a, b) })
 			}
 			if before.retry[a][b] && len(before.channels[a][b]) < m.room {
-				try(stepNames[2][a][b], func() { m.retry[a][b] = false; m.flows[a].Pump(b) })
+				try(stepNames[2][a][b], func() { m.retry[a][b] = false; m.flows[a].Pump(m.id(a, b)) })
 			}
 		}
 	}
@@ -453,16 +510,12 @@ func (m *model) explore() {
 }
 
 // check returns the number of states, and the first violation with the steps that lead to it.
-func check(p program, budget int64, room int, s sabotage) (states int, err error) {
-	return newModel(p, budget, room, s).check()
-}
-
 func (m *model) check() (states int, err error) {
 	defer func() {
 		states = len(m.seen)
 		cause := recover()
 		if v, ok := cause.(violation); ok {
-			err = fmt.Errorf("%s\nprogram %v, budget %d, room %d\nsteps %v", v, m.program, m.budget, m.room, m.trail)
+			err = fmt.Errorf("%s\nprogram %v, budget %d, room %d, split %d\nsteps %v", v, m.program, m.budget, m.room, m.split, m.trail)
 		} else if cause != nil {
 			panic(cause)
 		}

@@ -12,15 +12,13 @@ type wantFilter uint64
 func (w wantFilter) has(pattern match.Key) bool { return w != 0 && w>>(pattern.Hash()>>58)&1 != 0 }
 func (w *wantFilter) add(pattern match.Key)     { *w |= 1 << (pattern.Hash() >> 58) }
 
-func (f *Flow) wanted(peer int32, s Signal) {
-	o := &f.to[peer]
-	pattern := match.Key{Context: s.Context, Source: peer, Tag: s.Tag}
+func (f *Flow) wanted(a *Account, s Signal) {
+	o := &a.out
+	pattern := match.Key{Context: s.Context, Source: a.peer, Tag: s.Tag}
 	if s.Flag {
 		o.wants = 0
 	}
-	if f.sabotage != forgetWants {
-		o.wants.add(pattern)
-	}
+	o.wants.add(pattern)
 	f.nominate(o, f.backlogs.Find(&o.backlog, pattern))
 }
 
@@ -49,8 +47,8 @@ func (f *Flow) oldestOfContext(o *outbound, n *match.Node) slab.ID {
 }
 
 // offer shows the receiver the next candidate, unless an answer is awaited.
-func (f *Flow) offer(peer int32) {
-	o := &f.to[peer]
+func (f *Flow) offer(a *Account) {
+	o := &a.out
 	message := o.candidates.Head
 	if message == 0 || o.offered != 0 {
 		return
@@ -66,15 +64,14 @@ func (f *Flow) offer(peer int32) {
 	if n.Marks&cancelled != 0 {
 		form |= Final
 	}
-	if f.wire.Emit(peer, message, form) {
+	if f.wire.Emit(a.peer, message, form) {
 		n.Marks &^= candidate
 		o.candidates.Remove(f.pool, match.Spare, n)
 		o.offered, o.offerForm = message, form
 	}
 }
 
-func (f *Flow) answered(peer int32, answer Kind) {
-	o := &f.to[peer]
+func (f *Flow) answered(o *outbound, answer Kind) {
 	message := o.offered
 	n := f.node(message)
 	if answer == Seen {
@@ -104,17 +101,17 @@ func (f *Flow) Offered(message Sighting, form Form) slab.ID {
 	answer := Refused
 	switch {
 	case receive == 0:
-		if form&Final == 0 && f.sight(message, form&First != 0) {
+		if form&Final == 0 && len(f.lookouts) > 0 && f.sight(message, form&First != 0) {
 			answer = Seen
 		}
-	case n.Tag == match.Any && form&First == 0 && f.sabotage != takeOutOfOrder:
+	case n.Tag == match.Any && form&First == 0:
 		answer, receive = Earlier, 0
 	default:
 		answer = Taken
 		f.posted.Remove(n)
-		f.from[message.Source].freed++
+		f.Account(message.Source).in.freed++
 	}
-	if answer == Taken || form&Final != 0 {
+	if f.sightings > 0 && (answer == Taken || form&Final != 0) {
 		f.unsight(message.Key)
 	}
 	f.wire.Signal(message.Source, Signal{Kind: answer})

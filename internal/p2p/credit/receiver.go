@@ -1,6 +1,7 @@
 package credit
 
 import (
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 )
@@ -18,8 +19,8 @@ type inbound struct {
 	idleMark   int64 // changes whenever the sender's messages are matched
 
 	stuck      bool
-	stuckAt    uint64 // stuckList.clock when it became so
-	prev, next int32  // in stuckList
+	stuckAt    uint64  // stuckList.clock when it became so
+	prev, next peer.ID // in stuckList
 
 	asked     uint64 // the sender knows the pattern of every posted receive up to this age
 	behind    bool   // and there may be newer ones that it should know
@@ -31,22 +32,22 @@ const none = -1
 
 // stuckList holds the senders that lack credit and were given none, the longest-waiting first.
 type stuckList struct {
-	head, tail int32
+	head, tail peer.ID
 	clock      uint64
 }
 
-func (f *Flow) stick(peer int32) {
-	in := &f.from[peer]
+func (f *Flow) stick(a *Account) {
+	in := &a.in
 	f.stuck.clock++
 	in.stuck, in.stuckAt, in.behind = true, f.stuck.clock, true
 	in.prev, in.next = f.stuck.tail, none
 	if in.prev == none {
-		f.stuck.head = peer
+		f.stuck.head = a.peer
 	} else {
-		f.from[in.prev].next = peer
+		f.accounts.Get(in.prev).in.next = a.peer
 	}
-	f.stuck.tail = peer
-	f.ask(peer)
+	f.stuck.tail = a.peer
+	f.ask(a)
 	f.wire.Reprobe()
 }
 
@@ -55,17 +56,17 @@ func (f *Flow) unstick(in *inbound) {
 	if in.prev == none {
 		f.stuck.head = in.next
 	} else {
-		f.from[in.prev].next = in.next
+		f.accounts.Get(in.prev).in.next = in.next
 	}
 	if in.next == none {
 		f.stuck.tail = in.prev
 	} else {
-		f.from[in.next].prev = in.prev
+		f.accounts.Get(in.next).in.prev = in.prev
 	}
 }
 
 // Arrive matches a message that came on credit. It returns the receive, which is no longer posted, and the
-// caller calls Release; or zero, and the caller calls Hold.
+// caller calls Release; or zero, and the caller calls AddUnexpected.
 func (f *Flow) Arrive(envelope match.Key) slab.ID {
 	if f.sightings > 0 {
 		f.unsight(envelope)
@@ -77,36 +78,37 @@ func (f *Flow) Arrive(envelope match.Key) slab.ID {
 	return receive
 }
 
-// Hold keeps a message that no receive matched.
-func (f *Flow) Hold(message slab.ID, cost int64) {
+// AddUnexpected keeps a message that no receive matched.
+func (f *Flow) AddUnexpected(message slab.ID, cost int64) {
 	n := f.node(message)
-	f.index.Add(&f.arrived, message, n)
-	f.from[n.Source].held += cost
+	f.index.Add(&f.unexpected, message, n)
+	f.Account(n.Source).in.held += cost
 	f.held += cost
 	f.peakHeld = max(f.peakHeld, f.held)
 }
 
-// Find returns the oldest held message that a pattern matches, or zero.
-func (f *Flow) Find(pattern match.Key) slab.ID {
-	if f.arrived.Head == 0 {
+// FindUnexpected returns the oldest unexpected message that a pattern matches, or zero.
+func (f *Flow) FindUnexpected(pattern match.Key) slab.ID {
+	if f.unexpected.Head == 0 {
 		return 0
 	}
-	return f.index.Find(&f.arrived, pattern)
+	return f.index.Find(&f.unexpected, pattern)
 }
 
-// Oldest returns the first of the held messages, which are chained by match.Order.
-func (f *Flow) Oldest() slab.ID { return f.arrived.Head }
+// OldestUnexpected returns the first of the unexpected messages, which are chained by match.Order.
+func (f *Flow) OldestUnexpected() slab.ID { return f.unexpected.Head }
 
-// Take undoes Hold, and frees the message's credit.
-func (f *Flow) Take(message slab.ID, cost int64) {
+// TakeUnexpected undoes AddUnexpected, and frees the message's credit.
+func (f *Flow) TakeUnexpected(message slab.ID, cost int64) {
 	n := f.node(message)
-	f.index.Remove(&f.arrived, n)
-	f.from[n.Source].held -= cost
+	f.index.Remove(&f.unexpected, n)
+	a := f.Account(n.Source)
+	a.in.held -= cost
 	f.held -= cost
-	f.Release(n.Source, cost)
+	f.release(a, cost)
 }
 
-// Post queues a receive for which Find found nothing.
+// Post queues a receive for which FindUnexpected found nothing.
 func (f *Flow) Post(receive slab.ID, n *match.Node) {
 	f.posted.Add(receive, n)
 	if f.stuck.head != none {
@@ -114,8 +116,8 @@ func (f *Flow) Post(receive slab.ID, n *match.Node) {
 	}
 }
 
-// Calm reports whether no message is held or stuck, so that Find and Post come down to adding to Posted.
-func (f *Flow) Calm() bool { return f.arrived.Head == 0 && f.stuck.head == none }
+// Calm reports whether no message is unexpected and no sender stuck, so that FindUnexpected and Post come down to adding to Posted.
+func (f *Flow) Calm() bool { return f.unexpected.Head == 0 && f.stuck.head == none }
 
 // Posted returns the queue of receives.
 func (f *Flow) Posted() *match.Receives { return &f.posted }
@@ -136,14 +138,13 @@ func (f *Flow) Unpost(n *match.Node) { f.posted.Remove(n) }
 
 // announce tells the stuck senders that could match it about a new receive.
 func (f *Flow) announce(n *match.Node) {
-	peer := n.Source
-	if peer == match.Any {
-		peer = f.stuck.head
+	first := n.Source
+	if first == match.Any {
+		first = f.stuck.head
 	}
-	for ; peer != none && f.from[peer].stuck; peer = f.from[peer].next {
-		in := &f.from[peer]
-		if in.behind = in.behind || f.wire.Congested(peer); !in.behind {
-			f.want(peer, n)
+	for a := f.accounts.Get(first); a != nil && a.in.stuck; a = f.accounts.Get(a.in.next) {
+		if a.in.behind = a.in.behind || f.wire.Congested(a.peer); !a.in.behind {
+			f.want(a, n)
 		}
 		if n.Source != match.Any {
 			return
@@ -153,8 +154,8 @@ func (f *Flow) announce(n *match.Node) {
 
 // ask tells a stuck sender the patterns that it does not know. It stops when the wire is full, since a
 // queue of them for each sender would grow without bound.
-func (f *Flow) ask(peer int32) {
-	in := &f.from[peer]
+func (f *Flow) ask(a *Account) {
+	in := &a.in
 	if !in.stuck || !in.behind {
 		return
 	}
@@ -164,21 +165,21 @@ func (f *Flow) ask(peer int32) {
 	}
 	for in.resume = 0; receive != 0; {
 		n := f.node(receive)
-		if n.Source == peer || n.Source == match.Any {
-			if f.wire.Congested(peer) {
+		if n.Source == a.peer || n.Source == match.Any {
+			if f.wire.Congested(a.peer) {
 				in.resume, in.resumeSeq = receive, n.Seq
 				return
 			}
-			f.want(peer, n)
+			f.want(a, n)
 		}
 		in.asked, receive = n.Seq, n.Next(match.Order)
 	}
 	in.behind = false
 }
 
-func (f *Flow) want(peer int32, n *match.Node) {
-	in := &f.from[peer]
+func (f *Flow) want(a *Account, n *match.Node) {
+	in := &a.in
 	fresh := f.node(f.posted.Head).Seq > in.asked && len(f.lookouts) == 0
 	in.asked = n.Seq
-	f.wire.Signal(peer, Signal{Kind: Want, Context: n.Context, Tag: n.Tag, Flag: fresh})
+	f.wire.Signal(a.peer, Signal{Kind: Want, Context: n.Context, Tag: n.Tag, Flag: fresh})
 }

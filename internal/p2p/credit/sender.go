@@ -1,8 +1,6 @@
 package credit
 
 import (
-	"slices"
-
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 )
@@ -59,49 +57,54 @@ func (o *outbound) granted(s Signal) {
 }
 
 // Admit says how a new message can go at once and at what cost; payload is as from Wire.Payload.
-// The caller then sends it and calls Spend, or else calls Queue.
-func (f *Flow) Admit(peer int32, payload int) (Form, int64) {
-	if o := &f.to[peer]; o.backlog.Head == 0 {
-		return o.form(payload)
+// The caller then sends it and calls Spend, or else calls Flow.Queue.
+func (a *Account) Admit(payload int) (Form, int64) {
+	if a.Backlogged() {
+		return 0, 0
 	}
-	return 0, 0
+	return a.out.form(payload)
 }
 
 // AdmitsShort is Admit for a message whose payload is inline, which costs EnvelopeCost.
-func (f *Flow) AdmitsShort(peer int32) bool {
-	o := &f.to[peer]
-	return o.backlog.Head == 0 && o.credit >= EnvelopeCost
-}
+func (a *Account) AdmitsShort() bool { return !a.Backlogged() && a.out.credit >= EnvelopeCost }
 
 // Spare returns the cost of a message above the eager limit if it could go eagerly now all the same, or else zero.
-func (f *Flow) Spare(peer int32, payload int) int64 {
-	if o, cost := &f.to[peer], Cost(payload); o.backlog.Head == 0 && o.credit-cost >= o.window/8 {
+func (a *Account) Spare(payload int) int64 {
+	if cost := Cost(payload); !a.Backlogged() && a.out.credit-cost >= a.out.window/8 {
 		return cost
 	}
 	return 0
 }
 
-// Spend takes the cost of a message that Admit let through.
-func (f *Flow) Spend(peer int32, cost int64) { f.to[peer].credit -= cost }
+// Spend takes the cost of a message that Admit, AdmitsShort or Spare let through.
+func (a *Account) Spend(cost int64) { a.out.credit -= cost }
 
 // Backlogged reports whether any message waits to go to the peer.
-func (f *Flow) Backlogged(peer int32) bool { return f.to[peer].backlog.Head != 0 }
+func (a *Account) Backlogged() bool { return a.out.backlog.Head != 0 }
 
 // Starving reports whether messages to the peer wait for credit, rather than for room on the wire.
-func (f *Flow) Starving(peer int32) bool { return f.to[peer].starving }
+func (a *Account) Starving() bool { return a.out.starving }
 
 // OnOffer reports whether the receiver may be taking a message of a backlog at this moment.
-func (f *Flow) OnOffer(message slab.ID) bool { return f.to[f.node(message).Source].offered == message }
+func (f *Flow) OnOffer(message slab.ID) bool {
+	return f.Account(f.node(message).Source).out.offered == message
+}
 
 // Offering reports whether an answer to any offer is awaited.
 func (f *Flow) Offering() bool {
-	return slices.ContainsFunc(f.to, func(o outbound) bool { return o.offered != 0 })
+	for _, a := range f.accounts.All() {
+		if a.out.offered != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // Queue puts a message at the end of the backlog for its destination.
 func (f *Flow) Queue(message slab.ID) {
 	n := f.node(message)
-	o := &f.to[n.Source]
+	a := f.Account(n.Source)
+	o := &a.out
 	n.Marks = 0
 	f.backlogs.Add(&o.backlog, message, n)
 	for _, pattern := range [...]match.Key{n.Key, n.As(match.AnyTag)} {
@@ -110,15 +113,15 @@ func (f *Flow) Queue(message slab.ID) {
 		}
 	}
 	if o.backlog.Head == message || n.Marks&candidate != 0 {
-		f.drain(n.Source)
+		f.drain(a)
 	}
 }
 
 // Withdraw cancels a message of a backlog if it can. Settle gives the outcome, now or after an answer.
 func (f *Flow) Withdraw(message slab.ID) {
 	n := f.node(message)
-	peer := n.Source
-	o := &f.to[peer]
+	a := f.Account(n.Source)
+	o := &a.out
 	if n.Marks&cancelled != 0 {
 		return
 	}
@@ -131,22 +134,27 @@ func (f *Flow) Withdraw(message slab.ID) {
 	default:
 		f.settle(o, message, 0)
 	}
-	f.drain(peer)
+	f.drain(a)
 }
 
 // drain sends what credit and room allow, and then turns to offers.
-func (f *Flow) drain(peer int32) {
-	o := &f.to[peer]
-	o.starving = false
+func (f *Flow) drain(a *Account) {
+	o := &a.out
+	if o.starving {
+		o.starving = false
+		f.starvingPeers--
+	}
 	for message := o.backlog.Head; message != 0; message = o.backlog.Head {
 		form, cost := o.form(f.wire.Payload(message))
-		if o.starving = form == 0; o.starving || f.node(message).Marks&cancelled != 0 {
+		if form == 0 {
+			o.starving = true
+			f.starvingPeers++
 			break
 		}
-		if message == o.offered {
+		if message == o.offered || f.node(message).Marks&cancelled != 0 {
 			break
 		}
-		if !f.wire.Emit(peer, message, form) {
+		if !f.wire.Emit(a.peer, message, form) {
 			return
 		}
 		o.credit -= cost
@@ -154,10 +162,10 @@ func (f *Flow) drain(peer int32) {
 	}
 	if o.starving && !o.reported {
 		o.reported = true
-		f.wire.Signal(peer, Signal{Kind: Starved, Amount: int64(o.grants)})
+		f.wire.Signal(a.peer, Signal{Kind: Starved, Amount: int64(o.grants)})
 	}
 	if o.starving || o.cancelling > 0 {
-		f.offer(peer)
+		f.offer(a)
 	}
 }
 
@@ -175,7 +183,7 @@ func (f *Flow) settle(o *outbound, message slab.ID, form Form) {
 		o.cancelling--
 	}
 	f.backlogs.Remove(&o.backlog, n)
-	if sought && f.sabotage != forgetSuccessor {
+	if sought {
 		for _, pattern := range [...]match.Key{n.Key, n.As(match.AnyTag)} {
 			if o.wants.has(pattern) {
 				f.nominate(o, f.backlogs.Find(&o.backlog, pattern))
@@ -186,14 +194,14 @@ func (f *Flow) settle(o *outbound, message slab.ID, form Form) {
 }
 
 // giveBack answers a Reclaim.
-func (f *Flow) giveBack(peer int32) {
-	o := &f.to[peer]
-	amount := max(0, min(o.credit, o.window-f.base))
+func (f *Flow) giveBack(a *Account) {
+	o := &a.out
+	amount := max(0, min(o.credit, o.window-a.base))
 	if o.backlog.Head != 0 {
 		amount = 0
 	}
 	o.credit -= amount
 	o.window -= amount
 	o.full = o.full && amount == 0
-	f.wire.Signal(peer, Signal{Kind: Return, Amount: amount})
+	f.wire.Signal(a.peer, Signal{Kind: Return, Amount: amount})
 }

@@ -1,118 +1,124 @@
 package credit
 
+import (
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/peer"
+)
+
 // windows divides a receiver's budget. Half of it is spread evenly as base windows, which senders assume
 // without being told. The rest is a pool that follows the senders that run short.
 type windows struct {
 	// EagerCost is the cost of a message at the eager limit. Only Spare lets a longer one go.
 	EagerCost int64
 
+	ranks          int // of this job, which alone have base windows
 	base           int64
 	shared, unlent int64 // the pool, and the part of it that is in no window
 	borrowers      int64 // senders whose window is above the base
-	visit          int   // the sender that reclaim looks at next
+	visit          int   // the account that reclaim looks at next
 	held, peakHeld int64
 }
 
 func newWindows(ranks int, budget int64) windows {
 	base := budget / 2 / int64(ranks) / EnvelopeCost * EnvelopeCost
 	shared := budget - base*int64(ranks)
-	return windows{EagerCost: budget, base: base, shared: shared, unlent: shared}
+	return windows{EagerCost: budget, ranks: ranks, base: base, shared: shared, unlent: shared}
 }
 
 // Held returns the cost of the messages that have arrived and are not matched, now and at its peak.
 func (f *Flow) Held() (now, peak int64) { return f.held, f.peakHeld }
 
-// MatchMark returns a number that grows whenever a message from the peer is matched.
-func (f *Flow) MatchMark(peer int32) uint64 { return f.from[peer].freed + uint64(f.from[peer].owed) }
-
 // Lent reports whether some of the pool is in senders' windows, so that Trim has work.
 func (f *Flow) Lent() bool { return f.borrowers > 0 }
 
 // fair returns the largest window that leaves an equal share for one more borrower.
-func (w *windows) fair() int64 { return w.base + max(EnvelopeCost, w.shared/(w.borrowers+1)) }
+func (w *windows) fair(a *Account) int64 { return a.base + max(EnvelopeCost, w.shared/(w.borrowers+1)) }
 
 // headroom returns by how much a window may grow now: it doubles, up to the fair share.
-func (w *windows) headroom(in *inbound) int64 {
+func (w *windows) headroom(a *Account) int64 {
 	const firstStep = 64 << 10
-	return max(0, min(max(in.window, firstStep), w.fair()-in.window, w.unlent)) / EnvelopeCost * EnvelopeCost
+	return max(0, min(max(a.in.window, firstStep), w.fair(a)-a.in.window, w.unlent)) / EnvelopeCost * EnvelopeCost
 }
 
-func (w *windows) resize(in *inbound, growth int64) {
-	if in.window > w.base {
+func (w *windows) resize(a *Account, growth int64) {
+	if a.in.window > a.base {
 		w.borrowers--
 	}
-	in.window += growth
+	a.in.window += growth
 	w.unlent -= growth
-	if in.window > w.base {
+	if a.in.window > a.base {
 		w.borrowers++
 	}
 }
 
-// Release frees the credit of a matched message. It goes back in batches of a quarter of the window, or of five
-// eighths after a message above EagerCost, which gives Repay its chance. A stuck sender cannot wait for that.
-func (f *Flow) Release(peer int32, cost int64) {
-	in := &f.from[peer]
-	if in.owed += cost; in.owed >= in.window/4 && (cost <= f.EagerCost || in.stuck || in.owed >= in.window*5/8) {
-		f.refund(peer)
-	}
+// Release frees the credit of a matched message.
+func (f *Flow) Release(from peer.ID, cost int64) { f.release(f.Account(from), cost) }
+
+// release returns credit in batches of a quarter of the window, or of five eighths after a message above EagerCost,
+// which gives Repay its chance. A stuck sender cannot wait for that.
+func (f *Flow) release(a *Account, cost int64) {
+	goruntime.Inline(func() {
+		in := &a.in
+		if in.owed += cost; in.owed >= in.window>>2 && (cost <= f.EagerCost || in.stuck || in.owed >= in.window*5/8) {
+			f.refund(a)
+		}
+	})
 }
 
-// Owes reports whether a peer is owed enough credit to send along with a message.
-func (f *Flow) Owes(peer int32) bool { return f.from[peer].owed > f.from[peer].window/8 }
-
 // Repay grants a peer what it is owed.
-func (f *Flow) Repay(peer int32) { f.refund(peer) }
+func (f *Flow) Repay(to peer.ID) { f.refund(f.Account(to)) }
 
 // refund grants what is owed, less what the window has above twice its fair share.
-func (f *Flow) refund(peer int32) {
-	in := &f.from[peer]
-	excess := max(0, min(in.owed, in.window-2*f.fair()))
-	f.grant(peer, -excess)
+func (f *Flow) refund(a *Account) {
+	in := &a.in
+	excess := max(0, min(in.owed, in.window-2*f.fair(a)))
+	f.grant(a, -excess)
 	if excess > 0 {
 		f.feed()
 	}
 }
 
-func (f *Flow) grant(peer int32, growth int64) {
-	in := &f.from[peer]
-	f.resize(in, growth)
+func (f *Flow) grant(a *Account, growth int64) {
+	in := &a.in
+	f.resize(a, growth)
 	amount := in.owed + growth
 	in.freed += uint64(in.owed)
 	in.owed, in.idleMark = 0, -1
 	in.grants++
-	in.toldFull = f.headroom(in) == 0
+	in.toldFull = f.headroom(a) == 0
 	if in.stuck {
 		f.unstick(in)
 	}
-	f.wire.Signal(peer, Signal{Kind: Grant, Amount: amount, Growth: growth, Flag: in.toldFull})
+	f.wire.Signal(a.peer, Signal{Kind: Grant, Amount: amount, Growth: growth, Flag: in.toldFull})
 	if in.toldFull {
 		const visits = 4
-		f.reclaim(min(visits, len(f.from)))
+		f.reclaim(visits)
 	}
 }
 
 // starved answers a sender that lacks credit. A report from before the latest grant is void: the sender
 // repeats it if that grant is not enough.
-func (f *Flow) starved(peer int32, grants uint32) {
-	in := &f.from[peer]
+func (f *Flow) starved(a *Account, grants uint32) {
+	in := &a.in
 	if grants != in.grants {
 		return
 	}
-	if growth := f.headroom(in); growth > 0 || !in.toldFull || in.held == 0 && in.owed > 0 {
-		f.grant(peer, growth)
+	if growth := f.headroom(a); growth > 0 || !in.toldFull || in.held == 0 && in.owed > 0 {
+		f.grant(a, growth)
 	} else {
-		f.stick(peer)
+		f.stick(a)
 	}
 }
 
 // reclaim visits senders in turn, and asks for the credit of borrowers that have sent nothing since the last
 // visit. It reports whether it met a borrower that a later visit could ask.
 func (f *Flow) reclaim(visits int) (more bool) {
-	for ; visits > 0 && f.borrowers > 0; visits-- {
-		peer := int32(f.visit)
-		f.visit = (f.visit + 1) % len(f.from)
-		in := &f.from[peer]
-		if in.window <= f.base {
+	all := f.accounts.All()
+	for visits = min(visits, len(all)); visits > 0 && f.borrowers > 0; visits-- {
+		a := all[f.visit]
+		f.visit = (f.visit + 1) % len(all)
+		in := &a.in
+		if in.window <= a.base {
 			continue
 		}
 		more = true
@@ -120,22 +126,19 @@ func (f *Flow) reclaim(visits int) (more bool) {
 		in.idleMark = in.owed
 		if idle && !in.reclaiming {
 			in.reclaiming = true
-			f.wire.Signal(peer, Signal{Kind: Reclaim})
+			f.wire.Signal(a.peer, Signal{Kind: Reclaim})
 		}
 	}
 	return more
 }
 
-func (f *Flow) returned(peer int32, amount int64) {
-	in := &f.from[peer]
+func (f *Flow) returned(a *Account, amount int64) {
+	in := &a.in
 	in.reclaiming = false
 	in.toldFull = in.toldFull && amount == 0
-	if f.sabotage == keepReturned {
-		return
-	}
-	f.resize(in, -amount)
+	f.resize(a, -amount)
 	if in.owed > 0 {
-		f.grant(peer, -max(0, min(in.owed, in.window-f.base)))
+		f.grant(a, -max(0, min(in.owed, in.window-a.base)))
 	}
 	f.feed()
 }
@@ -143,12 +146,11 @@ func (f *Flow) returned(peer int32, amount int64) {
 // feed lends what has come back to the pool to the senders that have been stuck longest.
 func (f *Flow) feed() {
 	const visits = 16
-	for peer, tried := f.stuck.head, 0; peer != none && tried < visits; tried++ {
-		in := &f.from[peer]
-		next := in.next
-		if growth := f.headroom(in); growth > 0 {
-			f.grant(peer, growth)
+	for a, tried := f.accounts.Get(f.stuck.head), 0; a != nil && tried < visits; tried++ {
+		next := f.accounts.Get(a.in.next)
+		if growth := f.headroom(a); growth > 0 {
+			f.grant(a, growth)
 		}
-		peer = next
+		a = next
 	}
 }

@@ -73,7 +73,7 @@ func (e *Engine) callBlame(w *waiter, clock uint32) (ranks []int32, stuck bool) 
 		return nil, false
 	}
 	if stuck = true; w.probing {
-		ranks, stuck = e.sourcesOf(w.pattern, w.sources), e.flow.Find(w.pattern) == 0 && !e.flow.Sighted(w.pattern)
+		ranks, stuck = e.sourcesOf(w.pattern, w.sources), e.flow.FindUnexpected(w.pattern) == 0 && !e.flow.Sighted(w.pattern)
 	}
 	for _, q := range w.requests {
 		more, pending := e.blame(q, clock)

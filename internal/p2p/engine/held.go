@@ -64,7 +64,7 @@ func (e *Engine) unhold(message slab.ID) {
 	if m := e.at(message); m.flags&payload != 0 {
 		cost = credit.Cost(int(m.size))
 	}
-	e.flow.Take(message, cost)
+	e.flow.TakeUnexpected(message, cost)
 }
 
 // deliverHeld gives a receive a stored message, and frees that.
@@ -119,7 +119,7 @@ func (e *Engine) findByOrigin(o origin) slab.ID {
 	if e.byOrigin == nil {
 		e.byOrigin = map[origin]slab.ID{}
 		e.Grew()
-		for _, id := range []slab.ID{e.flow.Oldest(), e.claimed.Head} {
+		for _, id := range []slab.ID{e.flow.OldestUnexpected(), e.claimed.Head} {
 			for ; id != 0; id = e.at(id).Next(match.Order) {
 				e.fileByOrigin(id, e.at(id))
 			}

@@ -21,10 +21,10 @@ func (r rank) leaveRoomFor(n int) {
 	r.records.Put(id, record)
 	next := *(*slab.ID)(record)
 	for *(*slab.ID)(record) = id; r.records.Live() < MaxRequests-n-1; {
-		r.records.Pop()
+		r.records.Get()
 	}
 	*(*slab.ID)(record) = next
-	r.records.Pop()
+	r.records.Get()
 }
 
 func TestRequestsPastTheLimitAreRefusedUntilSomeFinish(t *testing.T) {

@@ -37,7 +37,7 @@ func (e *Engine) sendWhole(id slab.ID, r *record) bool {
 	if limit := int64(e.eagerLimit); r.size <= limit || r.size > 4*limit || !e.lendable(id, r) || e.pullable(id, r, r.size) {
 		return false
 	}
-	cost := e.flow.Spare(peer, int(r.size))
+	cost := e.flow.Account(peer).Spare(int(r.size))
 	if cost == 0 || e.peers[peer].notes.Head != 0 {
 		return false
 	}
@@ -50,7 +50,7 @@ func (e *Engine) sendWhole(id slab.ID, r *record) bool {
 		return false
 	}
 	e.frames++
-	e.flow.Spend(peer, cost)
+	e.flow.Account(peer).Spend(cost)
 	e.settle(id, r, credit.Eager)
 	return true
 }

@@ -131,7 +131,7 @@ func (e *Engine) startObserved(c *Context, key match.Key, buf datatype.Buffer, m
 		o.outstanding[class(int64(o.sending))]++
 		if buf.Len > e.eagerLimit {
 			size.Rendezvous++
-		} else if form, _ := e.flow.Admit(key.Source, buf.Len); form != credit.Eager && (!e.flow.Backlogged(key.Source) || e.flow.Starving(key.Source)) {
+		} else if form, _ := e.flow.Account(key.Source).Admit(buf.Len); form != credit.Eager && (!e.flow.Backlogged(key.Source) || e.flow.Starving(key.Source)) {
 			o.starved++
 		}
 	}

@@ -43,7 +43,7 @@ func (e *Engine) Iprobe(c *Context, source, tag int) (Status, bool, error) {
 
 func (e *Engine) pollFor(pattern match.Key) (match.Key, Status, bool) {
 	// With a message in hand, reading more would only move them from the ring into the budget.
-	if e.flow.Find(pattern) == 0 {
+	if e.flow.FindUnexpected(pattern) == 0 {
 		e.step()
 	}
 	return e.look(pattern)
@@ -51,7 +51,7 @@ func (e *Engine) pollFor(pattern match.Key) (match.Key, Status, bool) {
 
 // look finds the message that a receive would get, here or at its sender.
 func (e *Engine) look(pattern match.Key) (match.Key, Status, bool) {
-	if message := e.flow.Find(pattern); message != 0 {
+	if message := e.flow.FindUnexpected(pattern); message != 0 {
 		m := e.at(message)
 		return m.Key, m.status(), true
 	}
@@ -103,7 +103,7 @@ func (e *Engine) Improbe(c *Context, source, tag int) (Message, Status, error) {
 func (e *Engine) startMatched(c *Context, pattern match.Key) (Request, *record) {
 	id, r := e.newRecord(kindMatched, stageQueued, 0)
 	e.pending++
-	if message := e.flow.Find(pattern); message != 0 {
+	if message := e.flow.FindUnexpected(pattern); message != 0 {
 		e.unhold(message)
 		e.claim(r, message)
 	} else {

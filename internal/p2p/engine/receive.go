@@ -39,9 +39,9 @@ func (e *Engine) Irecv(c *Context, buf datatype.Buffer, source, tag int) (Reques
 		return e.irecvSlowly(c, c.pattern(source, tag), buf)
 	}
 	pattern := c.pattern(source, tag)
-	if buf.Len < worthWaking && source >= 0 && e.flow.Calm() && !e.records.Dry() {
+	if buf.Len < worthWaking && source >= 0 && e.flow.Calm() {
 		// This is startReceive with nothing to search, and no call.
-		id, p := e.records.Pop()
+		id, p := e.records.Get()
 		r := (*record)(p)
 		if e.unpinnable(id) {
 			e.growPins(id)
@@ -78,7 +78,7 @@ func (e *Engine) startReceive(c *Context, pattern match.Key, buf datatype.Buffer
 	e.setBuffer(id, r, buf)
 	q := e.handle(id, r)
 	e.pending++
-	if message := e.flow.Find(pattern); message != 0 {
+	if message := e.flow.FindUnexpected(pattern); message != 0 {
 		e.unhold(message)
 		e.deliverHeld(id, r, message)
 	} else {
@@ -108,7 +108,7 @@ func (e *Engine) arrive(h *transport.Header, payload []byte) {
 			return
 		}
 	} else if id = e.flow.Arrive(key); id == 0 {
-		e.flow.Hold(e.store(h, payload), cost)
+		e.flow.AddUnexpected(e.store(h, payload), cost)
 		e.wakeProbes()
 		return
 	} else {

@@ -45,10 +45,7 @@ func (e *Engine) Isend(c *Context, buf datatype.Buffer, dest, tag int, mode Mode
 		return e.isendSlowly(c, key, buf, mode)
 	}
 	if mode == Standard && e.sendAtOnce(key, c.Rank, buf) {
-		if e.records.Dry() {
-			e.records.Refill()
-		}
-		id, p := e.records.Pop()
+		id, p := e.records.Get()
 		r := (*record)(p)
 		r.kind, r.stage, r.flags = kindSend, stageOver, finished
 		q := e.handle(id, r)
@@ -132,14 +129,14 @@ func (e *Engine) sendAtOnce(key match.Key, rank int32, buf datatype.Buffer) bool
 		return false
 	}
 	cost := int64(credit.EnvelopeCost)
-	if buf.Len > transport.InlineSize || buf.Layout != nil || !e.flow.AdmitsShort(dest) ||
+	if buf.Len > transport.InlineSize || buf.Layout != nil || !e.flow.Account(dest).AdmitsShort() ||
 		!e.transport.Post(dest, key.Context, key.Tag, rank, buf.Base, buf.Len) {
 		var form credit.Form
-		if form, cost = e.flow.Admit(dest, buf.Len); form != credit.Eager || !e.emitEager(key, rank, buf, 0, 0) {
+		if form, cost = e.flow.Account(dest).Admit(buf.Len); form != credit.Eager || !e.emitEager(key, rank, buf, 0, 0) {
 			return false
 		}
 	}
-	e.flow.Spend(dest, cost)
+	e.flow.Account(dest).Spend(cost)
 	e.stats.Eager.add(int64(buf.Len))
 	return true
 }
@@ -157,10 +154,10 @@ func (e *Engine) startSend(key match.Key, c *Context, buf datatype.Buffer, mode 
 		return q
 	}
 	dest := key.Source
-	form, cost := e.flow.Admit(dest, e.eagerPayload(buf.Len))
+	form, cost := e.flow.Account(dest).Admit(e.eagerPayload(buf.Len))
 	leads := form == credit.Envelope && e.prepareLead(id, r)
 	if form != 0 && e.emit(id, r, form) {
-		e.flow.Spend(dest, cost)
+		e.flow.Account(dest).Spend(cost)
 		e.settle(id, r, form)
 		if leads {
 			e.sendLead(id, r)

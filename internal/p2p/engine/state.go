@@ -161,7 +161,7 @@ func (e *Engine) describeCall(w *waiter, now time.Duration) (call deadlock.Call,
 	stuck = !w.stoppable
 	if w.probing {
 		call.Operations = []deadlock.Operation{{Kind: deadlock.Probe, Envelope: envelopeOf(w.pattern)}}
-		needs, stuck = e.sourcesOf(w.pattern, w.sources), e.flow.Find(w.pattern) == 0 && !e.flow.Sighted(w.pattern)
+		needs, stuck = e.sourcesOf(w.pattern, w.sources), e.flow.FindUnexpected(w.pattern) == 0 && !e.flow.Sighted(w.pattern)
 	}
 	var onGuess, onProof []int32
 	for _, q := range w.requests {
@@ -260,7 +260,7 @@ func envelopeOf(key match.Key) deadlock.Envelope {
 // heldKinds sums up the oldest held messages by envelope.
 func (e *Engine) heldKinds() (kinds []deadlock.Message) {
 	const mostKinds, mostRead = 16, 1 << 16
-	for id, read := e.flow.Oldest(), 0; id != 0 && read < mostRead; id, read = e.at(id).Next(match.Order), read+1 {
+	for id, read := e.flow.OldestUnexpected(), 0; id != 0 && read < mostRead; id, read = e.at(id).Next(match.Order), read+1 {
 		envelope := envelopeOf(e.at(id).Key)
 		if i := slices.IndexFunc(kinds, func(m deadlock.Message) bool { return m.Envelope == envelope }); i >= 0 {
 			kinds[i].Count++

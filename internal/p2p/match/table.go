@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 )
 
@@ -49,7 +50,7 @@ func (t *table) oldest(key Key) slab.ID {
 
 func (t *table) add(shape Shape, id slab.ID, n *Node) {
 	if 2*t.used >= len(t.buckets) {
-		t.resize(max(fewestBuckets, 2*len(t.buckets)))
+		t.grow()
 	}
 	key := n.As(shape)
 	b := &t.buckets[t.slot(key)]
@@ -95,6 +96,11 @@ func (t *table) unhashed(l List, shapes uint8) slab.ID {
 		first, id = id, n.links[Order].prev
 	}
 	return first
+}
+
+//go:noinline
+func (t *table) grow() {
+	goruntime.Enter(func() { t.resize(max(fewestBuckets, 2*len(t.buckets))) })
 }
 
 func (t *table) resize(count int) {
