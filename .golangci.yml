@@ -104,8 +104,13 @@ linters:
             - pkg: github.com/sluice-mpi/sluice/internal/launch/boot/pmix
             - pkg: github.com/sluice-mpi/sluice/internal/transport/ofi/libfabric
             - pkg: github.com/sluice-mpi/sluice/internal/base/dynlib
-        library: # has no dependency but x/sys; plot belongs to the command, and directcheck to the build
-          files: [*test, *programs, "!${base-path}/internal/{tools/plot,tools/directcheck,base/dynlib}/**"]
+        launcher: # these lead to yamux
+          files: [*test, *programs, "!${base-path}/internal/launch/*.go"]
+          deny:
+            - pkg: github.com/sluice-mpi/sluice/internal/launch$
+            - pkg: github.com/sluice-mpi/sluice/internal/launch/link
+        library: # has no dependency but x/sys; plot and link belong to the command, and directcheck to the build
+          files: [*test, *programs, "!${base-path}/internal/{tools/plot,tools/directcheck,launch/link,base/dynlib}/**"]
           list-mode: strict
           allow:
             - $gostd

@@ -46,7 +46,7 @@ var errCalledOff = errors.New("called off")
 // serveHead runs the share that the head assigns. Failures go to the head, and not into the agent's status.
 func serveHead(given orders, signals <-chan os.Signal, in io.Reader, out io.WriteCloser) error {
 	a := &agent{messages: make(chan message), signals: signals, scratch: given.Scratch}
-	a.head = link.Open(in, out, given.HostTimeout, func(m message) { a.messages <- m })
+	a.head = link.Open(link.Agent, in, out, given.HostTimeout, func(m message) { a.messages <- m })
 	done := message{Kind: doneMessage}
 	if j, err := a.prepare(); err == nil {
 		go a.listen(j)

@@ -52,7 +52,7 @@ func (r *remote) start(timeout time.Duration, deliver func(message), ended func(
 		_ = r.command.Wait() // cause reads its state
 		close(r.exited)
 	}()
-	r.link = link.Open(fromAgent, toAgent, timeout, deliver)
+	r.link = link.Open(link.Launcher, fromAgent, toAgent, timeout, deliver)
 	go func() {
 		if errors.Is(r.link.Err(), io.EOF) {
 			select {

@@ -1,58 +1,92 @@
 // Package link carries messages and streams of bytes between the launcher and an agent, over the standard
 // input and output of ssh or srun, and notices when the other end falls silent.
 //
-// Nothing that one end does can hold up the other's messages: a stream has a window, and the reader of the
-// channel never waits for the reader of a stream.
+// yamux multiplexes them. Each stream has a window of its own, and the messages have one more stream, so a stream that
+// nobody reads holds up only its writer. smux does not fit: its time-outs for opening and closing a stream are fixed,
+// and a read may return the connection's end while data is still buffered.
 package link
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/hashicorp/yamux"
 )
 
-// ErrSilent means that the other end has sent nothing, not even a heartbeat, for longer than an outage explains.
-var ErrSilent = errors.New("no answer")
+// Streams is how many streams of bytes a link has.
+const Streams = 5
 
-// beats is how many heartbeats are sent in one timeout.
-const beats = 8
+// A Side says which end of a link this is.
+type Side int
+
+// The launcher opens the streams, and the agent accepts them.
+const (
+	Launcher Side = iota
+	Agent
+)
 
 // A Link is one end. Its methods are safe from any goroutine.
 type Link[M any] struct {
-	streams [Streams]Stream
-	reads   atomic.Uint64 // odd while the reader waits for bytes
+	session  *yamux.Session
+	opened   chan struct{} // closed when messages and streams are final; they stay nil if the link ends first
+	messages *yamux.Stream
+	streams  [Streams]*yamux.Stream
+
+	reads   atomic.Uint64 // see countedReader
 	hurried atomic.Bool
 
-	mu      sync.Mutex // covers the encoder and the queue
+	mu      sync.Mutex // covers encoder, unsent and closed
 	encoder *gob.Encoder
-	encoded bytes.Buffer
-	queue   [][]byte
+	unsent  bytes.Buffer
 	closed  bool
-	queued  chan struct{}
+	queued  chan struct{} // wakes sendMessages
 	flushed chan struct{}
 
-	once  sync.Once
-	ended chan struct{}
-	err   error
+	input    *io.PipeWriter // to yamux, which waits for its read to return; a read of standard input cannot be interrupted
+	stopOnce sync.Once
+	err      error
+	ended    chan struct{}
 }
 
-// Open starts one end of a link, and closes out when it has no more to write. The link outlasts any outage
-// shorter than the timeout, and with a timeout of 0 any at all. Messages go to deliver in order, on one goroutine.
-func Open[M any](in io.Reader, out io.WriteCloser, timeout time.Duration, deliver func(M)) *Link[M] {
-	l := &Link[M]{queued: make(chan struct{}, 1), flushed: make(chan struct{}), ended: make(chan struct{})}
-	l.encoder = gob.NewEncoder(&l.encoded)
-	for i := range l.streams {
-		l.streams[i] = newStream(func(k kind, data []byte) { l.enqueue(frame(k, i, data)) }, l.ended)
+// Open starts one end of a link without waiting, and closes out when it has no more to write. The link outlasts any
+// outage shorter than the timeout, and with a timeout of 0 any at all. Messages go to deliver in order, on one goroutine.
+func Open[M any](side Side, in io.Reader, out io.WriteCloser, timeout time.Duration, deliver func(M)) *Link[M] {
+	l := &Link[M]{opened: make(chan struct{}), queued: make(chan struct{}, 1), flushed: make(chan struct{}), ended: make(chan struct{})}
+	l.encoder = gob.NewEncoder(&l.unsent)
+
+	config := yamux.DefaultConfig()
+	config.LogOutput = io.Discard
+	config.EnableKeepAlive = false // only watch may give up on the other end
+	config.ConnectionWriteTimeout, config.StreamOpenTimeout, config.StreamCloseTimeout = math.MaxInt64, 0, 0
+	start, nextStream := yamux.Client, (*yamux.Session).OpenStream
+	if side == Agent {
+		start, nextStream = yamux.Server, (*yamux.Session).AcceptStream
 	}
-	l.enqueue([]byte(greeting))
-	go l.write(out)
-	go func() { l.end(l.read(bufio.NewReader(watched{in, &l.reads}), deliver)) }()
+	var conn struct {
+		io.ReadCloser
+		io.Writer
+	}
+	conn.ReadCloser, l.input = io.Pipe()
+	conn.Writer = newRecordWriter(out)
+	l.session, _ = start(conn, config) // it refuses only a bad config
+
+	go func() { l.stop(copyRecords(l.input, countedReader{in, &l.reads})) }()
+	go func() {
+		l.messages, _ = nextStream(l.session)
+		for i := range l.streams {
+			l.streams[i], _ = nextStream(l.session)
+		}
+		close(l.opened)
+		l.receiveMessages(deliver)
+	}()
+	go l.sendMessages(out)
 	if timeout > 0 {
 		go l.watch(timeout)
 	}
@@ -63,17 +97,19 @@ func Open[M any](in io.Reader, out io.WriteCloser, timeout time.Duration, delive
 func (l *Link[M]) Send(message M) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.encoded.Reset()
+	if l.closed {
+		return
+	}
 	if err := l.encoder.Encode(&message); err != nil {
 		panic(err) // only its type could be at fault
 	}
-	l.add(frame(messageFrame, 0, l.encoded.Bytes()))
+	select {
+	case l.queued <- struct{}{}:
+	default:
+	}
 }
 
-// Stream returns one of the link's streams, from 0 to Streams-1. One end writes it, and the other reads.
-func (l *Link[M]) Stream(number int) *Stream { return &l.streams[number] }
-
-// Close sends no more than is queued. The channel closes when that is written, or cannot be.
+// Close ends this direction after the messages that are queued. The channel closes when they are written, or cannot be.
 func (l *Link[M]) Close() <-chan struct{} {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -84,10 +120,10 @@ func (l *Link[M]) Close() <-chan struct{} {
 	return l.flushed
 }
 
-// Hurry has a silence of one timeout end the link. It is for a job that has failed, and so needs no host to come back.
+// Hurry makes a silence of one timeout end the link. It is for a job that has failed, and so needs no host to come back.
 func (l *Link[M]) Hurry() { l.hurried.Store(true) }
 
-// Ended closes when no more will arrive.
+// Ended closes when the last message has been delivered.
 func (l *Link[M]) Ended() <-chan struct{} { return l.ended }
 
 // Err waits until the link has ended, and says why: io.EOF, ErrSilent, or what was wrong with the bytes.
@@ -96,107 +132,76 @@ func (l *Link[M]) Err() error {
 	return l.err
 }
 
-func (l *Link[M]) end(err error) {
-	l.once.Do(func() {
-		l.err = err
-		close(l.ended)
+// stop ends yamux's session, whose streams still give what has arrived. The first cause counts.
+func (l *Link[M]) stop(cause error) {
+	l.stopOnce.Do(func() {
+		l.err = cause
+		_ = l.input.Close()
 	})
 }
 
-func (l *Link[M]) enqueue(frame []byte) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.add(frame)
-}
-
-func (l *Link[M]) add(frame []byte) {
-	if l.closed {
-		return
-	}
-	l.queue = append(l.queue, frame)
-	select {
-	case l.queued <- struct{}{}:
-	default:
-	}
-}
-
-// write ignores errors: the reader finds out why the other end has gone, after what it sent last.
-func (l *Link[M]) write(out io.WriteCloser) {
+func (l *Link[M]) sendMessages(out io.Closer) {
 	defer close(l.flushed)
 	defer out.Close()
-	buffered := bufio.NewWriter(out)
 	for range l.queued {
 		l.mu.Lock()
-		frames := l.queue
-		l.queue = nil
+		unsent := l.unsent
+		l.unsent = bytes.Buffer{}
 		l.mu.Unlock()
-		for _, frame := range frames {
-			_, _ = buffered.Write(frame)
-		}
-		_ = buffered.Flush()
+		_, _ = unsent.WriteTo(stream{l.opened, &l.messages}) // Err says why a link has ended
 	}
 }
 
-func (l *Link[M]) read(in *bufio.Reader, deliver func(M)) error {
-	if err := readGreeting(in); err != nil {
-		return err
-	}
-	var body bytes.Buffer
-	decoder := gob.NewDecoder(&body)
-	for {
-		body.Reset()
-		k, stream, err := readFrame(in, &body)
-		switch {
-		case err != nil:
-			return err
-		case k == messageFrame:
-			var message M
-			if err := decoder.Decode(&message); err != nil {
-				return fmt.Errorf("%w: %s", errGarbled, err.Error()) // its io.EOF is not the channel's
-			}
-			deliver(message)
-		case k != beatFrame:
-			if !l.streams[stream].accept(k, body.Bytes()) {
-				return errGarbled
-			}
-		}
-	}
-}
-
-// longestSilence returns what an outage of nearly the timeout may cause. TCP doubles its pause with each
-// retransmission, so the first that gets through may come after twice the outage. The rest covers the wait for the
-// first heartbeat that is lost, for ARP to ask again, and TCP's first pause.
-func longestSilence(timeout time.Duration) time.Duration {
-	return 2*timeout + timeout/beats + min(timeout, 3*time.Second)
-}
-
-// watch counts ticks and not time, so that a job that a scheduler suspends finds its hosts alive when it resumes.
-func (l *Link[M]) watch(timeout time.Duration) {
-	tick := max(timeout/beats, time.Millisecond)
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for last, silence := uint64(1), time.Duration(0); ; {
-		select {
-		case <-l.ended:
+func (l *Link[M]) receiveMessages(deliver func(M)) {
+	defer close(l.ended)
+	for decoder := gob.NewDecoder(stream{l.opened, &l.messages}); ; {
+		var message M
+		if err := decoder.Decode(&message); err != nil {
+			l.stop(fmt.Errorf("%w: %s", errGarbled, err.Error())) // its io.EOF is not the connection's
 			return
-		case <-ticker.C:
 		}
-		l.enqueue(frame(beatFrame, 0, nil))
-		if reads := l.reads.Load(); reads != last || reads%2 == 0 {
-			last, silence = reads, 0
-		} else if silence += tick; silence >= longestSilence(timeout) || l.hurried.Load() && silence >= timeout {
-			l.end(ErrSilent)
-		}
+		deliver(message)
 	}
 }
 
-type watched struct {
-	io.Reader
-	reads *atomic.Uint64
+// Stream returns one of the link's streams, from 0 to Streams-1. One end writes and closes it, and the other reads.
+// Write waits while 256 KiB are unread. Once the link has ended Write fails, and Read gives what had arrived and
+// then io.ErrUnexpectedEOF.
+func (l *Link[M]) Stream(number int) io.ReadWriteCloser { return stream{l.opened, &l.streams[number]} }
+
+// A stream stands for one of yamux's that may not be open yet.
+type stream struct {
+	opened <-chan struct{}
+	inner  **yamux.Stream
 }
 
-func (w watched) Read(p []byte) (int, error) {
-	w.reads.Add(1)
-	defer w.reads.Add(1)
-	return w.Reader.Read(p)
+func (s stream) await() *yamux.Stream {
+	<-s.opened
+	return *s.inner
+}
+
+func (s stream) Read(p []byte) (int, error) {
+	inner := s.await()
+	if inner == nil {
+		return 0, io.ErrUnexpectedEOF
+	}
+	n, err := inner.Read(p)
+	if errors.Is(err, io.EOF) && inner.Session().IsClosed() {
+		err = io.ErrUnexpectedEOF // yamux does not say whether the writer had closed
+	}
+	return n, err
+}
+
+func (s stream) Write(p []byte) (int, error) {
+	if inner := s.await(); inner != nil {
+		return inner.Write(p)
+	}
+	return 0, io.ErrClosedPipe
+}
+
+func (s stream) Close() error {
+	if inner := s.await(); inner != nil {
+		return inner.Close()
+	}
+	return nil
 }
