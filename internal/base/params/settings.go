@@ -35,19 +35,20 @@ type Settings struct {
 func Declarations() []Declaration {
 	return []Declaration{
 		size("SLUICE_BUDGET", func(s *Settings) *int { return &s.Budget }, "8MiB", 512, 4*GiB,
-			"Memory that one rank sets aside for messages that have arrived but are not yet received.").agreed().advise(
+			"Memory that one rank sets aside for unexpected messages, which have arrived but are not yet received.").agreed().advise(
 			"A larger budget lets senders run further ahead of their receivers, and a flood then takes that much memory. What is not used costs nothing.",
 			"Raise it if sends wait for credit. Lower it to bound the memory of a rank that is flooded."),
 		size("SLUICE_BUDGET_MAX", func(s *Settings) *int { return &s.BudgetMax }, "0", 0, 64*TiB,
-			"How far the budget may stretch when ranks send to each other before receiving. "+
+			"The most that a rank may buffer, the budget included, when ranks send to each other before receiving. "+
 				"0 means half of the memory that the host or its cgroup allows, shared among its ranks; "+
 				"any other value must be at least SLUICE_BUDGET.").advise(
 			"A higher limit lets such a program finish; a lower one stops it, as a deadlock, before it fills the host. A correct program only waits at the limit.",
 			"Set it to SLUICE_BUDGET to find code that relies on buffering, or raise it when a job ends at this limit."),
 		size("SLUICE_EAGER_LIMIT", func(s *Settings) *int { return &s.EagerLimit }, "16KiB", 0, GiB,
-			"The longest message that is sent without waiting for its receive; at most half of the smallest ring.").advise(
+			"The longest message that is sent without waiting for its receive. "+
+				"It is at most half of the least of SLUICE_INBOX_SIZE, SLUICE_LANE_SIZE and SLUICE_STAGING_SIZE.").advise(
 			"An eager message saves a round trip and lets its sender go on, but is copied twice and counts against the budget until it is received.",
-			"Raise it, and the rings with it, if most messages are a little longer. With 0, ranks hold only envelopes."),
+			"Raise it, and those sizes with it, if most messages are a little longer. With 0, all data goes by rendezvous."),
 		size("SLUICE_CHUNK_SIZE", func(s *Settings) *int { return &s.ChunkSize }, "256KiB", KiB, GiB,
 			"The piece of a long message that one side copies at a time.").advise(
 			"Larger pieces take fewer system calls; smaller ones divide a copy more evenly between the two ranks.",
@@ -56,21 +57,21 @@ func Declarations() []Declaration {
 			"How long messages cross between ranks on one host: through a shared staging ring, "+
 				"by cross-memory attach, or by whichever measures faster. Over libfabric, attach means RDMA.").advise(
 			"Staging copies twice, through shared pages; attach copies once, at the price of a system call. auto spends a few transfers on the slower one.",
-			"Fix it for repeatable timings, or choose attach to save the staging rings' memory."),
+			"Choose a method for repeatable timings, or choose attach to save the staging rings' memory."),
 		ring("SLUICE_INBOX_SIZE", func(s *Settings) *int { return &s.InboxSize }, "64KiB",
-			"The ring of each rank that all of its peers may write.").agreed().advise(
+			"The size of a rank's inbox: the ring buffer in shared memory through which any peer on its host can send to it.").agreed().advise(
 			"A larger ring takes a longer burst before its writers wait. It is resident in its rank and in each peer that writes to it.",
 			"Raise it to allow a higher SLUICE_EAGER_LIMIT, or when many peers send to one rank at once."),
 		ring("SLUICE_LANE_SIZE", func(s *Settings) *int { return &s.LaneSize }, "256KiB",
-			"Each ring that a rank reserves for one busy peer.").agreed().advise(
+			"The size of a lane: a ring buffer in shared memory that a rank reserves for one busy peer.").agreed().advise(
 			"A larger ring holds more eager messages from one peer, and takes that much memory and cache for each lane in use.",
 			"Lower it to save memory when few sends are outstanding. Raise it for long bursts to one peer."),
 		count("SLUICE_LANES", func(s *Settings) *int { return &s.Lanes }, "8", 0, 64,
-			"How many busy peers of a rank get a ring of their own.").agreed().advise(
+			"How many busy peers of a rank get a lane, a ring buffer of their own.").agreed().advise(
 			"A lane is faster than the inbox, since its writer contends with nobody. Each one in use costs a lane ring and a staging ring, and is polled.",
 			"Raise it if ranks have more steady peers on their host, as in a 27-point stencil. 0 takes the least memory."),
 		ring("SLUICE_STAGING_SIZE", func(s *Settings) *int { return &s.StagingSize }, "512KiB",
-			"The ring through which long messages are staged; a rank with several busy peers divides it among them.").agreed().advise(
+			"The size of the ring buffer in shared memory through which long messages are copied; a rank with several busy peers divides it among them.").agreed().advise(
 			"A larger ring lets the sender copy further ahead of the receiver, and takes more memory and cache.",
 			"Lower it to save memory. Try the size of a core's level-2 cache if long messages take the time."),
 		duration("SLUICE_SPIN", func(s *Settings) *time.Duration { return &s.Spin }, "2ms", time.Hour,
@@ -118,11 +119,11 @@ func Declarations() []Declaration {
 			"Each wait costs about a microsecond more, and each rank keeps up to 4 MiB of events.",
 			"Set it for a short run, to see in what order things happened."),
 		choice("SLUICE_DEADLOCK", func(s *Settings) *string { return &s.Deadlock }, []string{"auto", "end", "warn", "off"},
-			"What follows when ranks wait for each other for good. auto ends the job, unless another thread or goroutine could still send.").advise(
-			"end and warn act also in those cases, and so may end or accuse a job that would have gone on. With end, sends that wait for each other are buffered whatever other threads do.",
+			"What happens when ranks are in a deadlock. auto ends the job, unless another thread or goroutine could still send.").advise(
+			"end and warn act also in those cases, and so may end, or warn about, a job that would have gone on. With end, sends that wait for each other are buffered whatever other threads do.",
 			"Choose end for a program that calls MPI from one thread or goroutine, and warn to attach a debugger."),
 		toggle("SLUICE_QUIET", func(s *Settings) *bool { return &s.Quiet },
-			"Leave out the line that each variable of another MPI library gets at launch.").advise(
+			"Leave out the warnings at launch that say that a variable of another MPI library is ignored.").advise(
 			"Standard error stays clean, and nothing says that such a variable has no effect. All other warnings remain.",
 			"Turn it on when one environment serves several libraries, or a test compares the output."),
 		text(paramfileName, func(s *Settings) *string { return &s.Paramfile }, "the path of a file", nil,
