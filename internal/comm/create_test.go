@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/coll"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/launch/job"
+	"github.com/sluice-mpi/sluice/internal/testing/sim"
 )
 
 // simulate runs main on each rank of a few jobs, whose messages interleave as their seeds pick.
@@ -21,7 +22,7 @@ func simulate(t *testing.T, ranks int, main func(world *Comm) error) {
 		t.Fatal(err)
 	}
 	for seed := range uint64(3) {
-		members, err := job.Simulated(ranks, settings, seed)
+		members, err := sim.Job(ranks, settings, seed)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/comm"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/launch/job"
+	"github.com/sluice-mpi/sluice/internal/testing/sim"
 )
 
 // A setup is a way to run four ranks.
@@ -37,7 +38,7 @@ var (
 		oneHost, twoHosts, fourHosts,
 		{"tiny rings", tinyRings, onHosts(0, 0, 1, 1)},
 		{"no attach", []string{"SLUICE_COPY=staging"}, oneHost.make},
-		{"simulated", tinyRings, func(s params.Settings) ([]*job.Member, error) { return job.Simulated(ranks, s, 7) }},
+		{"simulated", tinyRings, func(s params.Settings) ([]*job.Member, error) { return sim.Job(ranks, s, 7) }},
 	}
 )
 

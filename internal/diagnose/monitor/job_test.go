@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/launch/job"
+	"github.com/sluice-mpi/sluice/internal/testing/sim"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -16,7 +17,7 @@ type environment func(ranks int, s params.Settings) ([]*job.Member, error)
 
 var environments = map[string]environment{
 	"local":     job.Local,
-	"simulated": func(ranks int, s params.Settings) ([]*job.Member, error) { return job.Simulated(ranks, s, 7) },
+	"simulated": func(ranks int, s params.Settings) ([]*job.Member, error) { return sim.Job(ranks, s, 7) },
 	"two hosts": func(ranks int, s params.Settings) ([]*job.Member, error) {
 		hosts := make([]int, ranks)
 		for rank := range hosts {

@@ -65,7 +65,7 @@ func JoinThrough(reach func(environ []string) (*boot.Job, error), environ []stri
 	local := j.segment.Open(b.Rank, shm.Options{
 		Grew: m.Engine.Grew, SpareP: crowding > 1 || runtime.GOMAXPROCS(0) > runtime.NumCPU(), Places: places(j.neighbours, b.Size),
 	})
-	m.Engine.Connect(m.withNetwork(local, j.hosts), local)
+	m.Engine.Connect(m.route(local, j.hosts))
 	j.watchOtherHosts()
 	var launcher func(piece []byte) error
 	if loaded.Settings.Report != "" || loaded.Settings.Trace != "" {

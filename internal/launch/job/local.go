@@ -11,8 +11,8 @@ import (
 	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 	"github.com/sluice-mpi/sluice/internal/transport/ofi"
+	"github.com/sluice-mpi/sluice/internal/transport/router"
 	"github.com/sluice-mpi/sluice/internal/transport/shm"
-	"github.com/sluice-mpi/sluice/internal/transport/sim"
 	"github.com/sluice-mpi/sluice/internal/transport/tcp"
 )
 
@@ -37,21 +37,23 @@ func Local(ranks int, settings params.Settings) ([]*Member, error) {
 
 // Spread is Local with each rank on the host that hosts gives it, and TCP or libfabric on loopback between those.
 func Spread(hosts []int, settings params.Settings) ([]*Member, error) {
-	return inProcess(hosts, settings, float64(len(hosts))/float64(runtime.GOMAXPROCS(0)), nil)
-}
-
-// Simulated is Local with frames delayed and interleaved, and copies failing, as the seed picks.
-// Half of the seeds have a core for each rank, and half a crowded host.
-func Simulated(ranks int, settings params.Settings, seed uint64) ([]*Member, error) {
-	return inProcess(make([]int, max(0, ranks)), settings, float64(1+seed%2), &seed)
-}
-
-func inProcess(hosts []int, settings params.Settings, crowding float64, seed *uint64) ([]*Member, error) {
-	j, err := newLocalJob(hosts, settings, crowding)
+	j, err := newLocalJob(hosts, settings, float64(len(hosts))/float64(runtime.GOMAXPROCS(0)))
 	if err != nil {
 		return nil, err
 	}
-	return j.connect(hosts, settings, seed)
+	return j.connect(j.route)
+}
+
+// A Route opens a rank's end of its host's segment, and returns its router.
+type Route func(e *engine.Engine, segment *shm.Segment) *router.Router
+
+// Routed makes a job on one host inside this process, whose routers the caller makes.
+func Routed(ranks int, settings params.Settings, crowding float64, route Route) ([]*Member, error) {
+	j, err := newLocalJob(make([]int, max(0, ranks)), settings, crowding)
+	if err != nil {
+		return nil, err
+	}
+	return j.connect(route)
 }
 
 func newLocalJob(hosts []int, settings params.Settings, crowding float64) (*localJob, error) {
@@ -59,7 +61,7 @@ func newLocalJob(hosts []int, settings params.Settings, crowding float64) (*loca
 	if ranks < 1 {
 		return nil, fault.New(fault.Argument, "a job of %d ranks is not possible; it needs at least 1", ranks)
 	}
-	j := &localJob{members: make([]*Member, ranks), missing: ranks, over: make(chan struct{})}
+	j := &localJob{hosts: hosts, members: make([]*Member, ranks), missing: ranks, over: make(chan struct{})}
 	for rank := range j.members {
 		m := &Member{fence: j.fence, leave: func() error { return nil }}
 		m.abort = func(code int, reason string) { j.abort(&Aborted{rank, code, reason}) }
@@ -74,21 +76,21 @@ func newLocalJob(hosts []int, settings params.Settings, crowding float64) (*loca
 	return j, nil
 }
 
-func (j *localJob) connect(hosts []int, settings params.Settings, seed *uint64) ([]*Member, error) {
+func (j *localJob) route(e *engine.Engine, segment *shm.Segment) *router.Router {
+	host := segment.Open(e.Rank(), shm.Options{Grew: e.Grew, Places: places(ranksOn(j.hosts, e.Rank()), len(j.hosts))})
+	return j.members[e.Rank()].route(host, j.hosts)
+}
+
+func (j *localJob) connect(route Route) ([]*Member, error) {
 	segments := map[int]*shm.Segment{}
 	for rank, m := range j.members {
-		neighbours := ranksOn(hosts, rank)
-		if rank == neighbours[0] {
-			rings := ringsOf(len(neighbours), &settings)
+		host := j.hosts[rank]
+		if segments[host] == nil {
+			rings := ringsOf(len(ranksOn(j.hosts, rank)), m.Engine.Settings())
 			rings.Origin = 1<<32 - 200 // so that every test takes the counters through their overflow
-			segments[hosts[rank]] = shm.Heap(rings)
+			segments[host] = shm.Heap(rings)
 		}
-		local := segments[hosts[rank]].Open(rank, shm.Options{Grew: m.Engine.Grew, Places: places(neighbours, len(hosts))})
-		if seed != nil {
-			m.Engine.Connect(sim.Wrap(local, *seed, uint64(rank)), sim.WrapHost(local, *seed))
-		} else {
-			m.Engine.Connect(m.withNetwork(local, hosts), local)
-		}
+		m.Engine.Connect(route(m.Engine, segments[host]))
 	}
 	for _, m := range j.members {
 		if err := m.startMonitor(nil); err != nil { // only rank 0's can fail
@@ -122,6 +124,7 @@ func (j *localJob) listen(settings *params.Settings) error {
 
 // A localJob stands in for the launcher.
 type localJob struct {
+	hosts   []int
 	members []*Member
 	over    chan struct{}
 

@@ -5,8 +5,9 @@ import (
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/base/params"
-	"github.com/sluice-mpi/sluice/internal/transport"
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport/network"
+	"github.com/sluice-mpi/sluice/internal/transport/router"
 	"github.com/sluice-mpi/sluice/internal/transport/shm"
 	"github.com/sluice-mpi/sluice/internal/transport/tcp"
 )
@@ -45,16 +46,20 @@ func (m *Member) listen(config tcp.Config, settings *params.Settings) error {
 	return nil
 }
 
-// withNetwork returns the transport that reaches all ranks. Every rank's card must be there to be had.
-func (m *Member) withNetwork(local *shm.Transport, hosts []int) transport.Transport {
+// route returns the router that reaches all ranks. Every rank's card must be there to be had.
+func (m *Member) route(host *shm.Transport, hosts []int) *router.Router {
 	if m.streams == nil {
-		return local
+		return router.New(host)
 	}
-	allowConnections(m.Engine.Rank(), hosts)
-	m.streams.Start()
 	e := m.Engine
-	return network.New(local, m.streams, network.Config{
-		Rank: e.Rank(), Hosts: hosts, Window: e.Settings().Window, Host: local.Pacing(), Wake: local.WakeAt,
+	allowConnections(e.Rank(), hosts)
+	m.streams.Start()
+	var local []peer.ID
+	for _, rank := range ranksOn(hosts, e.Rank()) {
+		local = append(local, peer.ID(rank))
+	}
+	return router.WithNetwork(host, local, network.New(m.streams, network.Config{
+		Rank: e.Rank(), Hosts: hosts, Window: e.Settings().Window, Host: host.Pacing(), Wake: host.WakeAt, Ring: host.Ring,
 		Place: e.Place, Polling: e.Polling, Unsettled: e.Unsettled, Grew: e.Grew,
-	})
+	}))
 }

@@ -88,7 +88,7 @@ func behindSwitch(t *testing.T, settings params.Settings, seed uint64) []*Member
 		random := rand.New(rand.NewPCG(seed, uint64(rank)))
 		m.streams = &switched{streams: m.streams, random: random, retry: make(chan bool, 1), ready: make(chan bool)}
 	}
-	members, err := j.connect(hosts, settings, nil)
+	members, err := j.connect(j.route)
 	if err != nil {
 		t.Fatal(err)
 	}

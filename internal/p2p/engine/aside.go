@@ -55,8 +55,7 @@ func (e *Engine) SendAside(ctx context.Context, rank int32, message []byte) erro
 				h.Flags = lastPart
 			}
 			message = message[copy(payload, message[:n]):]
-			e.markTrivial()
-			e.transport.Publish(transport.Urgent)
+			e.transport.Publish(transport.Urgent | transport.Trivial)
 		}
 		e.unsettled = true
 		e.transport.Nudge()

@@ -13,7 +13,7 @@ import (
 
 // quiet reports whether this rank has nothing in hand that may yet end some rank's call.
 func (e *Engine) quiet() bool {
-	if e.copying.Head != 0 || e.unlockedCopies > 0 || e.ready.Head|e.setAside.Head != 0 || e.advancing || e.flow.Offering() || !e.networkDrained() {
+	if e.copying.Head != 0 || e.unlockedCopies > 0 || e.ready.Head|e.setAside.Head != 0 || e.advancing || e.flow.Offering() || !e.transport.Drained() {
 		return false
 	}
 	owed := func(rank int32) bool { return !e.onlyQueries(&e.peers[rank], rank) }

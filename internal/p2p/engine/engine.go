@@ -20,6 +20,8 @@ import (
 	"github.com/sluice-mpi/sluice/internal/p2p/credit"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 	"github.com/sluice-mpi/sluice/internal/transport"
+	"github.com/sluice-mpi/sluice/internal/transport/router"
+	"github.com/sluice-mpi/sluice/internal/transport/shm"
 )
 
 // Config describes a rank and its surroundings.
@@ -45,8 +47,8 @@ type Engine struct {
 	// All below is under the lock, apart from what never changes.
 	err       error // once set, every call returns it
 	observer  *observer
-	transport transport.Transport
-	network   transport.Network // the same, if some ranks are on other hosts
+	transport *router.Router
+	network   transport.Network // the router's, or nil
 	flow      *credit.Flow
 	peers     []peer
 	records   slab.Pool
@@ -76,7 +78,7 @@ type Engine struct {
 	trimmer
 
 	service   Service
-	host      transport.Host
+	host      *shm.Transport
 	config    Config
 	contextID atomic.Uint32
 	working   sync.WaitGroup // the goroutines of Go
@@ -117,9 +119,8 @@ func New(config Config) *Engine {
 }
 
 // Connect gives the engine its transport, and starts the helper.
-func (e *Engine) Connect(t transport.Transport, host transport.Host) {
-	e.transport, e.host = t, host
-	e.network, _ = t.(transport.Network)
+func (e *Engine) Connect(t *router.Router) {
+	e.transport, e.host, e.network = t, t.Host, t.Network
 	e.eagerLimit = min(e.config.Settings.EagerLimit, t.MaxPayload())
 	e.flow.EagerCost = credit.Cost(e.eagerLimit)
 	e.startTransfers()
@@ -176,9 +177,7 @@ func (e *Engine) Close() {
 	<-e.helperDone
 	e.lock()
 	defer e.unlock()
-	if e.network != nil {
-		e.network.Close()
-	}
+	e.transport.Close()
 	e.trimPools()
 	e.trimPools()
 }

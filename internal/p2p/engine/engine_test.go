@@ -6,11 +6,10 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/transport"
+	"github.com/sluice-mpi/sluice/internal/transport/router"
 	"github.com/sluice-mpi/sluice/internal/transport/shm"
 )
 
@@ -19,48 +18,34 @@ type rank struct {
 	world *Context
 }
 
-// pair returns two connected ranks. wrap, if not nil, may replace what a rank can do on its host.
-func pair(t *testing.T, s params.Settings, wrap func(rank int, host transport.Host) transport.Host) (ranks [2]rank) {
+// pair returns two connected ranks. permit, if not nil, may refuse a rank's attach.
+func pair(t *testing.T, s params.Settings, permit func(rank int, write bool) error) (ranks [2]rank) {
 	segment := shm.Heap(shm.Config{Ranks: 2, InboxSize: s.InboxSize, LaneSize: s.LaneSize, StagingSize: s.StagingSize, Lanes: 1})
 	for i := range ranks {
 		e := New(Config{Rank: i, Size: 2, Hosts: []int{0, 0}, Settings: s, Crowding: 1, InProcess: true})
-		end := segment.Open(i, shm.Options{Grew: e.Grew})
-		var host transport.Host = end
-		if wrap != nil {
-			host = wrap(i, end)
+		options := shm.Options{Grew: e.Grew}
+		if permit != nil {
+			options.Permit = func(write bool) error { return permit(i, write) }
 		}
-		e.Connect(end, host)
+		e.Connect(router.New(segment.Open(i, options)))
 		t.Cleanup(e.Close)
 		ranks[i] = rank{e, &Context{Rank: int32(i), Peers: []int32{0, 1}}}
 	}
 	return ranks
 }
 
-type deniedHost struct{ transport.Host }
-
-func (deniedHost) CanAttach(int32) bool { return false }
-
-type failingHost struct {
-	transport.Host
-	reads *atomic.Int32
-}
-
-func (h failingHost) Read(peer int32, local unsafe.Pointer, remote uintptr, n int) error {
-	if h.reads.Add(1)%2 == 0 {
-		return errors.New("refused")
-	}
-	return h.Host.Read(peer, local, remote, n)
-}
-
 func TestATransferFinishesWhenAttachWorksOnlyInPart(t *testing.T) {
 	s := params.Default()
 	s.Copy, s.ChunkSize = "attach", 8<<10
-	for name, wrap := range map[string]func(int, transport.Host) transport.Host{
-		"the sender is denied": func(rank int, h transport.Host) transport.Host { return []transport.Host{deniedHost{h}, h}[rank] },
-		"reads fail":           func(_ int, h transport.Host) transport.Host { return failingHost{h, new(atomic.Int32)} },
+	var reads atomic.Int32
+	refuseIf := map[bool]error{true: errors.New("refused")}
+	for name, permit := range map[string]func(int, bool) error{
+		"the sender is denied": func(rank int, _ bool) error { return refuseIf[rank == 0] },
+		"reads fail":           func(rank int, write bool) error { return refuseIf[rank == 1 && !write && reads.Add(1)%2 == 0] },
 	} {
 		for _, senderWaits := range []bool{false, true} {
-			r := pair(t, s, wrap)
+			reads.Store(0)
+			r := pair(t, s, permit)
 			out, in := bytes.Repeat([]byte("0123456"), 100_000), make([]byte, 700_000)
 			receive, _ := r[1].Irecv(r[1].world, datatype.Bytes(in), 0, 0)
 			send, _ := r[0].Isend(r[0].world, datatype.Bytes(out), 1, 0, Standard)

@@ -12,13 +12,14 @@ const framesInTurn = 64
 
 // readFrames handles a turn of frames, and reports whether there was any.
 func (e *Engine) readFrames() bool {
-	for n := range framesInTurn {
+	for n := 0; n < framesInTurn; n++ {
 		h, payload := e.transport.Next()
 		if h == nil {
 			return n > 0
 		}
 		e.dispatch(h, payload)
 		e.transport.Consume()
+		n += e.transport.Batch(framesInTurn-n-1, e.dispatch)
 	}
 	return true
 }

@@ -16,7 +16,7 @@ const notifyLoan = notifyAll - 1
 
 // HasRDMA reports whether a peer's bytes can be pulled, whatever this rank's settings say.
 func (p *Port) HasRDMA(peer int32) bool {
-	return (*Engine)(p).remote(peer) && p.network.Direct() != nil
+	return (*Engine)(p).remote(peer) && (*Engine)(p).rdma() != nil
 }
 
 // Pulls reports whether a message of n bytes with no gaps would be pulled.

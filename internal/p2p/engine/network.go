@@ -13,7 +13,7 @@ import (
 // straight into the receiver's, where those have no gaps.
 
 func (e *Engine) remote(rank int32) bool {
-	return e.network != nil && e.config.Hosts[rank] != e.config.Hosts[e.config.Rank]
+	return e.transport.Remote(rank)
 }
 
 func (e *Engine) lendable(id slab.ID, r *record) bool {
@@ -23,11 +23,17 @@ func (e *Engine) lendable(id slab.ID, r *record) bool {
 func (e *Engine) lend(id slab.ID, r *record, from, to int64) int64 {
 	h := transport.Header{Kind: frameData, ID: r.remote}
 	h.SetOffset(from)
-	n := e.network.Lend(r.Source, h, e.buffer(id, r).Contiguous()[from:to])
+	n, _ := e.network.Send(r.Source, h, e.buffer(id, r).Contiguous()[from:to], transport.Bulk)
 	if n > 0 {
 		e.frames++
 	}
 	return int64(n)
+}
+
+// borrows reports whether the network still needs bytes that lend gave it.
+func (e *Engine) borrows(rank int32) bool {
+	_, borrowed := e.network.Send(rank, transport.Header{}, nil, transport.Bulk)
+	return borrowed
 }
 
 // sendWhole sends a message of up to four times the eager limit eagerly, if it can leave at once, and reports whether
@@ -42,11 +48,14 @@ func (e *Engine) sendWhole(id slab.ID, r *record) bool {
 		return false
 	}
 	if e.flow.Owes(peer) {
-		e.network.Cork()
+		e.transport.Cork()
 		e.flow.Repay(peer)
 	}
 	h := transport.Header{Kind: frameEager, Context: r.Context, Tag: r.Tag, Rank: r.rank, ID: id}
-	if e.peers[peer].notes.Head != 0 || !e.network.Whole(peer, h, e.buffer(id, r).Contiguous()) {
+	if e.peers[peer].notes.Head != 0 {
+		return false
+	}
+	if n, _ := e.network.Send(peer, h, e.buffer(id, r).Contiguous(), transport.Whole); n == 0 {
 		return false
 	}
 	e.frames++
@@ -58,7 +67,8 @@ func (e *Engine) sendWhole(id slab.ID, r *record) bool {
 // leadOverNetwork sends as much as needs no grant. So a lead that is dropped wastes only what a link has to spare.
 func (e *Engine) leadOverNetwork(id slab.ID, r *record) {
 	bytes := e.buffer(id, r).Contiguous()[:min(r.size, e.chunk)]
-	r.address = uint64(e.network.Lead(r.Source, transport.Header{Kind: frameLead}, bytes))
+	n, _ := e.network.Send(r.Source, transport.Header{Kind: frameLead}, bytes, transport.Early)
+	r.address = uint64(n)
 }
 
 // Place returns the n bytes in which a lent frame's payload belongs, or nil. It is called under the lock.
@@ -87,21 +97,4 @@ func (e *Engine) Unsettled() {
 func (e *Engine) Polling() bool { return e.polling }
 
 // unwatched reports whether a frame from another host could go unnoticed without the tick.
-func (e *Engine) unwatched() bool { return e.network != nil && !e.polling && !e.network.Watched() }
-
-func (e *Engine) watchNetwork() {
-	if e.network != nil {
-		e.network.Watch()
-	}
-}
-
-// networkDrained reports whether no frame waits inside the transport.
-func (e *Engine) networkDrained() bool { return e.network == nil || e.network.Drained() }
-
-// markTrivial says that the reserved frame can end no call. A question that waits for a connection must not make its
-// rank seem busy, or the searches of a large cycle would spoil each other for good.
-func (e *Engine) markTrivial() {
-	if e.network != nil {
-		e.network.Trivial()
-	}
-}
+func (e *Engine) unwatched() bool { return !e.polling && !e.transport.Watched() }

@@ -78,7 +78,7 @@ func (e *Engine) startProgress() {
 	e.ticker.Stop()
 	e.helperDone = make(chan struct{})
 	e.transport.Arm(transport.Helper, transport.OnNudge)
-	e.watchNetwork()
+	e.transport.Watch()
 	go e.help()
 }
 
@@ -234,7 +234,7 @@ func (e *Engine) tick() {
 		rouse = h != nil || e.hasChores() || !active && e.pending > 0
 		e.deferred = false
 		if !active && !rouse {
-			e.watchNetwork()
+			e.transport.Watch()
 		}
 	}
 	if e.tickEvery = min(2*e.tickEvery, e.tickAtMost); !active && !e.unsettled {
@@ -286,7 +286,7 @@ func (e *Engine) work() {
 		e.helperAlert = level > transport.OnNudge
 		e.transport.Arm(transport.Helper, level)
 		if !e.helperStep() {
-			e.watchNetwork()
+			e.transport.Watch()
 			if e.unsettled && !e.crowded {
 				e.transport.Nudge()
 			}

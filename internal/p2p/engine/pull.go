@@ -26,8 +26,8 @@ const (
 )
 
 type pulls struct {
-	direct     transport.Direct // nil without RDMA
-	pulledFrom int64            // the length of the shortest message that is pulled
+	direct     transport.RDMA // nil without RDMA
+	pulledFrom int64          // the length of the shortest message that is pulled
 	piece      int64
 	exposures  []exposure
 	exposed    int64
@@ -37,7 +37,7 @@ type pulls struct {
 }
 
 type exposure struct {
-	transport.Exposure
+	transport.Registration
 	send   slab.ID
 	size   int64
 	serial uint32
@@ -53,10 +53,15 @@ func (e *Engine) startPulls() {
 	if e.network == nil || e.config.Settings.Copy == "staging" {
 		return
 	}
-	e.direct, e.piece = e.network.Direct(), min(chunksInPiece*e.chunk, mostExposed/4)
+	e.direct, e.piece = e.rdma(), min(chunksInPiece*e.chunk, mostExposed/4)
 	if e.pulledFrom = min(e.chunk, longestCopied) + 1; e.config.Settings.Copy == "attach" {
 		e.pulledFrom = 1
 	}
+}
+
+func (e *Engine) rdma() transport.RDMA {
+	rdma, _ := e.network.(transport.RDMA)
+	return rdma
 }
 
 func (e *Engine) pullable(id slab.ID, r *record, n int64) bool {
@@ -68,7 +73,7 @@ func (e *Engine) expose(id slab.ID, r *record, from, to int64) (x exposure) {
 	if e.direct == nil {
 		return x
 	}
-	if x.Exposure = e.direct.Expose(e.buffer(id, r).Contiguous()[from:to]); x.Exposure != nil {
+	if x.Registration = e.direct.Register(e.buffer(id, r).Contiguous()[from:to]); x.Registration != nil {
 		e.exposure = max(1, e.exposure+1)
 		x.send, x.size, x.serial = id, to-from, e.exposure
 		e.exposures, e.exposed = append(e.exposures, x), e.exposed+x.size

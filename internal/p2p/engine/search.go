@@ -244,10 +244,10 @@ func (e *Engine) emitReport(peer int32, n *note) bool {
 	return true
 }
 
-// publishChatter sends a frame of a search.
+// publishChatter sends a frame of a search. A question that waits for a connection must not make its rank seem
+// busy, or the searches of a large cycle would spoil each other for good.
 func (e *Engine) publishChatter() {
-	e.markTrivial()
-	e.transport.Publish(transport.Routine)
+	e.transport.Publish(transport.Trivial)
 	e.frames++
 	e.chatter++
 }

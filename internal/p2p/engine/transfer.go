@@ -137,7 +137,7 @@ func (e *Engine) stage(rank int32, p *peer) {
 			}
 			piece.skip, sent = piece.skip+n, sent+n
 		}
-		if piece.skip < piece.size || e.remote(rank) && e.network.Borrows(rank) {
+		if piece.skip < piece.size || e.remote(rank) && e.borrows(rank) {
 			e.retry(rank)
 			return
 		}
@@ -160,7 +160,7 @@ func (e *Engine) prepareLead(id slab.ID, r *record) bool {
 		return false
 	}
 	if e.lendable(id, r) && e.peers[r.Source].notes.Head == 0 {
-		e.network.Cork()
+		e.transport.Cork()
 		return true
 	}
 	return !e.remote(r.Source)

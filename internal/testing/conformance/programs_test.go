@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/launch/job"
 	"github.com/sluice-mpi/sluice/internal/p2p/credit"
 	"github.com/sluice-mpi/sluice/internal/testing/conformance"
+	"github.com/sluice-mpi/sluice/internal/testing/sim"
 	"github.com/sluice-mpi/sluice/mpi"
 )
 
@@ -59,7 +60,7 @@ func runProgram(host string, settings params.Settings, seed uint64) error {
 func newJob(host string, ranks int, settings params.Settings, seed uint64) ([]*job.Member, error) {
 	switch host {
 	case "simulated":
-		return job.Simulated(ranks, settings, seed)
+		return sim.Job(ranks, settings, seed)
 	case "spread":
 		hosts := make([]int, ranks)
 		for rank := range hosts {

@@ -15,9 +15,6 @@ const (
 	mostLongPartials, longPartial = 64, 4 << 10
 	// A longer rest of a bulk frame is read straight into its place.
 	worthPlacing = 4 << 10
-	// A look at the streams is a system call. So a rank with peers on its host makes it ever more rarely while
-	// it finds nothing, down to once in this many polls.
-	rarestLook = 32
 )
 
 type input struct {
@@ -34,10 +31,7 @@ type input struct {
 	events         []Event
 	partials       buffers
 	silence
-
-	alone         bool // no other rank is on this host
-	polls         uint64
-	vain, skipped int
+	polls uint64
 }
 
 type inbound struct {
@@ -49,28 +43,8 @@ type inbound struct {
 	header                    transport.Header
 }
 
-// Next implements transport.Transport.
-func (t *Transport) Next() (*transport.Header, []byte) {
-	if !t.arrived && !t.parse() {
-		// The local transport comes first, but must not starve the streams.
-		if t.skipped++; t.skipped <= rarestLook {
-			if h, payload := t.Local.Next(); h != nil {
-				return h, payload
-			}
-		}
-		if !t.look() {
-			return t.Local.Next()
-		}
-	}
-	return &t.frame, t.payload
-}
-
-// Consume implements transport.Transport.
-func (t *Transport) Consume() {
-	if !t.arrived {
-		t.Local.Consume()
-		return
-	}
+// Receive implements transport.Network.
+func (t *Transport) Receive() (*transport.Header, []byte) {
 	t.arrived, t.payload = false, nil
 	if t.partial != nil {
 		if cap(t.partial) == t.partials.size {
@@ -78,51 +52,33 @@ func (t *Transport) Consume() {
 		}
 		t.partial = nil
 	}
-}
-
-// Linger implements transport.Transport.
-func (t *Transport) Linger(patient bool) bool {
-	t.unwatch()
-	if t.arrived || t.parse() || t.Local.Linger(patient && !t.alone && t.vain > rarestLook) {
-		return true
+	if len(t.unread) > 0 {
+		t.parse()
+	} else {
+		t.look()
 	}
-	t.skipped++
-	return t.look()
-}
-
-// Run implements transport.Transport.
-func (t *Transport) Run(most int, patient bool) []transport.Short {
-	if t.alone {
-		return nil
+	if t.showWork(); !t.arrived {
+		return nil, nil
 	}
-	return t.Local.Run(most, patient && t.vain > rarestLook)
+	return &t.frame, t.payload
 }
 
-// look polls the streams, if it is their turn, and reports whether a frame has arrived.
-func (t *Transport) look() bool {
+// look handles events until a frame has arrived. It polls the streams at most once, and first sends what was held.
+func (t *Transport) look() {
 	t.polls++
 	t.resumePacing()
-	thorough := t.due.Load()
-	if !t.alone && !thorough && len(t.listed)|len(t.events) == 0 && t.skipped < min(t.vain/rarestLook, rarestLook) {
-		return false
-	}
-	t.skipped = 0
 	for polled := false; ; polled = true {
 		for len(t.events) > 0 {
 			event := t.events[0]
 			t.events = t.events[1:]
 			if t.handle(event) {
-				return true
+				return
 			}
 		}
 		if t.flush(); polled {
-			t.vain++
-			return false
+			return
 		}
-		if thorough {
-			t.due.Store(false)
-		}
-		t.events = t.poll(thorough)
+		t.events = t.poll(t.state.Due.Load() && t.state.Due.Swap(false))
 	}
 }
 
@@ -158,8 +114,8 @@ func (t *Transport) read(l *link) bool {
 	if n == 0 {
 		return false
 	}
-	t.vain = 0
-	t.stir()
+	t.state.EmptyPolls = 0
+	t.wakeSleeper()
 	placed := min(n, len(place))
 	t.reading, t.unread = l, rest[:n-placed]
 	if t.lastArrival = (pace.Interval{}); n < len(place)+len(rest) && !l.source.Unswitched {

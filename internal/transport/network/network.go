@@ -1,5 +1,5 @@
-// Package network joins a host's own transport to streams that reach the ranks of other hosts. It frames,
-// coalesces and paces what it sends on them, and lets them wake the rank.
+// Package network makes a transport.Network out of byte streams, such as TCP's. It frames, coalesces and paces what
+// it sends on them.
 //
 // A stream is a series of segments. Their headers carry the pacing, and their bodies a series of frames, cut
 // anywhere. So pacing lies beneath every frame, and a grant never waits behind one that is being paced.
@@ -58,35 +58,34 @@ type Config struct {
 	Hosts  []int
 	Window int        // zero to follow the network
 	Host   *pace.Host // shared by the ranks of a host
-	// Wake rings a rank of this host.
+	// Wake rings the doorbell of a rank of this host. Ring rings this rank's own, from any goroutine.
 	Wake func(rank int32, level transport.Alertness)
+	Ring func(level transport.Alertness)
 
 	// The engine's part. These are called under its lock.
 	// Place returns the n bytes in which a bulk frame's payload belongs, or nil.
 	Place func(h *transport.Header, n int) []byte
-	// Polling reports whether a caller is waiting, and so will soon call Next again.
+	// Polling reports whether a caller is waiting, and so will soon call Receive again.
 	Polling func() bool
-	// Unsettled asks for a call to Nudge in a moment, and Grew for one to Trim.
+	// Unsettled asks for a call to Flush in a moment, and Grew for one to Trim.
 	Unsettled, Grew func()
 }
 
 // A Transport is one rank's end, and a transport.Network.
 type Transport struct {
-	transport.Local
+	state   transport.State
 	streams Streams
 	config  Config
-	remote  []bool
 	links   []*link // nil until first used
 	pacer   *pace.Receiver
 	uplink  *pace.Uplink
 	now     func() time.Duration
 
-	ranksOn    map[int]int // by host
-	ringSize   int         // more than any host's number
-	maxPayload int
+	ranksOn  map[int]int // by host
+	ringSize int         // more than any host's number
 	input
 	output
-	watcher
+	watcherDone chan struct{}
 }
 
 // A link is what a rank keeps about a peer on another host.
@@ -99,21 +98,28 @@ type link struct {
 	puller *puller // nil until first used
 }
 
-// New returns a transport that owns the streams.
-func New(local transport.Local, streams Streams, config Config) *Transport {
+// New returns a network that owns the streams. It has transport.RDMA if they have Memory.
+func New(streams Streams, config Config) transport.Network {
+	t := newTransport(streams, config)
+	if memory, ok := streams.(Memory); ok {
+		return rdma{t, memory}
+	}
+	return t
+}
+
+func newTransport(streams Streams, config Config) *Transport {
 	t := &Transport{
-		now:   hostClock(),
-		Local: local, streams: streams, config: config, maxPayload: min(local.MaxPayload(), longestQueued),
-		remote: make([]bool, len(config.Hosts)), links: make([]*link, len(config.Hosts)), ranksOn: map[int]int{},
+		state: transport.State{MaxPayload: longestQueued}, now: hostClock(), streams: streams, config: config,
+		links: make([]*link, len(config.Hosts)), ranksOn: map[int]int{}, watcherDone: make(chan struct{}),
 	}
 	var neighbours []int32
 	for rank, host := range config.Hosts {
-		if t.remote[rank] = host != config.Hosts[config.Rank]; !t.remote[rank] {
+		if host == config.Hosts[config.Rank] {
 			neighbours = append(neighbours, int32(rank))
 		}
 		t.ranksOn[host]++
 	}
-	t.alone, t.ringSize = len(neighbours) == 1, slices.Max(config.Hosts)+1
+	t.ringSize = slices.Max(config.Hosts) + 1
 	t.pacer = pace.NewReceiver(pace.Config{
 		Host: config.Host, Rank: slices.Index(neighbours, int32(config.Rank)), Ranks: len(neighbours),
 		Allowance: t.allowance(int32(config.Rank)), Window: config.Window,
@@ -123,7 +129,7 @@ func New(local transport.Local, streams Streams, config Config) *Transport {
 	t.uplink = pace.NewUplink(t.pacer, streams.Queued)
 	t.buffer = make([]byte, readSize)
 	t.queues.size, t.partials.size = queueSize, frameHeaderSize+longestPayload
-	t.startWatcher()
+	go t.watch()
 	return t
 }
 
@@ -153,14 +159,26 @@ func (t *Transport) addSource(peer int32) *pace.Source {
 	return t.pacer.Add(peer, (t.config.Hosts[peer]-t.config.Hosts[t.config.Rank]+t.ringSize)%t.ringSize)
 }
 
-// MaxPayload implements transport.Transport.
-func (t *Transport) MaxPayload() int { return t.maxPayload }
+// State implements transport.Network.
+func (t *Transport) State() *transport.State { return &t.state }
 
-// Dedicated implements transport.Transport.
-func (t *Transport) Dedicated(peer int32) bool { return t.remote[peer] || t.Local.Dedicated(peer) }
+// showWork ends each method that can change what Receive has to do.
+func (t *Transport) showWork() {
+	switch {
+	case len(t.unread) > 0:
+		t.state.Work = transport.Buffered
+	case len(t.events) > 0:
+		t.state.Work = transport.Input
+	case len(t.listed) > 0 || t.pacer.Waiting() || t.uplink.Watching():
+		t.state.Work = transport.Output
+	default:
+		t.state.Work = transport.Idle
+	}
+}
 
 // Expect implements transport.Network.
 func (t *Transport) Expect(peer int32, n int64) {
+	defer t.showWork()
 	l := t.linkTo(peer)
 	// If the asking needed a grant itself, a ring of ranks could each hold its window for the next.
 	if l.sender.Room() < len(l.queue)+frameHeaderSize+transport.InlineSize {
@@ -173,7 +191,7 @@ func (t *Transport) Expect(peer int32, n int64) {
 	t.minding()
 }
 
-// minding has Nudge called for as long as a sender waits for a grant.
+// minding has Flush called for as long as a sender waits for a grant.
 func (t *Transport) minding() {
 	if t.pacer.Waiting() {
 		t.config.Unsettled()
@@ -186,22 +204,22 @@ func (t *Transport) resumePacing() {
 		t.pacer.Resume(t.now())
 	}
 	if t.uplink.Watching() && t.uplink.Full(t.now()) && t.config.Polling() {
-		t.stir()
+		t.wakeSleeper()
 	}
 }
 
-// Nudge implements transport.Transport.
-func (t *Transport) Nudge() bool {
+// Flush implements transport.Network.
+func (t *Transport) Flush() bool {
 	t.resumePacing()
 	t.flush()
-	t.due.Store(true)
-	return t.Local.Nudge() || t.pacer.Waiting()
+	t.showWork()
+	return t.pacer.Waiting()
 }
 
-// Trim implements transport.Transport.
+// Trim implements transport.Network.
 func (t *Transport) Trim() bool {
 	queues, partials := t.queues.trim(), t.partials.trim()
-	return t.Local.Trim() || queues || partials
+	return queues || partials
 }
 
 // Close implements transport.Network.

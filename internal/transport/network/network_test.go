@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-mpi/sluice/internal/transport"
 	"github.com/sluice-mpi/sluice/internal/transport/pace"
+	"github.com/sluice-mpi/sluice/internal/transport/router"
 	"github.com/sluice-mpi/sluice/internal/transport/shm"
 )
 
@@ -71,7 +72,8 @@ func (p *pipes) Wait() bool                    { <-p.closed; return false }
 func (p *pipes) Close()                        { close(p.closed) }
 
 type end struct {
-	*Transport
+	*router.Router
+	net *Transport
 	*pipes
 	place func(h *transport.Header, n int) []byte
 }
@@ -87,11 +89,12 @@ func connect(t testing.TB, ranks, window int, random *rand.Rand) []*end {
 		local := shm.Heap(shm.Config{Ranks: 1, InboxSize: 64 << 10, LaneSize: 64 << 10, StagingSize: 64 << 10}).Open(rank, shm.Options{Places: places})
 		e := &end{pipes: &pipes{rank: int32(rank), pending: pending, random: random, path: Path{Switched: true}, stuck: map[int32]bool{}, closed: make(chan struct{})}}
 		e.place = func(*transport.Header, int) []byte { return nil }
-		e.Transport = New(local, e.pipes, Config{
-			Rank: rank, Hosts: hosts, Window: window, Host: new(pace.Host), Wake: local.WakeAt,
+		e.net = newTransport(e.pipes, Config{
+			Rank: rank, Hosts: hosts, Window: window, Host: new(pace.Host), Wake: local.WakeAt, Ring: local.Ring,
 			Place: func(h *transport.Header, n int) []byte { return e.place(h, n) }, Polling: func() bool { return true }, Unsettled: func() {}, Grew: func() {},
 		})
-		t.Cleanup(e.Transport.Close)
+		e.Router = router.WithNetwork(local, []int32{int32(rank)}, e.net)
+		t.Cleanup(e.net.Close)
 		ends[rank] = e
 	}
 	return ends
@@ -137,7 +140,7 @@ func TestBytesArriveInOrderHoweverTheyAreCut(t *testing.T) {
 					e.Consume()
 				}
 			case *at < lendTo[me][peer]:
-				*at += e.Lend(int32(peer), h, series[*at:lendTo[me][peer]])
+				*at += e.sendFrom(int32(peer), h, series[*at:lendTo[me][peer]], transport.Bulk)
 			case n == 0:
 			case n <= e.MaxPayload() && random.IntN(4) > 0:
 				if header, payload := e.Reserve(int32(peer), n, false); header != nil {
@@ -147,7 +150,7 @@ func TestBytesArriveInOrderHoweverTheyAreCut(t *testing.T) {
 				}
 			case random.IntN(2) == 0:
 				lead := slices.Clone(series[*at:][:n])
-				*at += e.Lead(int32(peer), h, lead)
+				*at += e.sendFrom(int32(peer), h, lead, transport.Early)
 				clear(lead)
 			default:
 				lendTo[me][peer] = *at + n
@@ -162,11 +165,16 @@ func TestBytesArriveInOrderHoweverTheyAreCut(t *testing.T) {
 					t.Fatalf("seed %d: wrong bytes from %d to %d", seed, from, to)
 				}
 			}
-			if !e.Drained() || e.queues.lent+e.partials.lent != 0 || e.dropped != nil {
-				t.Fatalf("seed %d: rank %d still has %d queues and %d partial frames (%v)", seed, to, e.queues.lent, e.partials.lent, e.dropped)
+			if !e.Drained() || e.net.queues.lent+e.net.partials.lent != 0 || e.dropped != nil {
+				t.Fatalf("seed %d: rank %d still has %d queues and %d partial frames (%v)", seed, to, e.net.queues.lent, e.net.partials.lent, e.dropped)
 			}
 		}
 	}
+}
+
+func (e *end) sendFrom(peer int32, h transport.Header, bytes []byte, mode transport.Mode) int {
+	n, _ := e.net.Send(peer, h, bytes, mode)
+	return n
 }
 
 func (e *end) send(peer int32, n int) bool {
@@ -181,15 +189,15 @@ func TestAWholeFrameLeavesOnlyWithRoomForAllOfIt(t *testing.T) {
 	ends, sent := connect(t, 2, 1<<20, rand.New(rand.NewPCG(1, 0))), make([]byte, longestPayload)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(sent)
 	e := ends[0]
-	e.linkTo(1)
-	if poll(ends); e.Whole(1, transport.Header{}, sent) {
+	e.net.linkTo(1)
+	if poll(ends); e.sendFrom(1, transport.Header{}, sent, transport.Whole) > 0 {
 		t.Fatal("it left without a lease")
 	}
 	e.send(1, 30_000)
 	poll(ends)
 	lent := slices.Clone(sent)
-	if !e.Whole(1, transport.Header{Tag: 7}, lent) {
-		t.Fatalf("it did not leave with room for %d", e.links[1].sender.Room())
+	if e.sendFrom(1, transport.Header{Tag: 7}, lent, transport.Whole) == 0 {
+		t.Fatalf("it did not leave with room for %d", e.net.links[1].sender.Room())
 	}
 	clear(lent)
 	for range 1000 {
@@ -207,13 +215,13 @@ func TestAWholeFrameLeavesOnlyWithRoomForAllOfIt(t *testing.T) {
 func TestOnlyPacketsThatWereLostNarrowTheWindow(t *testing.T) {
 	ends := connect(t, 2, 0, nil)
 	e := ends[0]
-	l := e.linkTo(1)
+	l := e.net.linkTo(1)
 	for _, c := range []struct {
 		resent, duplicates int
 		lost               bool
 	}{{1, 0, false}, {2, 1, false}, {2, 2, false}, {3, 2, false}, {3, 2, true}} {
 		e.path = Path{Switched: true, Resent: c.resent, Duplicates: c.duplicates}
-		if e.measure(l); l.tellsOfLoss != c.lost {
+		if e.net.measure(l); l.tellsOfLoss != c.lost {
 			t.Errorf("after %+v, a loss is told: %v", c, l.tellsOfLoss)
 		}
 	}
@@ -224,17 +232,17 @@ func TestOnlyPacketsThatWereLostNarrowTheWindow(t *testing.T) {
 
 func TestAWriteGetsItsTurnOnALinkThatOthersKeepFull(t *testing.T) {
 	e, now := connect(t, 3, 64<<10, nil)[0], time.Second
-	e.now, e.full = func() time.Duration { return now }, true
-	e.linkTo(1)
-	e.Expect(2, 1<<30)
+	e.net.now, e.full = func() time.Duration { return now }, true
+	e.net.linkTo(1)
+	e.net.Expect(2, 1<<30)
 	e.Next()
-	e.uplink.Wrote(2, 1<<20, now)
+	e.net.uplink.Wrote(2, 1<<20, now)
 	if e.send(1, 2*pace.ShortWrite); e.Drained() {
 		t.Fatal("the write did not wait for the link")
 	}
 	for range 1000 {
 		now += time.Millisecond
-		e.uplink.Wrote(2, 1<<10, now)
+		e.net.uplink.Wrote(2, 1<<10, now)
 		e.Next()
 	}
 	if !e.Drained() {
@@ -270,13 +278,13 @@ func TestQueuedFramesShareAWrite(t *testing.T) {
 
 func TestOnlyVitalFramesCountAsUndrained(t *testing.T) {
 	e := connect(t, 2, 0, nil)[0]
-	e.Trivial()
-	if e.send(1, 8); e.writes != 0 || !e.Drained() {
+	e.Reserve(1, 8, false)
+	if e.Publish(transport.Trivial); e.writes != 0 || !e.Drained() {
 		t.Fatal("a trivial frame that waits for its stream counts")
 	}
 	e.send(1, 8)
-	e.Trivial()
-	if e.send(1, 8); e.Drained() {
+	e.Reserve(1, 8, false)
+	if e.Publish(transport.Trivial); e.Drained() {
 		t.Fatal("a frame between two trivial ones does not count")
 	}
 	if e.Next(); !e.Drained() {
@@ -287,8 +295,8 @@ func TestOnlyVitalFramesCountAsUndrained(t *testing.T) {
 func TestABurstIsHeldUntilThePoll(t *testing.T) {
 	e := connect(t, 2, 0, nil)[0]
 	var now time.Duration
-	e.now = func() time.Duration { return now }
-	e.linkTo(1)
+	e.net.now = func() time.Duration { return now }
+	e.net.linkTo(1)
 	burst := func(pause time.Duration) (writes int) {
 		e.Next()
 		e.writes = 0
@@ -346,7 +354,7 @@ func FuzzStream(f *testing.F) {
 	f.Fuzz(func(t *testing.T, wire []byte, seed uint64) {
 		e, delivered := connect(t, 2, 0, rand.New(rand.NewPCG(seed, 0)))[0], 0
 		e.pending[0][1] = wire
-		for len(e.pending[0][1])+len(e.unread) > 0 && e.dropped == nil {
+		for len(e.pending[0][1])+len(e.net.unread) > 0 && e.dropped == nil {
 			if h, payload := e.Next(); h != nil {
 				if delivered += len(payload); h.Source != 1 || delivered > len(wire) {
 					t.Fatalf("%d bytes came from rank %d", delivered, h.Source)

@@ -3,7 +3,6 @@ package network
 import (
 	"slices"
 	"time"
-	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/transport"
 	"github.com/sluice-mpi/sluice/internal/transport/pace"
@@ -24,19 +23,17 @@ const (
 )
 
 type output struct {
-	draft     transport.Header
-	draftTo   *link // nil while the local transport has the draft
-	draftAt   int
-	queues    buffers
-	refused   bool // a Reserve failed, and its caller may be asleep
-	unwritten int  // links with something vital queued, or anything stuck
+	draft   transport.Header
+	draftTo *link
+	draftAt int
+	queues  buffers
+	refused bool // a Reserve failed, and its caller may be asleep
 
 	listed               []*link // with frames held, or a limit due
 	spare                []*link // takes the place of listed while that is flushed
 	published, heldSince time.Duration
-	holding, corked      bool
-	trivial              bool // the next frame
-	hasty                int  // frames that may not be held
+	holding              bool
+	hasty                int // frames that may not be held
 
 	header segment
 	bulk   transport.Header
@@ -49,7 +46,7 @@ type outbound struct {
 	whole  []byte    // the borrowed buffer that the queue lies in
 	small  [128]byte // holds the queue when that is short
 	vital  int       // the length of the queue up to its last frame that is not trivial
-	toLend int       // what the engine has yet to pass to Lend
+	toLend int       // the bulk bytes that the engine has yet to pass to Send
 
 	// The rest of a segment that the stream refused: first the transport's own bytes, and then the engine's.
 	stuck, lent []byte
@@ -61,15 +58,12 @@ type outbound struct {
 
 func (l *link) writable() bool { return l.open && len(l.stuck)|len(l.lent) == 0 }
 
-// Reserve implements transport.Transport.
-func (t *Transport) Reserve(peer int32, n int, bulk bool) (*transport.Header, []byte) {
-	if !t.remote[peer] {
-		t.draftTo = nil
-		return t.Local.Reserve(peer, n, bulk)
-	}
+// Reserve implements transport.Network.
+func (t *Transport) Reserve(peer int32, n int) (*transport.Header, []byte) {
 	l, size := t.linkTo(peer), frameHeaderSize+n
 	if len(l.queue)+size > cap(l.queue) && !t.makeRoom(l, size) {
-		t.refused, t.corked = true, false
+		t.refused = true
+		t.showWork()
 		return nil, nil
 	}
 	t.draft, t.draftTo, t.draftAt = transport.Header{Source: int32(n)}, l, len(l.queue)
@@ -97,28 +91,24 @@ func (t *Transport) makeRoom(l *link, size int) bool {
 	return true
 }
 
-// Publish implements transport.Transport.
+// Publish implements transport.Network.
 func (t *Transport) Publish(urgency transport.Urgency) {
-	l, trivial := t.draftTo, t.trivial
-	if t.trivial = false; l == nil {
-		t.Local.Publish(urgency)
-		return
-	}
+	defer t.showWork()
+	l := t.draftTo
 	copy(l.queue[t.draftAt:], bytesOf(&t.draft))
-	if !trivial {
+	if urgency&transport.Trivial == 0 {
 		l.vital = len(l.queue)
 	}
 	now := t.now()
 	if t.draftAt == 0 {
 		l.sender.Lapse(now)
 	}
-	if t.corked {
-		t.corked = false
+	if urgency&transport.More != 0 {
 		t.list(l)
 		t.account(l)
 		return
 	}
-	if urgency == transport.Routine && l.wroteAtPoll == t.polls && now-t.published < burstGap && len(l.queue) < fullWrite {
+	if urgency&^transport.Trivial == transport.Routine && l.wroteAtPoll == t.polls && now-t.published < burstGap && len(l.queue) < fullWrite {
 		if t.hasty == 0 {
 			t.hold(l, now)
 			return
@@ -138,27 +128,6 @@ func (t *Transport) hold(l *link, now time.Duration) {
 		t.flush()
 		t.published = t.now()
 	}
-}
-
-// PublishPart implements transport.Transport.
-func (t *Transport) PublishPart() {
-	if t.draftTo == nil {
-		t.Local.PublishPart()
-	} else {
-		t.Publish(transport.Urgent)
-	}
-}
-
-// Flush implements transport.Transport.
-func (t *Transport) Flush(peer int32) {
-	if !t.remote[peer] {
-		t.Local.Flush(peer)
-	}
-}
-
-// Post implements transport.Transport.
-func (t *Transport) Post(peer int32, context uint32, tag, rank int32, payload unsafe.Pointer, n int) bool {
-	return !t.remote[peer] && t.Local.Post(peer, context, tag, rank, payload, n)
 }
 
 // list has flush visit a link.
@@ -221,7 +190,7 @@ func (t *Transport) yieldsToGrants(l *link, n int) bool {
 	} else if t.now()-l.yieldingSince > longestYield {
 		return false
 	}
-	t.stir()
+	t.wakeSleeper()
 	return true
 }
 
@@ -251,7 +220,7 @@ func (t *Transport) write(l *link, n int, bulk []byte) {
 		t.uplink.Wrote(l.peer, length, t.now())
 		l.yieldingSince = 0
 	}
-	l.wroteAtPoll, t.vain = t.polls, 0
+	l.wroteAtPoll, t.state.EmptyPolls = t.polls, 0
 	if l.queue, l.vital = l.queue[n:], max(0, l.vital-n); len(l.queue) == 0 {
 		if l.queue = l.small[:0]; l.whole != nil {
 			t.queues.put(l.whole)
@@ -260,7 +229,7 @@ func (t *Transport) write(l *link, n int, bulk []byte) {
 	}
 	if t.refused {
 		t.refused = false
-		t.stir()
+		t.wakeSleeper()
 	}
 }
 
@@ -284,28 +253,36 @@ func (t *Transport) resume(l *link) {
 		}
 	}
 	t.push(l)
-	t.stir()
+	t.wakeSleeper()
 }
 
 func (t *Transport) account(l *link) {
 	if unwritten := l.vital|len(l.stuck)|len(l.lent) != 0; unwritten != l.isUnwritten {
 		if l.isUnwritten = unwritten; unwritten {
-			t.unwritten++
+			t.state.Unsent++
 		} else {
-			t.unwritten--
+			t.state.Unsent--
 		}
 	}
 }
 
-// Drained implements transport.Network.
-func (t *Transport) Drained() bool { return t.unwritten == 0 }
-
-// Trivial implements transport.Network.
-func (t *Transport) Trivial() { t.trivial = true }
-
-// Lend implements transport.Network.
-func (t *Transport) Lend(peer int32, h transport.Header, bytes []byte) int {
+// Send implements transport.Network.
+func (t *Transport) Send(peer int32, h transport.Header, bytes []byte, mode transport.Mode) (n int, borrowed bool) {
 	l := t.linkTo(peer)
+	switch {
+	case mode == transport.Early:
+		n = t.sendEarly(l, h, bytes)
+	case mode == transport.Whole:
+		n = t.sendWhole(l, h, bytes)
+	case len(bytes) > 0:
+		n = t.sendBulk(l, h, bytes)
+	}
+	t.showWork()
+	return n, len(l.lent) > 0
+}
+
+// sendBulk returns how many bytes it has put in a segment. What the stream refuses of them stays in l.lent.
+func (t *Transport) sendBulk(l *link, h transport.Header, bytes []byte) int {
 	l.toLend = len(bytes)
 	n := l.bulkRoom(bytes)
 	if n == 0 || t.yieldsToGrants(l, n) {
@@ -336,15 +313,8 @@ func (t *Transport) writeBulk(l *link, h transport.Header, bytes []byte) {
 	t.write(l, len(l.queue), bytes)
 }
 
-// Borrows implements transport.Network.
-func (t *Transport) Borrows(peer int32) bool { return len(t.links[peer].lent) > 0 }
-
-// Cork implements transport.Network.
-func (t *Transport) Cork() { t.corked = true }
-
-// Lead implements transport.Network. A short part of the bytes would hide too little of the round trip.
-func (t *Transport) Lead(peer int32, h transport.Header, bytes []byte) int {
-	l := t.linkTo(peer)
+// sendEarly sends nothing rather than a short part, which would hide too little of the round trip.
+func (t *Transport) sendEarly(l *link, h transport.Header, bytes []byte) int {
 	n := min(l.bulkRoom(bytes), l.spareRoom())
 	if n < min(len(bytes), longestQueued) {
 		n = 0
@@ -356,21 +326,19 @@ func (t *Transport) Lead(peer int32, h transport.Header, bytes []byte) int {
 	return n
 }
 
-// Whole implements transport.Network.
-func (t *Transport) Whole(peer int32, h transport.Header, bytes []byte) bool {
-	l := t.linkTo(peer)
+func (t *Transport) sendWhole(l *link, h transport.Header, bytes []byte) int {
 	if len(l.queue) == 0 {
 		l.sender.Lapse(t.now())
 	}
 	if !l.writable() || len(bytes) > min(longestPayload, l.spareRoom()) {
-		return false
+		return 0
 	}
 	t.bulk = h
 	t.bulk.Source = int32(len(bytes))
 	t.write(l, len(l.queue), bytes)
 	l.keepLent()
 	t.account(l)
-	return true
+	return len(bytes)
 }
 
 // spareRoom returns how many bytes could go unasked, and still leave room for the control frames that follow.

@@ -13,7 +13,7 @@ import (
 
 // Memory is what Streams with RDMA can do besides.
 type Memory interface {
-	Expose(bytes []byte) transport.Exposure
+	Register(bytes []byte) transport.Registration
 	// Fetch starts to read, and returns how much. If that is nothing, a Writable event says when to try again.
 	Fetch(peer int32, into []byte, from transport.Handle) int
 	// Fetched follows an event. It returns the length of the oldest Fetch if that is over, and otherwise zero.
@@ -38,21 +38,15 @@ type pull struct {
 	asked, fetched int
 }
 
-// Direct returns nil unless the streams have RDMA.
-func (t *Transport) Direct() transport.Direct {
-	if memory, ok := t.streams.(Memory); ok {
-		return direct{t, memory}
-	}
-	return nil
-}
-
-type direct struct {
+// rdma is a Transport whose streams have Memory.
+type rdma struct {
 	*Transport
 	Memory
 }
 
-// Pull implements transport.Direct.
-func (t direct) Pull(peer int32, into []byte, from transport.Handle, frame transport.Header) {
+// Pull implements transport.RDMA.
+func (t rdma) Pull(peer int32, into []byte, from transport.Handle, frame transport.Header) {
+	defer t.showWork()
 	l, now := t.linkTo(peer), t.now()
 	if l.puller == nil {
 		l.puller = &puller{source: t.addSource(peer), sender: pace.NewSender(t.allowance(int32(t.config.Rank)))}
@@ -103,8 +97,8 @@ func (t *Transport) fetched(l *link) bool {
 	if n == 0 {
 		return false
 	}
-	t.vain = 0
-	t.stir()
+	t.state.EmptyPolls = 0
+	t.wakeSleeper()
 	p := l.puller
 	q := &p.pulls[0]
 	if q.fetched += n; q.fetched == len(q.into) {

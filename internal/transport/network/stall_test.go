@@ -27,11 +27,11 @@ func TestAsksInARingDoNotWaitForEachOther(t *testing.T) {
 	ends := connect(t, ranks, 0, nil)
 	for rank, e := range ends {
 		next := int32(rank+1) % ranks
-		e.now = func() time.Duration { return 0 }
-		e.linkTo(next)
+		e.net.now = func() time.Duration { return 0 }
+		e.net.linkTo(next)
 		e.Next()
 		e.send(next, 30_000)
-		e.Expect(next, 1<<20)
+		e.net.Expect(next, 1<<20)
 		e.send(next, transport.InlineSize)
 	}
 	if frames := poll(ends); frames != 2*ranks {
@@ -41,29 +41,13 @@ func TestAsksInARingDoNotWaitForEachOther(t *testing.T) {
 
 func TestAnAskThatCanLeaveBringsItsGrant(t *testing.T) {
 	ends := connect(t, 2, 1<<20, nil)
-	ends[0].linkTo(1)
+	ends[0].net.linkTo(1)
 	poll(ends)
-	ends[0].Expect(1, 1<<20)
+	ends[0].net.Expect(1, 1<<20)
 	ends[0].send(1, transport.InlineSize)
 	poll(ends)
-	if room := ends[1].links[0].sender.Room(); room <= ends[0].allowance(0) {
+	if room := ends[1].net.links[0].sender.Room(); room <= ends[0].net.allowance(0) {
 		t.Errorf("the sender has room for %d bytes, which is no more than its allowance", room)
-	}
-}
-
-func TestACorkEndsWithAFrameThatFindsNoRoom(t *testing.T) {
-	ends := connect(t, 3, 0, nil)
-	e := ends[0]
-	e.linkTo(2)
-	e.Next()
-	for e.send(1, transport.InlineSize) {
-	}
-	e.Cork()
-	e.send(1, transport.InlineSize)
-	e.writes = 0
-	e.Reserve(2, 0, false)
-	if e.Publish(transport.Urgent); e.writes != 1 {
-		t.Error("an urgent frame to another peer was held")
 	}
 }
 
@@ -74,7 +58,7 @@ func TestUnfinishedFramesCostTheirLengthAndNoMore(t *testing.T) {
 		e.pending[0][peer] = append(wireOf(segment{length: uint32(frameHeaderSize + 1)}, length), 0)
 	}
 	e.Next()
-	for _, l := range e.links[1:] {
+	for _, l := range e.net.links[1:] {
 		held += cap(l.gathered)
 	}
 	if held < (ranks-1)*length || held > 1<<20 {

@@ -61,7 +61,7 @@ type Traits struct {
 }
 
 // A Region is registered memory.
-type Region = transport.Exposure
+type Region = transport.Registration
 
 // A Completion ends an operation.
 type Completion struct {

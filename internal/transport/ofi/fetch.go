@@ -24,8 +24,8 @@ type fetch struct {
 	over      bool
 }
 
-// Expose implements network.Memory.
-func (s *Streams) Expose(bytes []byte) transport.Exposure {
+// Register implements network.Memory.
+func (s *Streams) Register(bytes []byte) transport.Registration {
 	if s.closed {
 		return nil
 	}

@@ -47,6 +47,7 @@ func (s *Segment) commonAncestor(rank int) int32 {
 type attacher struct {
 	cookie   uint64
 	verdicts []atomic.Uint32
+	permit   func(write bool) error
 }
 
 const (
@@ -98,6 +99,11 @@ func (t *Transport) copy(write bool, rank int32, local unsafe.Pointer, remote ui
 	if rank == t.rank {
 		copyWithin(write, local, remote, n)
 		return nil
+	}
+	if t.permit != nil {
+		if err := t.permit(write); err != nil {
+			return err
+		}
 	}
 	err := t.attach(write, int(t.entries[rank].pid.Load()), local, remote, n)
 	if err != nil {

@@ -77,6 +77,8 @@ type Options struct {
 	SpareP bool
 	// Places has each rank's place in the segment, or -1. Nil means that the segment holds the whole job.
 	Places []int
+	// Permit stands in for the kernel, which may refuse any attach, where the ranks share a process. It may be nil.
+	Permit func(write bool) error
 }
 
 // Open returns the transport of one rank of the segment.
@@ -101,6 +103,7 @@ func (s *Segment) Open(jobRank int, options Options) *Transport {
 	}
 	t.current = newReader(s.inbox(rank), s.config.Origin)
 	t.readers = []*reader{t.current}
+	t.permit = options.Permit
 	t.introduce()
 	return t
 }
