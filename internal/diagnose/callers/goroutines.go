@@ -117,7 +117,7 @@ func (g *goroutine) tied() bool {
 	runs := func(function string) bool { return slices.Contains(g.functions, module+"internal/"+function) }
 	waits := func(state string) bool { return strings.HasPrefix(g.state, state) }
 	switch innermost, outermost := g.functions[0], g.functions[len(g.functions)-1]; {
-	case runs("engine.(*Engine).poll"), runs("engine.(*Engine).park"), runs("monitor.(*Monitor).look"):
+	case runs("p2p/engine.(*Engine).poll"), runs("p2p/engine.(*Engine).park"), runs("diagnose/monitor.(*Monitor).look"):
 		return true
 	case serves(outermost), serves(g.creator), strings.HasPrefix(outermost, "os/signal."):
 		return true
@@ -136,7 +136,9 @@ func withinCall(function string) bool {
 // serves reports whether a function belongs to the parts of the library that only move frames and answer questions.
 func serves(function string) bool {
 	name, ours := strings.CutPrefix(function, module+"internal/")
-	return ours && slices.ContainsFunc([]string{"boot.", "engine.", "job.", "monitor.", "pmi.", "status.", "transport/"}, func(prefix string) bool {
+	return ours && slices.ContainsFunc([]string{
+		"launch/boot.", "launch/job.", "launch/pmi.", "p2p/engine.", "diagnose/monitor.", "diagnose/status.", "transport/",
+	}, func(prefix string) bool {
 		return strings.HasPrefix(name, prefix)
 	})
 }
