@@ -21,6 +21,8 @@ struct sluice_fact {
 struct sluice_host {
     int (*call_back)(uintptr_t function, const intptr_t *arguments);
     void (*fail)(const char *reason); /* ends the job, without Go */
+    bool (*in_direct_call)(void);
+    void (*crash)(uintptr_t pc, uintptr_t frame_pointer, uintptr_t address, uintptr_t is_nil); /* ends it for a fault in one */
 };
 
 /* Package boot's Ending, which explains it. */

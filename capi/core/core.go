@@ -91,8 +91,8 @@ func reserveForHandlers() {
 }
 
 //export sluice_core_call
-func sluice_core_call(number int, arguments, reply uintptr) int {
-	return serve(number, face.Address(arguments), face.Address(reply))
+func sluice_core_call(number int, arguments, reply, outcome uintptr) int {
+	return serve(number, face.Arguments(arguments), face.Address(reply), face.Address(outcome))
 }
 
 //export sluice_core_leave

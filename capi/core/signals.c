@@ -28,6 +28,8 @@ enum {
     GLIBC_CANCEL = 32,
     GLIBC_SETXID = 33,
     FAULT_STACK_BYTES = 1 << 16,
+    FIRST_PAGE_BYTES = 4096,
+    RED_ZONE_BYTES = 128,
 };
 
 /* For SIGSEGV and SIGBUS. */
@@ -49,20 +51,39 @@ int __wrap_sigaction(int number, const struct sigaction *action, struct sigactio
     return 0;
 }
 
-static bool in_go_code(const ucontext_t *context) {
 #ifdef __x86_64__
-    uintptr_t pc = (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+#define PC gregs[REG_RIP]
+#define SP gregs[REG_RSP]
+#define FRAME_POINTER gregs[REG_RBP]
+#define ARGUMENT(i) gregs[(const int[]){REG_RDI, REG_RSI, REG_RDX, REG_RCX}[i]]
+#define RETURN_ADDRESS_BYTES 8
 #else
-    uintptr_t pc = context->uc_mcontext.pc;
+#define PC pc
+#define SP sp
+#define FRAME_POINTER regs[29]
+#define ARGUMENT(i) regs[i]
+#define RETURN_ADDRESS_BYTES 0
 #endif
-    return pc >= (uintptr_t)go_text && pc < (uintptr_t)go_text_end;
+
+static bool in_go_code(uintptr_t pc) { return pc >= (uintptr_t)go_text && pc < (uintptr_t)go_text_end; }
+
+/* Go's handler knows nothing of direct calls. So the thread goes on as if the instruction had called the shim's crash,
+ * which needs more room than an alternate stack may have. What counts as nil is as in the runtime's sigpanic. */
+static void divert_to_crash(mcontext_t *registers, const siginfo_t *info) {
+    registers->ARGUMENT(0) = registers->PC;
+    registers->ARGUMENT(1) = registers->FRAME_POINTER;
+    registers->ARGUMENT(2) = (uintptr_t)info->si_addr;
+    registers->ARGUMENT(3) = info->si_code != SI_KERNEL && (uintptr_t)info->si_addr < FIRST_PAGE_BYTES;
+    registers->SP = ((registers->SP - RED_ZONE_BYTES) & ~15) - RETURN_ADDRESS_BYTES;
+    registers->PC = (uintptr_t)sluice_host->crash;
 }
 
 /* Installs the action that is due and returns, so that the instruction faults again. Either action ends the process.
  * Go's does so with a line about the bad buffer, and needs an alternate stack, which the kernel takes from the context. */
 static void route_fault(int number, siginfo_t *info, void *opaque) {
     ucontext_t *context = opaque;
-    bool sent = !info || info->si_code <= 0, ours = !sent && in_go_code(context);
+    bool sent = !info || info->si_code <= 0, ours = !sent && in_go_code(context->uc_mcontext.PC);
+    if (ours && sluice_host->in_direct_call()) return divert_to_crash(&context->uc_mcontext, info);
     if (ours && context->uc_stack.ss_size == 0) {
         void *stack = mmap(NULL, FAULT_STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if ((ours = stack != MAP_FAILED)) context->uc_stack = (stack_t){.ss_sp = stack, .ss_size = FAULT_STACK_BYTES};

@@ -20,3 +20,12 @@ uintptr_t sluice_stack_size(void) {
     __wrap_x_cgo_getstackbound(bounds);
     return bounds[0] ? bounds[1] - bounds[0] : UINTPTR_MAX;
 }
+
+/* Where the runtime keeps each thread's current goroutine, from the thread pointer. Only amd64's direct calls need it. */
+intptr_t sluice_core_g_offset(void) {
+    intptr_t offset = 0;
+#ifdef __x86_64__
+    __asm__("mov runtime.tlsg@gottpoff(%%rip), %0" : "=r"(offset));
+#endif
+    return offset;
+}

@@ -1,6 +1,6 @@
 /* The way into Go. The core is loaded by the first call that needs it, so a process that never makes one
  * starts no Go runtime, and may fork freely until then. */
-#include "shim.h"
+#include "direct.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -15,16 +15,21 @@
 struct sluice_shared sluice_shared;
 bool sluice_forked;
 __thread bool sluice_on_main_thread;
+__thread struct sluice_thread sluice_thread __attribute__((tls_model("initial-exec")));
+const uintptr_t sluice_no_goroutine[128] = {0};
+intptr_t sluice_g_offset;
 
-static intptr_t (*core_call)(intptr_t number, const intptr_t *arguments, struct sluice_reply *reply);
+#ifdef SLUICE_DIRECT
+const bool sluice_makes_direct_calls = true; /* "sluice info" looks for this symbol */
+#endif
+
+static intptr_t (*core_call)(intptr_t number, const intptr_t *arguments, struct sluice_reply *reply, const struct sluice_error *outcome);
+static void (*core_enter)(intptr_t number, uintptr_t function);
+static void (*core_crash)(intptr_t number, uintptr_t pc, uintptr_t frame_pointer, uintptr_t address, uintptr_t is_nil);
 static void (*core_attach)(intptr_t threads), (*core_leave)(void);
 static pthread_key_t thread_key;
 
-/* Where a thread is. Only a signal handler can call MPI while that is IN_CORE. */
-enum place { UNATTACHED, IN_PROGRAM, IN_CORE, IN_CALLBACK };
-static __thread volatile enum place place __attribute__((tls_model("initial-exec")));
-
-bool sluice_within_call(void) { return place >= IN_CORE; }
+bool sluice_within_call(void) { return sluice_thread.place >= IN_CALLBACK; }
 
 static void note_main_thread(void) { sluice_on_main_thread = true; }
 
@@ -50,11 +55,11 @@ static void *open_core(void) {
 }
 
 /* Go's threads are not in the child, so any call into Go could hang there. */
-static void after_fork(void) { sluice_forked = true, place = UNATTACHED; }
+static void after_fork(void) { sluice_forked = true, sluice_thread.place = UNATTACHED; }
 
 static void detach(void *unused) {
     (void)unused;
-    place = UNATTACHED; /* another key's destructor may yet call MPI */
+    sluice_thread.place = UNATTACHED; /* another key's destructor may yet call MPI */
     sluice_release_signal_stack();
     if (!sluice_forked) sluice_caller_went();
 }
@@ -62,18 +67,50 @@ static void detach(void *unused) {
 /* Every callback of MPI takes integers and pointers only, and a C function ignores surplus arguments. */
 static int call_back(uintptr_t function, const intptr_t *a) {
     typedef int callback(intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t);
-    enum place before = place;
-    place = IN_CALLBACK;
+    int before = sluice_thread.place;
+    sluice_thread.place = IN_CALLBACK;
     int result = ((callback *)function)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
-    place = before;
+    sluice_thread.place = before;
     return result;
 }
 
 static void fail(const char *reason) { sluice_end_job(MPI_ERR_INTERN, reason); }
 
+static bool in_direct_call(void) { return sluice_thread.place >= IN_DIRECT; }
+
+/* Makes a thread that is in a direct call fit to enter Go through cgo. Returns the call's number. */
+static int suspend_direct_call(void) {
+    int number = sluice_thread.place - IN_DIRECT;
+    sluice_thread.place = IN_CORE;
+    sluice_swap_g(sluice_thread.g);
+    return number;
+}
+
+/* goruntime.Enter calls this. */
+static void enter_from_direct_call(uintptr_t function) {
+    int number = suspend_direct_call();
+    core_enter(number, function);
+    sluice_thread.g = sluice_swap_g(sluice_no_goroutine);
+    sluice_thread.place = IN_DIRECT + number;
+}
+
+static void crash(uintptr_t pc, uintptr_t frame_pointer, uintptr_t address, uintptr_t is_nil) {
+    core_crash(suspend_direct_call(), pc, frame_pointer, address, is_nil);
+}
+
+static void allow_direct_calls(void *core) {
+    void (*core_allow)(uintptr_t *entries, const void *g, void (*enter)(uintptr_t), void *clock) = require(dlsym(core, "sluice_core_allow_direct"));
+    intptr_t (*core_g_offset)(void) = require(dlsym(core, "sluice_core_g_offset"));
+    core_enter = require(dlsym(core, "sluice_core_enter"));
+    core_crash = require(dlsym(core, "sluice_core_crash"));
+    sluice_g_offset = core_g_offset();
+    /* Looked up in the core's own dependencies, since a stand-in such as libfaketime's would not agree with Go's clock. */
+    core_allow(sluice_entries, sluice_no_goroutine, enter_from_direct_call, require(dlsym(core, "clock_gettime")));
+}
+
 /* The caller has blocked all signals. Go's threads inherit that, and so leave the program's signals to it. */
 static void load(void) {
-    static const struct sluice_host host = {call_back, fail};
+    static const struct sluice_host host = {call_back, fail, in_direct_call, crash};
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
 
@@ -93,6 +130,7 @@ static void load(void) {
     sluice_shared.started = (uintptr_t)note_main_thread;
     core_start(&host);
     core_load(&sluice_shared);
+    allow_direct_calls(core);
 
     setrlimit(RLIMIT_NOFILE, &files); /* Go has raised it */
     pthread_key_create(&thread_key, detach);
@@ -107,22 +145,22 @@ static void attach(void) {
     stack_t signal_stack;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
-    if (place == UNATTACHED) { /* or a handler has just done all this */
+    if (sluice_thread.place == UNATTACHED) { /* or a handler has just done all this */
         sigaltstack(NULL, &signal_stack);
         pthread_once(&once, load);
         core_attach(sluice_caller_came());
         sluice_settle_signal_stack(&signal_stack);
         pthread_setspecific(thread_key, &thread_key); /* only a value that is not null is destroyed */
-        place = IN_PROGRAM;
+        sluice_thread.place = IN_PROGRAM;
     }
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
 void sluice_leave_in_core(void) {
     attach();
-    place = IN_CORE;
+    sluice_thread.place = IN_CORE;
     core_leave();
-    place = IN_PROGRAM;
+    sluice_thread.place = IN_PROGRAM;
 }
 
 /* A child often runs its parent's exit handlers, and their MPI_Finalize must leave the parent's job alone. */
@@ -141,26 +179,31 @@ static int run_handler(const struct sluice_reply *reply, int result) {
     return result == MPI_SUCCESS ? result : code; /* MPI_Comm_call_errhandler and its kin succeed */
 }
 
-static inline int enter(int number, const intptr_t *arguments, enum place from) {
+static inline int enter(int number, const intptr_t *arguments, int from, const struct sluice_error *outcome) {
     struct sluice_reply reply;
     reply.handler = 0;
-    place = IN_CORE;
-    int code = (int)core_call(number, arguments, &reply);
-    place = from;
+    sluice_thread.place = IN_CORE;
+    int code = (int)core_call(number, arguments, &reply, outcome);
+    sluice_thread.place = from;
     return __builtin_expect(reply.handler == 0, 1) ? code : run_handler(&reply, code);
 }
 
 __attribute__((noinline)) static int call_unusually(int number, const intptr_t *arguments) {
     if (sluice_forked) return refuse(number);
-    if (place == IN_CORE || (place == UNATTACHED && sluice_on_own_thread())) return sluice_call_interrupting(number, arguments);
+    int place = sluice_thread.place;
+    if (place >= IN_CORE || (place == UNATTACHED && sluice_on_own_thread())) return sluice_call_interrupting(number, arguments);
     if (place == UNATTACHED) attach();
     else if (number == sluice_finalize_number) return sluice_finalize_within_call();
-    return enter(number, arguments, place);
+    return enter(number, arguments, sluice_thread.place, NULL);
 }
 
 int sluice_call(int number, const intptr_t *arguments) {
-    if (__builtin_expect(place != IN_PROGRAM, 0)) return call_unusually(number, arguments);
-    return enter(number, arguments, IN_PROGRAM);
+    if (__builtin_expect(sluice_thread.place != IN_PROGRAM, 0)) return call_unusually(number, arguments);
+    return enter(number, arguments, IN_PROGRAM, NULL);
+}
+
+int sluice_finish_direct(int number, const intptr_t *arguments, struct sluice_error outcome) {
+    return enter(number, arguments, IN_PROGRAM, &outcome);
 }
 
 struct call {
@@ -173,8 +216,8 @@ struct call {
 /* It does not attach, which would stop all goroutines and so wait for the one that was interrupted. */
 static void *call_unattached(void *opaque) {
     struct call *call = opaque;
-    place = IN_CORE;
-    call->code = (int)core_call(call->number, call->arguments, &call->reply);
+    sluice_thread.place = IN_CORE;
+    call->code = (int)core_call(call->number, call->arguments, &call->reply, NULL);
     return NULL;
 }
 

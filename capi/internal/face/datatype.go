@@ -118,6 +118,15 @@ func TypeExtent(t *Datatype) (int, error)             { return t.Extent(), nil }
 func TypeLb(t *Datatype) (int, error)                 { return t.Lower(), nil }
 func TypeUb(t *Datatype) (int, error)                 { return t.Lower() + t.Extent(), nil }
 
+func DirectTypeGetExtent(a Arguments, _ bool) error {
+	t, lower, extent := datatypes.find(a.Handle(0)), a.Address(1), a.Address(2)
+	if t == nil || lower < firstPage || extent < firstPage {
+		return ErrDeclined
+	}
+	*at[int](lower), *at[int](extent) = t.Lower(), t.Extent()
+	return nil
+}
+
 func GetElements(s Status, t *Datatype) (int, error) {
 	if elements, whole := t.Elements(s.bytes()); whole {
 		return elements, nil

@@ -32,9 +32,10 @@ type Call struct {
 // A Frame is one call in progress. Each of its readers checks and translates the argument at an index;
 // the first that fails leaves its error in Err.
 type Frame struct {
-	Call      *Call
-	Arguments Address
-	Err       error
+	Call *Call
+	Arguments
+	Err     error
+	Outcome error // of the row's direct function, if that has run and not succeeded
 }
 
 func (f *Frame) reject(i int, err error) {
@@ -66,18 +67,6 @@ func (f *Frame) CountWidth() int { return 4 + 4*flag(f.Call.Large) }
 
 // HandleWidth is the bytes of a handle.
 func (f *Frame) HandleWidth() int { return abi.handleWidth }
-
-// Int reads any integer.
-func (f *Frame) Int(i int) int { return *at[int](f.Arguments + Address(8*i)) }
-
-// Bool reads a C truth value.
-func (f *Frame) Bool(i int) bool { return f.Int(i) != 0 }
-
-// Address reads any pointer.
-func (f *Frame) Address(i int) Address { return Address(f.Int(i)) }
-
-// Handle reads a handle.
-func (f *Frame) Handle(i int) Handle { return Handle(f.Int(i)) }
 
 // HandleAt reads a handle through a pointer.
 func (f *Frame) HandleAt(i int) Handle {
@@ -184,14 +173,6 @@ func (f *Frame) Ints(i, width, length int) []int {
 		f.reject(i, err)
 	}
 	return values
-}
-
-// Status reads a status or an array of them, which may be ignored.
-func (f *Frame) Status(i int) Status {
-	if address := f.Address(i); address != abi.statusIgnore {
-		return Status(address)
-	}
-	return 0
 }
 
 // RealStatus reads a status that may not be ignored.

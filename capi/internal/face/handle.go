@@ -75,6 +75,8 @@ type registry[T any, P interface {
 	mu     sync.Mutex // covers changes to slots, and what follows
 	used   int
 	vacant []Handle // oldest first, so that a stale handle stays invalid for long
+	// A direct call may still be reading slots that have been outgrown, and the collector would not know.
+	outgrown []*[]entry[T]
 }
 
 type entry[T any] struct {
@@ -129,7 +131,7 @@ func (r *registry[T, P]) add(o P) (P, error) {
 			grown[i].object.Store(old[i].object.Load())
 			grown[i].handle.Store(old[i].handle.Load())
 		}
-		r.slots.Store(&grown)
+		r.outgrown = append(r.outgrown, r.slots.Swap(&grown))
 	}
 	r.place(h, o)
 	return o, nil
@@ -142,6 +144,11 @@ func (r *registry[T, P]) remove(o P) {
 	h := o.identity().handle
 	if e := &(*r.slots.Load())[h.slot()]; e.object.CompareAndSwap(o, nil) {
 		e.handle.Store(0)
+		for _, old := range r.outgrown {
+			if h.slot() < len(*old) {
+				(*old)[h.slot()].object.Store(nil)
+			}
+		}
 		if h.isPredefined() {
 			r.named[h.namedSlot()].object = nil
 		} else {

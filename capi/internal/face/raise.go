@@ -132,9 +132,8 @@ func toolCode(err error) int {
 
 // Crash ends the job with one line, after a panic. The call may have held a lock, so it cannot go on.
 func (f *Frame) Crash(cause any) {
-	call := f.Call.Name
 	if bad, ok := cause.(interface{ Addr() uintptr }); ok {
-		abort(constant("MPI_ERR_BUFFER"), fmt.Sprintf("%s: invalid buffer: an argument or a pending buffer reaches %#x, which is not valid memory", call, bad.Addr()))
+		f.crashOnBuffer(bad.Addr())
 	}
 	var callers [16]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
@@ -142,7 +141,15 @@ func (f *Frame) Crash(cause any) {
 	for more && strings.HasPrefix(frame.Function, "runtime.") {
 		frame, more = frames.Next()
 	}
-	abort(constant("MPI_ERR_INTERN"), fmt.Sprintf("%s: internal error in %s, line %d: %v", call, frame.Function, frame.Line, cause))
+	f.crashIn(frame, fmt.Sprint(cause))
+}
+
+func (f *Frame) crashOnBuffer(address uintptr) {
+	abort(constant("MPI_ERR_BUFFER"), fmt.Sprintf("%s: invalid buffer: an argument or a pending buffer reaches %#x, which is not valid memory", f.Call.Name, address))
+}
+
+func (f *Frame) crashIn(where runtime.Frame, cause string) {
+	abort(constant("MPI_ERR_INTERN"), fmt.Sprintf("%s: internal error in %s, line %d: %s", f.Call.Name, where.Function, where.Line, cause))
 }
 
 // abort ends the job, after writing out what the program has printed.

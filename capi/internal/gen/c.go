@@ -105,7 +105,8 @@ func declaration(f table.Function, p table.Param) string {
 // shim returns the C definition of every function, which is compiled once against each header.
 func (m *model) shim() string {
 	var text strings.Builder
-	text.WriteString("/* Generated from Sluice's table of calls. */\n#include \"local.h\"\n")
+	text.WriteString("/* Generated from Sluice's table of calls. */\n#include \"direct.h\"\n#include \"local.h\"\n")
+	fmt.Fprintf(&text, "\nuintptr_t sluice_entries[%d];\n", len(m.functions))
 	text.WriteString("\nconst char *const sluice_call_names[] = {\n")
 	for _, f := range m.functions {
 		fmt.Fprintf(&text, "    %q,\n", f.Name)
@@ -141,9 +142,17 @@ func body(f table.Function, number int) string {
 	if f.Row.Has("quick") {
 		text = fmt.Sprintf("    if (quick_%s(%s)) return MPI_SUCCESS;\n", f.Name, arguments)
 	}
-	call := fmt.Sprintf("sluice_call(%d, NULL)", number)
+	array := "NULL"
 	if words != nil {
-		call = fmt.Sprintf("sluice_call(%d, (intptr_t[]){%s})", number, strings.Join(words, ", "))
+		array = "(intptr_t[]){" + strings.Join(words, ", ") + "}"
+	}
+	call := fmt.Sprintf("sluice_call(%d, %s)", number, array)
+	if f.Row.Has("direct") {
+		var more [2]int
+		for i, in := range directInputs(f) {
+			more[i] = in.value
+		}
+		call = fmt.Sprintf("sluice_direct(%d, %s, %d, %d)", number, array, more[0], more[1])
 	}
 	if f.Row.Returns != "int" {
 		return fmt.Sprintf("%s    %s;\n    return 0;\n", text, call)

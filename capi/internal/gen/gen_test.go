@@ -32,6 +32,12 @@ func TestEveryExportedFunctionServesARow(t *testing.T) {
 	rows := map[string]bool{"Load": true, "LeaveAtExit": true, "ThreadAttached": true}
 	for _, row := range m.rows {
 		rows[goName(row.Server)] = true
+		if row.Has("direct") {
+			rows[directName(row)] = true
+			if !m.served(row) {
+				t.Errorf("%s has no function for the calls that %s declines", row.Name, directName(row))
+			}
+		}
 	}
 	for name := range m.written {
 		if name[0] <= 'Z' && !rows[name] {

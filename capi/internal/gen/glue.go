@@ -35,8 +35,9 @@ import "github.com/sluice-mpi/sluice/capi/internal/face"
 var calls = [...]face.Call{
 %s}
 
-func serve(number int, arguments, reply face.Address) int {
+func serve(number int, arguments face.Arguments, reply, outcome face.Address) int {
 	f := face.Frame{Call: &calls[number], Arguments: arguments}
+	f.TakeOutcome(outcome)
 	returned := false
 	defer func() {
 		if !returned { // recover costs too much to call every time
@@ -55,7 +56,7 @@ func serve(number int, arguments, reply face.Address) int {
 	returned = true
 	return code
 }
-%s`, &calls, &cases, &bodies)
+%s%s`, &calls, &cases, &bodies, m.directGlue())
 }
 
 // describe lists the parameters for error messages, each as mode, name, colon and the class that blames it.
@@ -178,7 +179,7 @@ func (m *model) rowGlue(row *table.Row) string {
 		results = append(results, "request")
 		stores = append(stores, "if f.Call.Form != face.Blocking { f.PutRequest(int(f.Call.Arity)-1, request) }")
 	}
-	lines := slices.Concat(owners, checks, []string{"if f.Err != nil { return f.Err }"})
+	lines := slices.Concat(directFirst(row), owners, checks, []string{"if f.Err != nil { return f.Err }"})
 	if m.served(row) {
 		lines = append(lines, fmt.Sprintf("%s := face.%s(%s)", strings.Join(append(results, "err"), ", "), goName(row.Server), strings.Join(arguments, ", ")))
 		lines = append(append(lines, stores...), "return err")

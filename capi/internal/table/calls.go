@@ -22,7 +22,7 @@ type Row struct {
 }
 
 var knownFlags = []string{
-	"large", "width", "forms", "hints", "anytime", "tool", "quick", "local", "cast", "mpich", "hidden", "variadic", "mutable",
+	"large", "width", "forms", "hints", "anytime", "tool", "direct", "quick", "local", "cast", "mpich", "hidden", "variadic", "mutable",
 }
 
 // Has reports whether the row has a flag.

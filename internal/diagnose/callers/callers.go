@@ -60,6 +60,8 @@ func (s *Stack) Site() (site Site) {
 		case ours && inLibrary(name):
 		case site.Name == "" && strings.HasPrefix(name, "main.call"): // the C face's glue
 			return Site{Name: cName(strings.TrimPrefix(name, "main.call"))}
+		case site.Name == "" && strings.HasPrefix(name, "main.entered"): // its way back in from a direct call
+			return Site{Name: cName(strings.TrimPrefix(name, "main.entered"))}
 		default:
 			site.File, site.Line, more = frame.File, frame.Line, false
 		}

@@ -20,7 +20,7 @@ type Indirect struct {
 func Project(roots string) Rules {
 	return Rules{
 		Roots:    roots,
-		Boundary: `/goruntime\.(Enter|NewError|Now|Block|\(\*Parker\)\.(Park|Unpark))$`,
+		Boundary: `/goruntime\.(Enter|NewError|Now|blockGoroutine)$`,
 		Indirect: []Indirect{},
 		MaxStack: 4 << 10, // a user-level thread may have only 16 KiB
 	}

@@ -1,0 +1,17 @@
+//go:build !linux
+
+package goruntime
+
+import (
+	"runtime"
+	"sync/atomic"
+)
+
+// YieldCore lets another goroutine run.
+func YieldCore() { runtime.Gosched() }
+
+// Only a direct call sleeps on a futex, and there are none here.
+
+func futexWait(*atomic.Uint32, uint32) {}
+
+func futexWake(*atomic.Uint32) {}

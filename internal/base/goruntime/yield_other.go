@@ -1,8 +1,0 @@
-//go:build !linux
-
-package goruntime
-
-import "runtime"
-
-// YieldCore lets another goroutine run.
-func YieldCore() { runtime.Gosched() }
