@@ -4,6 +4,7 @@ package ctest
 
 import (
 	"errors"
+	"flag"
 	"log"
 	"os"
 	"os/exec"
@@ -20,26 +21,43 @@ var abis = []abi{
 	{"standard", "-DMPI_ABI", "libmpi_abi.so.1", "mpi_abi.h"},
 }
 
-// built holds the library and the launcher. It outlasts the run, so that make has little to do the next time.
-var built string
+var (
+	emulated = flag.Bool("arm64", false, "build the library and the programs for arm64, and run them in qemu")
+	direct   = os.Getenv("DIRECT") != "no" // which capi.mk reads too
+	compiler = "cc"
+
+	// built holds the library and the launcher. It outlasts the run, so that make has little to do the next time.
+	built string
+)
+
+const root = "../.."
 
 func TestMain(m *testing.M) {
-	root, err := filepath.Abs("../..")
-	if err != nil {
+	flag.Parse()
+	built = "build/capi"
+	if *emulated {
+		built, compiler = "build/capi-arm64", "aarch64-linux-gnu-gcc"
+	}
+	var err error
+	if built, err = filepath.Abs(filepath.Join(root, built)); err != nil {
 		log.Fatal(err)
 	}
-	built = filepath.Join(root, "build/capi")
-	for _, command := range [][]string{
-		{"make", "-j2", "-f", "capi/capi.mk"},
-		{"go", "build", "-o", filepath.Join(built, "sluice"), "./cmd/sluice"},
-	} {
-		build := exec.Command(command[0], command[1:]...)
-		build.Dir = root
-		if output, err := build.CombinedOutput(); err != nil {
-			log.Fatalf("%s: %v\n%s", command, err, output)
-		}
+	if output, err := makeLibrary(built); err != nil {
+		log.Fatalf("make: %v\n%s", err, output)
+	}
+	if output, err := exec.Command("go", "build", "-C", root, "-o", filepath.Join(built, "sluice"), "./cmd/sluice").CombinedOutput(); err != nil {
+		log.Fatalf("go build: %v\n%s", err, output)
 	}
 	os.Exit(m.Run())
+}
+
+func makeLibrary(folder string) (string, error) {
+	build := exec.Command("make", "-j2", "-C", root, "-f", "capi/capi.mk", "CAPI="+folder)
+	if *emulated {
+		build.Env = append(os.Environ(), "GOARCH=arm64", "CC="+compiler)
+	}
+	output, err := build.CombinedOutput()
+	return string(output), err
 }
 
 func mustRun(t *testing.T, name string, args ...string) string {
@@ -53,10 +71,22 @@ func mustRun(t *testing.T, name string, args ...string) string {
 
 func (a abi) compile(t *testing.T, source string) string {
 	t.Helper()
-	program, lib := filepath.Join(t.TempDir(), "program"), filepath.Join(built, "lib")
-	mustRun(t, "cc", "-Wall", "-Werror", a.define, "-I", filepath.Join(built, "include"), source, "-o", program,
+	return a.compileWith(t, built, source)
+}
+
+func (a abi) compileWith(t *testing.T, folder, source string) string {
+	t.Helper()
+	program, lib := filepath.Join(t.TempDir(), "program"), filepath.Join(folder, "lib")
+	mustRun(t, compiler, "-Wall", "-Werror", a.define, "-I", filepath.Join(folder, "include"), source, "-o", program,
 		filepath.Join(lib, a.library), "-Wl,-rpath,"+lib, "-pthread", "-lm")
-	return program
+	if !*emulated {
+		return program
+	}
+	script := "#!/bin/sh\nexec qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu " + program + ` "$@"`
+	if err := os.WriteFile(program+".sh", []byte(script), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return program + ".sh"
 }
 
 func launch(t *testing.T, ranks string, command ...string) (output string, status int) {
