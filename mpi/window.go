@@ -80,7 +80,7 @@ var errNoWindow = fault.New(fault.Window, "the window is nil or zero; use one fr
 
 // do runs a call on a window that exists.
 func (w *Win[T]) do(call func(*rma.Window) error) error {
-	if w == nil || w.core == nil {
+	if !w.exists() {
 		return errNoWindow
 	}
 	return call(w.core)
@@ -89,7 +89,7 @@ func (w *Win[T]) do(call func(*rma.Window) error) error {
 // Local returns this rank's part, which is nil in a dynamic window. The rank may use it directly whenever
 // no access conflicts, as between two fences or under a lock on itself.
 func (w *Win[T]) Local() []T {
-	if w == nil || w.core == nil {
+	if !w.exists() {
 		return nil
 	}
 	part, _ := w.Shared(w.core.Rank())
@@ -134,7 +134,7 @@ func (w *Win[T]) Detach(index int) error {
 }
 
 func (w *Win[T]) dynamic(call func(*rma.Window) error) error {
-	if w != nil && w.core != nil && w.core.Flavor() != rma.Dynamic {
+	if w.exists() && w.core.Flavor() != rma.Dynamic {
 		return fault.New(fault.Window, "only a window from WinCreateDynamic takes attached memory")
 	}
 	return w.do(call)
@@ -200,7 +200,7 @@ func (w *Win[T]) UnlockAll() error { return w.do((*rma.Window).UnlockAll) }
 
 // Flush completes the accesses to a rank's part, and keeps the lock.
 func (w *Win[T]) Flush(rank int) error {
-	if w == nil || w.core == nil {
+	if !w.exists() {
 		return errNoWindow
 	}
 	return w.core.Flush(rank, false)

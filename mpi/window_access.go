@@ -3,25 +3,18 @@ package mpi
 import (
 	"unsafe"
 
-	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 	"github.com/sluice-mpi/sluice/internal/rma"
 )
 
-// mapped returns n elements at an index of another rank, if they may simply be copied.
-func (w *Win[T]) mapped(rank, index, n int) unsafe.Pointer {
-	if w == nil || w.core == nil {
-		return nil
-	}
-	return w.core.Mapped(rank, index, n*sizeOf[T]())
-}
+func (w *Win[T]) exists() bool { return w != nil && w.core != nil }
 
 // where describes n elements at an index.
 func (w *Win[T]) where(rank, index, n int) (rma.Where, error) {
 	switch {
-	case w == nil || w.core == nil:
+	case !w.exists():
 		return rma.Where{}, errNoWindow
 	case index < 0 && rank != ProcNull:
 		return rma.Where{}, fault.New(fault.Range, "index %d on rank %d is negative", index, rank)
@@ -39,8 +32,7 @@ func (w *Win[T]) request(handle engine.Request, err error) Request {
 // Put starts to copy buf to a rank's part, from an index on. An access outside the part gives [ErrRange],
 // and changes nothing outside it. In a dynamic window, that error comes from the call that completes the access.
 func (w *Win[T]) Put(buf []T, rank, index int) error {
-	if there := w.mapped(rank, index, len(buf)); there != nil {
-		w.copy(unsafe.Slice((*T)(there), len(buf)), buf, rank)
+	if w.exists() && w.core.TryPut(unsafe.Pointer(unsafe.SliceData(buf)), len(buf)*sizeOf[T](), rank, index) {
 		return nil
 	}
 	_, err := w.move((*rma.Window).Put, buf, rank, index, false)
@@ -49,23 +41,11 @@ func (w *Win[T]) Put(buf []T, rank, index int) error {
 
 // Get starts to fill buf from a rank's part, from an index on.
 func (w *Win[T]) Get(buf []T, rank, index int) error {
-	if there := w.mapped(rank, index, len(buf)); there != nil {
-		w.copy(buf, unsafe.Slice((*T)(there), len(buf)), rank)
+	if w.exists() && w.core.TryGet(unsafe.Pointer(unsafe.SliceData(buf)), len(buf)*sizeOf[T](), rank, index) {
 		return nil
 	}
 	_, err := w.move((*rma.Window).Get, buf, rank, index, false)
 	return err
-}
-
-func (w *Win[T]) copy(to, from []T, rank int) {
-	switch {
-	case len(to) == 1:
-		to[0] = from[0]
-	case rank == w.core.Rank():
-		copy(to, from)
-	default:
-		cacheline.Copy(bytesOf(to).Contiguous(), bytesOf(from).Contiguous())
-	}
 }
 
 // Rput is [Win.Put] with a request, which finishes once buf may be changed.

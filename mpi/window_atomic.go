@@ -35,7 +35,7 @@ var winCodes = [...]op.Code{op.Sum, op.Prod, op.Min, op.Max, op.Land, op.Lor, op
 
 func (w *Win[T]) operation(name WinOp) (*rma.Operation, error) {
 	switch {
-	case w == nil || w.core == nil:
+	case !w.exists():
 		return nil, errNoWindow
 	case uint(name) > uint(WinNoOp):
 		return nil, fault.New(fault.Op, "%d is none of the WinOp constants", name)
@@ -64,9 +64,8 @@ func (w *Win[T]) operation(name WinOp) (*rma.Operation, error) {
 // Accumulate starts to combine buf into a rank's part, from an index on. Each element changes atomically, and
 // the atomic accesses of one rank to one element take effect in the order of their calls.
 func (w *Win[T]) Accumulate(buf []T, rank, index int, op WinOp) error {
-	if len(buf) == 1 && w.mapped(rank, index, 1) != nil {
-		_, err := w.FetchAndOp(buf[0], rank, index, op)
-		return err
+	if o, _ := w.operation(op); o != nil && len(buf) == 1 && w.core.TryFetchAndOp(unsafe.Pointer(&buf[0]), nil, rank, index, o) {
+		return nil
 	}
 	_, err := w.accumulate(buf, rank, index, op, false)
 	return err
@@ -113,10 +112,6 @@ func (w *Win[T]) getAccumulate(in, out []T, rank, index int, op WinOp, request b
 	return w.core.GetAccumulate(bytesOf(in), bytesOf(out), at, o, request)
 }
 
-func bytesOfElement[T any](element *T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(element)), unsafe.Sizeof(*element))
-}
-
 // FetchAndOp combines a value into one element atomically, and returns what the element was. It is complete
 // when it returns, and needs no flush.
 func (w *Win[T]) FetchAndOp(value T, rank, index int, op WinOp) (old T, err error) {
@@ -124,8 +119,7 @@ func (w *Win[T]) FetchAndOp(value T, rank, index int, op WinOp) (old T, err erro
 	if err != nil {
 		return old, err
 	}
-	if there := w.core.Mapped(rank, index, sizeOf[T]()); there != nil {
-		w.core.FetchMapped(there, rank, bytesOfElement(&value), bytesOfElement(&old), o)
+	if w.core.TryFetchAndOp(unsafe.Pointer(&value), unsafe.Pointer(&old), rank, index, o) {
 		return old, nil
 	}
 	both := []T{value, old}
@@ -136,14 +130,13 @@ func (w *Win[T]) FetchAndOp(value T, rank, index int, op WinOp) (old T, err erro
 // CompareAndSwap stores a value in one element if that has the same bytes as expected, atomically, and returns
 // what the element was. It is complete when it returns. T has at most 128 bytes, and should have no padding.
 func (w *Win[T]) CompareAndSwap(expected, value T, rank, index int) (old T, err error) {
-	if there := w.mapped(rank, index, 1); there != nil && sizeOf[T]() <= rma.MaxElement {
-		w.core.SwapMapped(there, rank, bytesOfElement(&value), bytesOfElement(&expected), bytesOfElement(&old))
+	if w.exists() && w.core.TryCompareAndSwap(unsafe.Pointer(&value), unsafe.Pointer(&expected), unsafe.Pointer(&old), sizeOf[T](), rank, index) {
 		return old, nil
 	}
 	if _, err := w.where(rank, index, 1); err != nil {
 		return old, err
 	}
 	result := new(T)
-	_, err = w.request(w.core.CompareAndSwap(bytesOfElement(&value), bytesOfElement(&expected), bytesOfElement(result), rank, index, true)).Wait()
+	_, err = w.request(w.core.CompareAndSwap(unsafe.Pointer(&value), unsafe.Pointer(&expected), unsafe.Pointer(result), sizeOf[T](), rank, index, true)).Wait()
 	return *result, err
 }

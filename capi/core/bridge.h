@@ -41,29 +41,6 @@ struct sluice_shared {
     int32_t initialized, finalized, running, finalize_at_exit, records;
     struct sluice_ending ending;
     struct sluice_fact comms[SLUICE_FACTS], datatypes[SLUICE_FACTS];
-    struct sluice_fact windows[SLUICE_FACTS]; /* the size is the address of a struct sluice_window */
-};
-
-/* The first fields of package rma's control, Target and Window. */
-struct sluice_control {
-    uint32_t guard, others[31];
-    uint64_t tickets, releases, exclusive;
-};
-
-struct sluice_target {
-    char *base;
-    uint64_t size, unit;
-    struct sluice_control *control;
-    uint32_t epoch, others[17];
-};
-
-struct sluice_window {
-    uint32_t fence;
-    int32_t locks;
-    struct sluice_target *targets;
-    int64_t size, capacity;
-    uint32_t pauses, barred;
-    _Bool mapped;
 };
 
 /* The error handler that the shim must run once the core has returned, so that it may throw or jump. */

@@ -30,13 +30,11 @@ import (
 
 	"github.com/sluice-mpi/sluice/capi/internal/face"
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
-	"github.com/sluice-mpi/sluice/internal/rma"
 )
 
 // The two declarations of each shared struct must agree.
 var (
 	_ [C.sizeof_struct_sluice_shared]byte = [unsafe.Sizeof(face.Shared{})]byte{}
-	_ [C.sizeof_struct_sluice_target]byte = [unsafe.Sizeof(rma.Target{})]byte{}
 	_ [C.sizeof_struct_sluice_reply]byte  = [unsafe.Sizeof(face.Reply{})]byte{}
 )
 

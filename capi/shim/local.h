@@ -114,5 +114,3 @@ static bool copy_status(const void *from, void *to) { return real(from) && real(
 #define quick_MPI_Status_f082c copy_status
 #define quick_MPI_Status_f2f08 copy_status
 #define quick_MPI_Status_f082f copy_status
-
-#include "window.h"

@@ -1,75 +1,98 @@
 package rma
 
 import (
-	"encoding/binary"
 	"math/bits"
+	"slices"
 	"time"
 	"unsafe"
 
-	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
-// A Where names memory in a window: a place, with its origin so many units into a member's part.
+// A Where names the target's side of an access. The offsets of the Place count from the displacement, which is
+// in the units of the target's part.
 type Where struct {
 	Rank, Displacement int
 	datatype.Place
 }
 
-// An access is a Where that has been checked.
+// A verdict says whether an access may go ahead, or why not.
+type verdict uint8
+
+const (
+	allowed verdict = iota
+	noBytes
+	noSuchRank
+	outsideEpoch
+	negativeDisplacement
+	hugeDisplacement
+	outsidePart
+)
+
+// An access is what locate found. Only an allowed one has its other fields set.
 type access struct {
-	*Target
-	offset int
-	epoch  epoch
+	*target
+	offset  int // the displacement, in bytes
+	epoch   epoch
+	verdict verdict
 }
 
-// Mapped returns n bytes at a displacement, if the caller may simply copy them. If not, it returns nil, and
-// the general call does the work or says what is wrong.
-func (w *Window) Mapped(rank, displacement, n int) unsafe.Pointer {
+func (a access) isMapped() bool { return a.verdict == allowed && a.base != nil }
+
+func (a access) memory() unsafe.Pointer { return unsafe.Add(a.base, a.offset) }
+
+// locate checks the rank, the epoch and the range of an access to the bytes from lower to upper, which count from
+// the displacement. Only the target can check the range in a dynamic window.
+func (w *Window) locate(rank, displacement, lower, upper int) access {
 	if uint(rank) >= uint(len(w.targets)) {
-		return nil
+		return access{verdict: noSuchRank}
 	}
 	t := &w.targets[rank]
-	high, offset := bits.Mul(uint(displacement), uint(t.unit))
-	if t.base == nil || high != 0 || offset >= uint(t.size) || n > t.size-int(offset) ||
-		epoch(t.epoch.Load()) <= changing && w.fence.Load() != usedFence {
-		return nil
+	e := epoch(t.epoch.Load())
+	if e <= changing {
+		if e = fenceEpoch; !w.useFence() {
+			return access{verdict: outsideEpoch}
+		}
 	}
-	return unsafe.Add(t.base, offset)
+	high, distance := bits.Mul(uint(max(displacement, -displacement)), uint(t.unit))
+	switch offset := displacement * t.unit; {
+	case lower == upper:
+		return access{verdict: noBytes}
+	case displacement < 0 && w.flavor != Dynamic:
+		return access{verdict: negativeDisplacement}
+	case high != 0 || distance > datatype.MaxBytes:
+		return access{verdict: hugeDisplacement}
+	case (offset+lower < 0 || offset+upper > t.size) && w.flavor != Dynamic:
+		return access{verdict: outsidePart}
+	default:
+		return access{t, offset, e, allowed}
+	}
 }
 
-// check returns no Target when there is nothing to do.
+// check is locate with an error for each verdict that is one. The access has no target if there is nothing to do.
 func (w *Window) check(at *Where) (a access, err error) {
-	if at.Rank == engine.ProcNull {
-		return a, w.usable()
+	t := w.target(at.Rank)
+	if t == nil {
+		return access{verdict: noSuchRank}, w.errTarget(at.Rank)
 	}
-	t, err := w.target(at.Rank)
-	if err != nil {
-		return a, err
-	}
-	if a.epoch = w.epochOf(t); a.epoch == noEpoch {
-		return a, fault.New(fault.Epoch, "rank %d has no epoch open on rank %d, for %d bytes at displacement %d; call Fence, Start or Lock first",
+	switch a = w.locate(at.Rank, at.Displacement, at.Lower, at.Upper); a.verdict {
+	case outsideEpoch:
+		err = fault.New(fault.Epoch, "rank %d has no epoch open on rank %d, for %d bytes at displacement %d; call Fence, Start or Lock first",
 			w.rank, at.Rank, at.Len, at.Displacement)
+	case negativeDisplacement:
+		err = fault.New(fault.Displacement, "displacement %d on rank %d is negative", at.Displacement, at.Rank)
+	case hugeDisplacement:
+		err = fault.New(fault.Range, "displacement %d, in units of %d bytes, lies past any memory of rank %d", at.Displacement, t.unit, at.Rank)
+	case outsidePart:
+		offset := at.Displacement * t.unit
+		err = fault.New(fault.Range, "displacement %d, in units of %d bytes, reaches bytes %d to %d of rank %d, which has %d",
+			at.Displacement, t.unit, offset+at.Lower, offset+at.Upper-1, at.Rank, t.size)
+	default:
 	}
-	if at.Len == 0 {
-		return a, nil
-	}
-	if at.Displacement < 0 && w.flavor != Dynamic {
-		return a, fault.New(fault.Displacement, "displacement %d on rank %d is negative", at.Displacement, at.Rank)
-	}
-	if high, low := bits.Mul(uint(max(at.Displacement, -at.Displacement)), uint(t.unit)); high != 0 || low > datatype.MaxBytes {
-		return a, fault.New(fault.Range, "displacement %d, in units of %d bytes, lies past any memory of rank %d", at.Displacement, t.unit, at.Rank)
-	}
-	a.offset = at.Displacement * t.unit
-	if lower, upper := a.offset+at.Lower, a.offset+at.Upper; w.flavor != Dynamic && (lower < 0 || upper > t.size) {
-		return a, fault.New(fault.Range, "displacement %d, in units of %d bytes, reaches bytes %d to %d of rank %d, which has %d",
-			at.Displacement, t.unit, lower, upper-1, at.Rank, t.size)
-	}
-	a.Target = t
-	return a, nil
+	return a, err
 }
 
 func checkFit(from, to int) error {
@@ -79,7 +102,7 @@ func checkFit(from, to int) error {
 	return nil
 }
 
-// done ends a call that has nothing left to do. Only one that was asked for a request returns any.
+// done ends a call that has nothing left to do. If the caller asked for a request, it gets one that is complete.
 func (w *Window) done(request bool, err error) (engine.Request, error) {
 	if !request || err != nil {
 		return 0, err
@@ -93,7 +116,7 @@ func (w *Window) Put(from datatype.Buffer, at Where, request bool) (engine.Reque
 	if err == nil && at.Rank != engine.ProcNull {
 		err = checkFit(from.Len, at.Len)
 	}
-	if err != nil || a.Target == nil || from.Len == 0 {
+	if err != nil || a.target == nil || from.Len == 0 {
 		return w.done(request, err)
 	}
 	return w.move(putFrame, from, &at, a, request)
@@ -102,10 +125,10 @@ func (w *Window) Put(from datatype.Buffer, at Where, request bool) (engine.Reque
 // Get starts to copy from a window. Its request finishes once the buffer is filled.
 func (w *Window) Get(into datatype.Buffer, at Where, request bool) (engine.Request, error) {
 	a, err := w.check(&at)
-	if a.Target != nil {
+	if a.target != nil {
 		err = checkFit(at.Len, into.Len)
 	}
-	if err != nil || a.Target == nil {
+	if err != nil || a.target == nil {
 		return w.done(request, err)
 	}
 	return w.move(getFrame, into.Slice(0, at.Len), &at, a, request)
@@ -115,7 +138,7 @@ func (w *Window) Get(into datatype.Buffer, at Where, request bool) (engine.Reque
 func (w *Window) move(kind kind, local datatype.Buffer, at *Where, a access, request bool) (engine.Request, error) {
 	contiguous := local.Layout == nil && at.Layout == nil
 	if a.base == nil {
-		if contiguous && w.moveUnaided(kind == putFrame, local, at.Rank, a.offset+at.First) {
+		if contiguous && w.copyByAttach(kind == putFrame, local, at.Rank, a.offset+at.First) {
 			return w.done(request, nil)
 		}
 		t := newTransfer(kind, at, a, local.Len)
@@ -130,35 +153,37 @@ func (w *Window) move(kind kind, local datatype.Buffer, at *Where, a access, req
 	if kind == getFrame {
 		to, from = from, to
 	}
-	if contiguous && at.Rank != w.rank {
-		cacheline.Copy(to.Contiguous()[:local.Len], from.Contiguous()[:local.Len])
+	if contiguous {
+		copyBytes(to.Base, from.Base, local.Len)
 	} else {
 		datatype.Copy(to, from)
 	}
 	return w.done(request, nil)
 }
 
-// A short copy by the kernel costs more than frames to a target that is inside a call, and far less than waking
-// one that computes. So after a slow answer some are made that way, but few between two flushes: in a burst,
-// frames cost less either way.
+// For a short Put or Get, a copy by the kernel is slower than a frame to a target that is inside an MPI call, but
+// far faster than waking a target that computes. So after a slow reply, the next short copies go through the kernel.
+// Only the first few after each flush do, because a burst of frames shares the cost of the wake-up.
 const (
-	shortCopy                       = 4 << 10
-	slowAnswer                      = 15 * time.Microsecond
-	copiesAfterSlow, copiesInABurst = 64, 4
+	shortCopy            = 4 << 10
+	slowReply            = 15 * time.Microsecond
+	copiesAfterSlowReply = 64
+	copiesPerFlush       = 4
 )
 
-// moveUnaided copies contiguous bytes with no work by a target whose memory is not mapped here, if there is a way.
-// The bytes are checked, and are in place when it returns true.
-func (w *Window) moveUnaided(write bool, local datatype.Buffer, rank, offset int) bool {
+// copyByAttach has the kernel copy contiguous bytes, whose range has been checked, to or from the private memory
+// of a rank on this host. It reports whether it did so.
+func (w *Window) copyByAttach(write bool, local datatype.Buffer, rank, offset int) bool {
 	t, peer := &w.targets[rank], int(w.jobRank(rank))
-	if t.control == nil || w.flavor != Created || !w.engine.CanAttach(peer) {
+	if t.sync == nil || w.flavor != Created || !w.engine.CanAttach(peer) {
 		return false
 	}
 	if local.Len < shortCopy {
-		if t.allowance.Load() <= 0 || t.copies.Add(1) > copiesInABurst {
+		ch := t.channel.Load()
+		if ch == nil || ch.shortCopiesLeft.Load() <= 0 || ch.shortCopies.Add(1) > copiesPerFlush {
 			return false
 		}
-		t.allowance.Add(-1)
+		ch.shortCopiesLeft.Add(-1)
 	}
 	return w.engine.CopyPeer(write, peer, local.Base, t.address+uintptr(offset), local.Len) == nil
 }
@@ -169,7 +194,7 @@ func (w *Window) Accumulate(from datatype.Buffer, at Where, o *Operation, reques
 	if err == nil && at.Rank != engine.ProcNull {
 		err = checkFit(from.Len, at.Len)
 	}
-	if err != nil || a.Target == nil || from.Len == 0 || o.code == op.NoOp {
+	if err != nil || a.target == nil || from.Len == 0 || o.code == op.NoOp {
 		return w.done(request, err)
 	}
 	return w.accumulate(from, datatype.Buffer{}, from.Len, &at, a, o, request)
@@ -178,7 +203,7 @@ func (w *Window) Accumulate(from datatype.Buffer, at Where, o *Operation, reques
 // GetAccumulate is Accumulate that also fills a buffer with what was there. With NoOp, from is ignored.
 func (w *Window) GetAccumulate(from, into datatype.Buffer, at Where, o *Operation, request bool) (engine.Request, error) {
 	a, err := w.check(&at)
-	if a.Target == nil {
+	if a.target == nil {
 		return w.done(request, err)
 	}
 	if o.code == op.NoOp {
@@ -197,7 +222,7 @@ func (w *Window) accumulate(from, into datatype.Buffer, n int, at *Where, a acce
 		return 0, fault.New(fault.Type, "%d bytes are not a whole number of elements of %d", n, o.size)
 	}
 	if a.base != nil {
-		o.apply(a.control, at.Buffer(a.base, a.offset).Slice(0, n), from, into)
+		o.apply(a.sync, at.Buffer(a.base, a.offset).Slice(0, n), from, into)
 		return w.done(request, nil)
 	}
 	t := newTransfer(accumulateFrame, at, a, n)
@@ -207,50 +232,21 @@ func (w *Window) accumulate(from, into datatype.Buffer, n int, at *Where, a acce
 	return w.submit(at.Rank, request, &t)
 }
 
-// CompareAndSwap starts to replace one element if it has the expected bytes, and to fetch what was there.
-// The three slices have one length.
-func (w *Window) CompareAndSwap(operand, expected, result []byte, rank, displacement int, request bool) (engine.Request, error) {
-	at := Where{rank, displacement, datatype.Run(len(result))}
-	a, err := w.check(&at)
-	switch {
-	case a.Target == nil:
-		return w.done(request, err)
-	case at.Len > MaxElement:
-		return 0, fault.New(fault.Type, "an element of %d bytes cannot be changed atomically; it may have 1 to %d", at.Len, MaxElement)
-	case a.base != nil:
-		w.SwapMapped(unsafe.Add(a.base, a.offset), rank, operand, expected, result)
+// CompareAndSwap starts to replace an element of n bytes if it has the expected ones, and to fetch what was there.
+func (w *Window) CompareAndSwap(operand, expected, result unsafe.Pointer, n, rank, displacement int, request bool) (engine.Request, error) {
+	if w.TryCompareAndSwap(operand, expected, result, n, rank, displacement) {
 		return w.done(request, nil)
 	}
-	t, both := newTransfer(swapFrame, &at, a, at.Len), make([]byte, 2*at.Len)
-	copy(both[copy(both, operand):], expected)
-	t.operand, t.result = datatype.Bytes(both), datatype.Bytes(result)
+	at := Where{rank, displacement, datatype.Run(n)}
+	a, err := w.check(&at)
+	switch {
+	case a.target == nil:
+		return w.done(request, err)
+	case n > MaxElement:
+		return 0, errElementSize(n)
+	}
+	t := newTransfer(swapFrame, &at, a, n)
+	t.operand = datatype.Bytes(slices.Concat(bytesAt(operand, n), bytesAt(expected, n)))
+	t.result = datatype.Buffer{Base: result, Len: n}
 	return w.submit(rank, request, &t)
-}
-
-// SwapMapped is CompareAndSwap on what Mapped returned, for at most MaxElement bytes. No slice escapes.
-func (w *Window) SwapMapped(element unsafe.Pointer, rank int, operand, expected, result []byte) {
-	c := w.targets[rank].control
-	c.enter()
-	swap(unsafe.Slice((*byte)(element), len(result)), operand, expected, result)
-	c.leave()
-}
-
-// FetchMapped is GetAccumulate on one element that Mapped returned. Neither slice escapes.
-func (w *Window) FetchMapped(element unsafe.Pointer, rank int, operand, result []byte, o *Operation) {
-	c, target := w.targets[rank].control, unsafe.Slice((*byte)(element), len(result))
-	c.enter()
-	if o.addsWords { // the usual counter
-		old := binary.NativeEndian.Uint64(target)
-		binary.NativeEndian.PutUint64(target, old+binary.NativeEndian.Uint64(operand))
-		c.leave()
-		binary.NativeEndian.PutUint64(result, old)
-		return
-	}
-	copy(result, target)
-	if o.kernel != nil {
-		o.kernel(c.operand[:copy(c.operand[:], operand)], target)
-	} else if o.code == op.Replace {
-		copy(target, operand)
-	}
-	c.leave()
 }

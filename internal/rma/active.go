@@ -7,7 +7,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/comm"
 )
 
-// Fence completes every member's operations since the last one. Unless it is the last, an epoch may follow.
+// Fence completes every member's operations since the previous fence. last is MPI_MODE_NOSUCCEED: no epoch follows.
 func (w *Window) Fence(last bool) error {
 	w.mu.Lock()
 	err := w.checkInactive("Fence")
@@ -26,7 +26,7 @@ func (w *Window) Fence(last bool) error {
 	return err
 }
 
-// ranksOf returns the rank in the window of each member of a group. It is never nil.
+// ranksOf returns the rank in the window of each member of a group. For an empty group that is empty, but not nil.
 func (w *Window) ranksOf(group *comm.Group) ([]int, error) {
 	ranks := make([]int, group.Size())
 	for i := range ranks {
@@ -57,7 +57,7 @@ func (w *Window) Post(origins *comm.Group) error {
 	w.mu.Unlock()
 	for _, rank := range ranks {
 		t := &w.targets[rank]
-		if t.exposed.Store(true); t.control != nil {
+		if t.exposed.Store(true); t.sync != nil {
 			w.posts(w.own(), t).Add(1)
 			w.engine.Wake(w.jobRank(rank))
 		} else if _, err := w.submit(rank, false, &transfer{kind: postFrame}); err != nil {
@@ -67,8 +67,8 @@ func (w *Window) Post(origins *comm.Group) error {
 	return nil
 }
 
-// Start opens an epoch on the targets, once each has posted. With promised, the program says that they have.
-func (w *Window) Start(targets *comm.Group, promised bool) error {
+// Start opens an epoch on the targets, once each has posted. With noCheck the program says that they have.
+func (w *Window) Start(targets *comm.Group, noCheck bool) error {
 	ranks, err := w.ranksOf(targets)
 	w.mu.Lock()
 	if err = cmp.Or(err, w.checkUnlocked("Start"), w.checkUnstarted("Start")); err == nil {
@@ -79,11 +79,11 @@ func (w *Window) Start(targets *comm.Group, promised bool) error {
 		return err
 	}
 	w.started = ranks
-	w.barred.Store(true)
+	w.groupEpoch.Store(true)
 	w.mu.Unlock()
 	for _, rank := range ranks {
 		t := &w.targets[rank]
-		if t.starts++; !promised {
+		if t.starts++; !noCheck {
 			if err := w.awaitPost(rank); err != nil {
 				return err
 			}
@@ -95,15 +95,15 @@ func (w *Window) Start(targets *comm.Group, promised bool) error {
 
 func (w *Window) awaitPost(rank int) error {
 	t, blame := &w.targets[rank], w.group.Members()[rank:rank+1]
-	if t.control != nil {
+	if t.sync != nil {
 		return w.await(w.posts(t, w.own()), t.starts, blame)
 	}
 	if err := w.service.port.Enter(); err != nil {
 		return err
 	}
-	l := w.linkTo(rank)
+	ch := w.channelTo(rank)
 	w.service.port.Leave(false)
-	return w.await(&l.posts, t.starts, blame)
+	return w.await(&ch.posts, t.starts, blame)
 }
 
 // Complete ends the epoch of Start, and completes its operations.
@@ -114,7 +114,7 @@ func (w *Window) Complete() error {
 		w.targets[rank].epoch.Store(uint32(noEpoch))
 	}
 	if w.started = nil; ranks != nil {
-		w.barred.Store(false)
+		w.groupEpoch.Store(false)
 	}
 	w.mu.Unlock()
 	if ranks == nil {
@@ -122,10 +122,10 @@ func (w *Window) Complete() error {
 	}
 	b := batch{Window: w}
 	for _, rank := range ranks {
-		if t := &w.targets[rank]; t.control == nil {
+		if t := &w.targets[rank]; t.sync == nil {
 			b.send(rank, completeFrame, noEpoch)
 		} else if !b.flush(rank, completeFrame) {
-			t.control.completes.Add(1)
+			t.sync.completes.Add(1)
 			w.engine.Wake(w.jobRank(rank))
 		}
 	}
@@ -138,7 +138,7 @@ func (w *Window) Wait() error {
 	if err != nil {
 		return err
 	}
-	if word := &w.own().control.completes; word.Load() < completes {
+	if word := &w.own().sync.completes; word.Load() < completes {
 		blame := make([]int32, len(ranks))
 		for i, rank := range ranks {
 			blame[i] = w.jobRank(rank)
@@ -157,7 +157,7 @@ func (w *Window) Test() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	word := &w.own().control.completes
+	word := &w.own().sync.completes
 	if word.Load() < completes {
 		if err := w.engine.Poll(); err != nil || word.Load() < completes {
 			return false, err
@@ -167,6 +167,7 @@ func (w *Window) Test() (bool, error) {
 	return true, nil
 }
 
+// exposure returns the origins of the open epoch of Post, and the count of calls of Complete that ends it.
 func (w *Window) exposure(call string) (origins []int, completes uint64, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -11,8 +11,8 @@ import (
 	"github.com/sluice-mpi/sluice/internal/datatype"
 )
 
-// mostBytes limits a member's part, so that the parts of a host never overflow.
-const mostBytes = 1 << 47
+// maxPartBytes limits a member's part, so that the sum over a host cannot overflow.
+const maxPartBytes = 1 << 47
 
 // A Config is one member's arguments to New.
 type Config struct {
@@ -24,19 +24,21 @@ type Config struct {
 	Wide       Wide // may be nil
 }
 
-// An introduction is what each member first tells the others.
-type introduction struct {
-	size, unit, slack, frame int
-	address                  uintptr
-	id                       uint32
-	flavor                   Flavor
-	scattered                bool
+// A memberInfo is what each member tells the others when a window is made.
+type memberInfo struct {
+	size, unit int
+	padding    int // to be left before its part, for an alignment above a page
+	maxPayload int
+	address    uintptr
+	id         uint32
+	flavor     Flavor
+	scattered  bool
 }
 
-// A receipt is what a member makes of its host's segment.
-type receipt struct {
+// A mapResult tells the others how a member's creation or mapping of its host's segment went.
+type mapResult struct {
 	name   segmentName
-	shift  int // of its part, for the alignment
+	shift  int // how far its part moves down into the padding, to be aligned in its own address space
 	failed bool
 }
 
@@ -48,20 +50,20 @@ func New(c *comm.Comm, config Config) (*Window, error) {
 	e := c.Engine()
 	w := &Window{
 		flavor: config.Flavor, rank: c.Rank(), group: c.Group(), engine: e, service: serviceOf(e), wide: config.Wide,
-		targets: make([]Target, c.Size()),
+		targets: make([]target, c.Size()),
 	}
-	own := introduction{
-		size: config.Size, unit: config.Unit, frame: w.service.frame, address: uintptr(config.Base),
+	own := memberInfo{
+		size: config.Size, unit: config.Unit, maxPayload: w.service.maxPayload, address: uintptr(config.Base),
 		id: w.service.ids.Add(1), flavor: config.Flavor, scattered: config.Scattered || config.Flavor != Shared,
 	}
 	if config.Alignment > os.Getpagesize() {
-		own.slack = config.Alignment
+		own.padding = config.Alignment
 	}
 	all, err := exchange(c, own)
 	if err != nil {
 		return nil, err
 	}
-	if err := w.meet(all); err != nil {
+	if err := w.learnMembers(all); err != nil {
 		return nil, err
 	}
 	if config.Flavor == Created {
@@ -81,7 +83,7 @@ func (config *Config) check(c *comm.Comm) error {
 		return fault.New(fault.Size, "the size is %d; it must not be negative", config.Size)
 	case config.Unit <= 0:
 		return fault.New(fault.Displacement, "the displacement unit is %d; it must be at least 1", config.Unit)
-	case config.Size > mostBytes || config.Alignment > mostBytes:
+	case config.Size > maxPartBytes || config.Alignment > maxPartBytes:
 		return fault.New(fault.NoMemory, "%d bytes pass the limit of 2^47 for one rank's part", max(config.Size, config.Alignment))
 	case config.Flavor == Shared && c.SpansHosts():
 		return fault.New(fault.Shared, "the communicator spans several hosts; split it by host first")
@@ -100,99 +102,99 @@ func exchange[T any](c *comm.Comm, own T) ([]T, error) {
 	return all, team.Run(&call)
 }
 
-func (w *Window) meet(all []introduction) error {
+func (w *Window) learnMembers(all []memberInfo) error {
 	here := w.engine.Host(w.engine.Rank())
-	w.frame = w.service.frame
+	w.maxPayload = w.service.maxPayload
 	for rank, in := range all {
 		if in.flavor != w.flavor {
 			return fault.New(fault.Mismatch, "rank %d makes another flavor of window than rank %d", rank, w.rank)
 		}
 		t := &w.targets[rank]
-		t.size, t.unit, t.id, t.address, t.seat = in.size, in.unit, in.id, in.address, -1
+		t.size, t.unit, t.id, t.address, t.hostIndex = in.size, in.unit, in.id, in.address, -1
 		if member := w.jobRank(rank); w.engine.Host(int(member)) == here {
-			t.seat, w.mates = len(w.mates), append(w.mates, member)
+			t.hostIndex, w.onHost = int32(len(w.onHost)), append(w.onHost, member)
 		}
-		w.frame = min(w.frame, in.frame)
+		w.maxPayload = min(w.maxPayload, in.maxPayload)
 	}
-	w.mapped = len(w.mates) == len(all) && w.allocates()
+	w.allMapped = len(w.onHost) == len(all) && w.allocates()
 	return nil
 }
 
 func (w *Window) allocates() bool { return w.flavor == Allocated || w.flavor == Shared }
 
-// layOut returns where each mate's part would start in the segment, by rank, and the segment's size.
-// A part that wants more alignment than a page moves down from there, into its slack.
-func (w *Window) layOut(all []introduction, adjacent bool) (starts []int, size int) {
+// layOut returns where the part of each member on this host starts in the segment, by rank, and the segment's size.
+// A part with padding later moves down from there, by its mapResult's shift.
+func (w *Window) layOut(all []memberInfo, adjacent bool) (starts []int, size int) {
 	page := os.Getpagesize()
-	starts, size = make([]int, len(all)), controlBytes(len(w.mates))
+	starts, size = make([]int, len(all)), headerBytes(len(w.onHost))
 	for rank, in := range all {
-		if w.targets[rank].seat < 0 || !w.allocates() {
+		if w.targets[rank].hostIndex < 0 || !w.allocates() {
 			continue
 		}
 		if !adjacent || rank == 0 {
-			size = (size+page-1)&^(page-1) + in.slack
+			size = (size+page-1)&^(page-1) + in.padding
 		}
 		starts[rank], size = size, min(size+in.size, datatype.MaxBytes)
 	}
 	return starts, size + 1 // so that an empty last part has an address too
 }
 
-// share gives the members of each host one segment, and starts to serve the window.
-func (w *Window) share(c *comm.Comm, all []introduction) (err error) {
-	adjacent := slices.ContainsFunc(all, func(in introduction) bool { return !in.scattered })
+// share maps one segment into all members of each host, and starts to accept commands for the window.
+func (w *Window) share(c *comm.Comm, all []memberInfo) (err error) {
+	adjacent := slices.ContainsFunc(all, func(in memberInfo) bool { return !in.scattered })
 	starts, size := w.layOut(all, adjacent)
-	leader := slices.Index(w.group.Members(), w.mates[0])
+	leader := slices.Index(w.group.Members(), w.onHost[0])
 	defer func() {
-		if w.segment.stopSharing(); err != nil && w.service.withdraw(w) {
+		if w.segment.stopSharing(); err != nil && w.service.remove(w) {
 			w.segment.close()
 		}
 	}()
-	var own receipt
+	var own mapResult
 	if leader == w.rank {
-		w.segment, own.name, err = newSegment(size, w.engine.InProcess(), len(w.mates) > 1)
+		w.segment, own.name, err = newSegment(size, w.engine.InProcess(), len(w.onHost) > 1)
 	}
-	receipts, err := agree(c, own, err, size)
-	if err == nil && len(w.mates) < len(all) {
+	results, err := agree(c, own, err, size)
+	if err == nil && len(w.onHost) < len(all) {
 		w.across, err = c.Split(0, w.rank)
 	}
 	if err != nil {
 		return err
 	}
 	if leader != w.rank {
-		w.segment, err = openSegment(receipts[leader].name, size, w.engine.InProcess())
+		w.segment, err = openSegment(results[leader].name, size, w.engine.InProcess())
 	}
-	if slack := all[w.rank].slack; err == nil && slack > 0 {
-		own.shift = int(uintptr(w.segment.at(starts[w.rank]))) % slack
+	if padding := all[w.rank].padding; err == nil && padding > 0 {
+		own.shift = int(uintptr(w.segment.at(starts[w.rank]))) % padding
 	}
-	if receipts, err = agree(c, own, err, size); err != nil {
+	if results, err = agree(c, own, err, size); err != nil {
 		return err
 	}
 	for rank := range w.targets {
-		t, shift := &w.targets[rank], receipts[rank].shift
-		if t.seat < 0 {
+		t, shift := &w.targets[rank], results[rank].shift
+		if t.hostIndex < 0 {
 			continue
 		}
-		if t.control = w.segment.control(t.seat); adjacent {
-			shift = receipts[0].shift
+		if t.sync = w.segment.sync(t.hostIndex); adjacent {
+			shift = results[0].shift
 		}
 		if w.allocates() {
 			t.base = w.segment.at(starts[rank] - shift)
 		}
 	}
-	if err := w.service.enrol(w); err != nil || w.mapped {
+	if err := w.service.add(w); err != nil || w.allMapped {
 		return err
 	}
-	return w.barrier() // no request may come before its target serves the window
+	return w.barrier() // no command may arrive before its target knows the window
 }
 
-// agree exchanges receipts, and fails on every member if mapping failed on any.
-func agree(c *comm.Comm, own receipt, failure error, size int) ([]receipt, error) {
+// agree exchanges results, and fails on every member if mapping failed on any.
+func agree(c *comm.Comm, own mapResult, failure error, size int) ([]mapResult, error) {
 	own.failed = failure != nil
 	all, err := exchange(c, own)
 	if failure != nil {
 		return nil, fault.New(fault.NoMemory, "mapping %d bytes for the window's ranks on this host: %w", size, failure)
 	}
-	if rank := slices.IndexFunc(all, func(r receipt) bool { return r.failed }); rank >= 0 && err == nil {
+	if rank := slices.IndexFunc(all, func(r mapResult) bool { return r.failed }); rank >= 0 && err == nil {
 		err = fault.New(fault.NoMemory, "rank %d could not map the window's memory", rank)
 	}
 	return all, err

@@ -2,13 +2,13 @@ package rma
 
 import (
 	"cmp"
-	"time"
+	"fmt"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
-	"github.com/sluice-mpi/sluice/internal/p2p/engine"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 )
 
-// An epoch is what allows an origin to access one target. The shim numbers them alike.
+// An epoch is what allows an origin to access one target.
 type epoch uint8
 
 const (
@@ -16,30 +16,36 @@ const (
 	changing       // a call is opening or closing one
 	fenceEpoch
 	startEpoch
-	promisedLock // the program said that no other lock conflicts, so none was taken
+	noCheckLock // MPI_MODE_NOCHECK: the program says that no other lock conflicts, so none is taken
 	sharedLock
 	exclusiveLock
 )
 
-// A fence opens an epoch only if an access follows it. The shim makes that change too.
+// The states of Window.fence. A fence opens an epoch only if an access follows it, so an idle one may still give
+// way to Lock or Start.
 const (
 	noFence = iota
 	idleFence
 	usedFence
 )
 
-func (w *Window) epochOf(t *Target) epoch {
-	if e := epoch(t.epoch.Load()); e > changing {
-		return e
+// useFence reports whether a fence allows an access, and notes that there has been one.
+func (w *Window) useFence() bool {
+	if w.fence.Load() == idleFence {
+		w.fence.CompareAndSwap(idleFence, usedFence)
 	}
-	if w.fence.CompareAndSwap(idleFence, usedFence) || w.fence.Load() == usedFence {
-		return fenceEpoch
-	}
-	return noEpoch
+	return w.fence.Load() == usedFence
 }
 
 func (w *Window) errEpoch(call, reason string) error {
 	return fault.New(fault.Epoch, "%s on rank %d: %s", call, w.rank, reason)
+}
+
+// errLock is errEpoch for a reason that names a rank. A direct call may use it.
+//
+//go:noinline
+func (w *Window) errLock(call, format string, rank int) error {
+	return goruntime.NewError(func() error { return w.errEpoch(call, fmt.Sprintf(format, rank)) })
 }
 
 // checkInactive fails if any epoch but a fence's is open. It needs mu.
@@ -64,89 +70,10 @@ func (w *Window) checkUnstarted(call string) error {
 	return w.usable()
 }
 
-// leaveFence comes before any other kind of access epoch. It needs mu.
+// leaveFence lets another kind of access epoch begin, unless there were accesses since the last fence. It needs mu.
 func (w *Window) leaveFence(call string) error {
 	if w.fence.Load() != noFence && !w.fence.CompareAndSwap(idleFence, noFence) {
 		return w.errEpoch(call, "an epoch of Fence has accesses; call Fence first")
 	}
 	return nil
-}
-
-// A batch is a round of frames to several targets, all of which are sent before any is awaited.
-type batch struct {
-	*Window
-	few      [4]errand
-	more     []errand
-	count    int
-	firstErr error
-}
-
-type errand struct {
-	request engine.Request
-	target  *Target
-	issued  uint64 // so many operations are complete after it
-	local   bool   // but only here
-}
-
-// send adds a frame that carries no data. Its reply follows all earlier operations on the target.
-func (b *batch) send(rank int, kind kind, e epoch) {
-	t := &b.targets[rank]
-	next := errand{target: t, issued: t.issued.Load(), local: kind == localFlush}
-	var err error
-	next.request, err = b.submit(rank, true, &transfer{kind: kind, epoch: e})
-	if b.firstErr = cmp.Or(b.firstErr, err); b.count < len(b.few) {
-		b.few[b.count] = next
-		b.count++
-	} else {
-		b.more = append(b.more, next)
-	}
-}
-
-// flush adds a frame of a kind, if any operation on the target may be incomplete, and reports whether it did.
-func (b *batch) flush(rank int, kind kind) bool {
-	t := &b.targets[rank]
-	if t.copies.Load() != 0 {
-		t.copies.Store(0)
-	}
-	needed := t.issued.Load() != t.settled.Load()
-	if needed {
-		b.send(rank, kind, noEpoch)
-	}
-	return needed
-}
-
-// finish waits for every reply, and returns the first error.
-func (b *batch) finish() error {
-	for _, errands := range [...][]errand{b.few[:b.count], b.more} {
-		for _, e := range errands {
-			if b.firstErr = cmp.Or(b.firstErr, b.timedWait(e)); !e.local {
-				e.target.settled.Store(e.issued) // an older value costs only another flush
-			}
-		}
-	}
-	return b.firstErr
-}
-
-// timedWait finds out for moveUnaided whether a target answers promptly.
-func (w *Window) timedWait(e errand) error {
-	if w.flavor != Created || e.target.control == nil {
-		return w.wait(e.request, nil)
-	}
-	began := time.Since(w.service.born)
-	err := w.wait(e.request, nil)
-	if time.Since(w.service.born)-began > slowAnswer {
-		e.target.allowance.Store(copiesAfterSlow)
-	}
-	return err
-}
-
-func (w *Window) flushAll(kind kind) error {
-	if w.mapped {
-		return nil
-	}
-	b := batch{Window: w}
-	for rank := range w.targets {
-		b.flush(rank, kind)
-	}
-	return b.finish()
 }

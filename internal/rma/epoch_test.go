@@ -90,7 +90,7 @@ func TestAFlushDoesNotWaitForALock(t *testing.T) {
 			locker.Go(func() { check(w.Lock(1, true, false)) })
 			for asked := false; !asked; runtime.Gosched() {
 				check(w.service.port.Enter())
-				asked = w.linkTo(1).awaited.len > 0
+				asked = w.channelTo(1).awaited.len > 0
 				w.service.port.Leave(false)
 			}
 			b := batch{Window: w}

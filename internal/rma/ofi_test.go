@@ -13,7 +13,7 @@ import (
 	_ "github.com/sluice-mpi/sluice/internal/transport/ofi/libfabric"
 )
 
-// This setup pulls every Put and Get that has no gaps, on the provider that FI_PROVIDER names.
+// This setup usesRDMA every Put and Get that has no gaps, on the provider that FI_PROVIDER names.
 var pulling = setup{"ofi", []string{
 	"SLUICE_TRANSPORTS=shm,ofi", "SLUICE_COPY=attach", "SLUICE_CHUNK_SIZE=1KiB", "SLUICE_INTERFACES=" + os.Getenv("SLUICE_INTERFACES"),
 }, onHosts(0, 1, 1, 2)}

@@ -2,18 +2,22 @@ package rma
 
 import (
 	"bytes"
+	"math"
 	"sync"
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 )
 
-// MaxElement is the size of the largest element that can be changed atomically. It fits the shortest frame twice.
+// MaxElement is the size of the largest element that can be changed atomically. The two operands of a
+// compare-and-swap must fit the smallest frame.
 const MaxElement = 128
 
-// Wide supplies the loops for which Go has no arithmetic, on packed elements of a size. It may return nil.
+// Wide supplies the loops that Go cannot compute, such as those on long double. size is the bytes of a packed
+// element. It returns nil if it has no such loop.
 type Wide func(code op.Code, value datatype.Scalar, size int) op.Kernel
 
 // An Operation is a predefined operation on one type of element. It never changes.
@@ -21,30 +25,63 @@ type Operation struct {
 	code   op.Code
 	size   int
 	kernel op.Kernel // nil for Replace and NoOp
-	wire   uint32    // all that a target needs to make it again
-
-	addsWords bool
+	wire   uint32    // its encoding in a frame, from which the target makes it again
+	onWord wordOperation
 }
 
-// NewOperation takes an index that is zero unless the element is a pair.
+// A wordOperation is one that applyToElement computes in registers. It needs no kernel, which a direct call from C
+// could not call.
+type wordOperation uint8
+
+const (
+	needsKernel wordOperation = iota
+	readWord
+	replaceWord
+	addIntegers
+	addFloat32
+	addFloat64
+)
+
+func wordOperationOf(code op.Code, value, index datatype.Scalar) wordOperation {
+	switch {
+	case !isWord(value.Size + index.Size):
+	case code == op.NoOp:
+		return readWord
+	case code == op.Replace:
+		return replaceWord
+	case code != op.Sum:
+	case value.Kind == datatype.Signed || value.Kind == datatype.Unsigned:
+		return addIntegers
+	case value.Kind == datatype.Float && value.Size == 4:
+		return addFloat32
+	case value.Kind == datatype.Float && value.Size == 8:
+		return addFloat64
+	}
+	return needsKernel
+}
+
+func errElementSize(n int) error {
+	return fault.New(fault.Type, "an element of %d bytes cannot be changed atomically; it may have 1 to %d", n, MaxElement)
+}
+
+// NewOperation returns an operation on elements of one type. index is zero unless the element is a pair, as for MinLoc.
 func NewOperation(code op.Code, value, index datatype.Scalar, wide Wide) (*Operation, error) {
-	o := &Operation{code: code, size: value.Size + index.Size}
+	o := &Operation{code: code, size: value.Size + index.Size, onWord: wordOperationOf(code, value, index)}
 	if o.size < 1 || o.size > MaxElement {
-		return nil, fault.New(fault.Type, "an element of %d bytes cannot be changed atomically; it may have 1 to %d", o.size, MaxElement)
+		return nil, errElementSize(o.size)
 	}
 	o.wire = uint32(code) | uint32(value.Kind)<<4 | uint32(value.Size)<<8 | uint32(index.Kind)<<16 | uint32(index.Size)<<20
-	allowed := op.Allowed(code, value.Kind)
+	defined := op.Allowed(code, value.Kind)
 	switch {
 	case code == op.Replace || code == op.NoOp:
 		return o, nil
 	case index == datatype.Scalar{}:
 		o.kernel = op.For(code, value)
-		o.addsWords = code == op.Sum && o.size == 8 && (value.Kind == datatype.Signed || value.Kind == datatype.Unsigned)
 	default:
 		o.kernel = op.ForPairs(code, op.PairFormat{Value: value, Index: index, IndexOffset: value.Size, Stride: o.size})
-		allowed = (code == op.MinLoc || code == op.MaxLoc) && value.Kind == datatype.Extended && index == datatype.Scalar{Kind: datatype.Signed, Size: 4}
+		defined = (code == op.MinLoc || code == op.MaxLoc) && value.Kind == datatype.Extended && index == datatype.Scalar{Kind: datatype.Signed, Size: 4}
 	}
-	if o.kernel == nil && allowed && wide != nil {
+	if o.kernel == nil && defined && wide != nil {
 		o.kernel = wide(code, value, o.size)
 	}
 	if o.kernel == nil {
@@ -53,7 +90,7 @@ func NewOperation(code op.Code, value, index datatype.Scalar, wide Wide) (*Opera
 	return o, nil
 }
 
-// operationOf makes the operation that a frame names. It needs the engine's lock.
+// operationOf decodes the operation of a frame. It needs the engine's lock.
 func (w *Window) operationOf(wire uint32) (*Operation, error) {
 	if o := w.operations[wire]; o != nil {
 		return o, nil
@@ -72,7 +109,7 @@ func (w *Window) operationOf(wire uint32) (*Operation, error) {
 	return o, err
 }
 
-// combine fills result, if it is not empty, with the target's packed elements, and then changes them.
+// combine copies the target's packed elements to result, which may be empty, and then applies the operation to them.
 func (o *Operation) combine(target, operand, result []byte) {
 	copy(result, target)
 	if o.kernel != nil {
@@ -82,34 +119,100 @@ func (o *Operation) combine(target, operand, result []byte) {
 	}
 }
 
-// swap is combine for a compare-and-swap. The result may be one of the operands.
-func swap(target, operand, expected, result []byte) {
-	var old [MaxElement]byte
-	copy(old[:], target)
-	if bytes.Equal(target, expected) {
-		copy(target, operand)
+// swap is a compare-and-swap of n bytes, under the accumulate lock. The result may be one of the operands.
+func swap(target, operand, expected, result unsafe.Pointer, n int) {
+	if isWord(n) {
+		old := loadWord(target, n)
+		if old == loadWord(expected, n) {
+			storeWord(target, n, loadWord(operand, n))
+		}
+		storeWord(result, n, old)
+		return
 	}
-	copy(result, old[:len(target)])
+	var old [MaxElement]byte
+	copy(old[:], bytesAt(target, n))
+	if bytes.Equal(old[:n], bytesAt(expected, n)) {
+		copy(bytesAt(target, n), bytesAt(operand, n))
+	}
+	copy(bytesAt(result, n), old[:])
 }
 
-// step is the most bytes that are accumulated under one hold of the guard.
+// applyToElement is an accumulate on one mapped element. The result may be nil, or the same as the operand.
+func (o *Operation) applyToElement(s *syncState, target, operand, result unsafe.Pointer) {
+	if o.onWord == needsKernel {
+		o.applyKernel(s, target, operand, result)
+		return
+	}
+	n, value, isNaN := o.size, uint64(0), false
+	if o.onWord != readWord {
+		value = loadWord(operand, n)
+	}
+	s.lockAccumulate()
+	old := loadWord(target, n)
+	switch o.onWord {
+	case addIntegers:
+		value += old
+	case addFloat32:
+		sum := math.Float32frombits(uint32(value)) + math.Float32frombits(uint32(old))
+		value, isNaN = uint64(math.Float32bits(sum)), math.IsNaN(float64(sum))
+	case addFloat64:
+		sum := math.Float64frombits(value) + math.Float64frombits(old)
+		value, isNaN = math.Float64bits(sum), math.IsNaN(sum)
+	default:
+	}
+	if o.onWord != readWord && !isNaN {
+		storeWord(target, n, value)
+	}
+	s.unlockAccumulate()
+	if isNaN { // the kernel gives the same NaN on every processor
+		o.applyKernel(s, target, operand, result)
+	} else if result != nil {
+		storeWord(result, n, old)
+	}
+}
+
+// applyKernel is applyToElement for any operation. The kernel gets a copy of the operand, so that the caller's
+// variable need not escape to the heap.
+//
+//go:noinline
+func (o *Operation) applyKernel(s *syncState, target, operand, result unsafe.Pointer) {
+	goruntime.Enter(func() {
+		var old []byte
+		if result != nil {
+			old = bytesAt(result, o.size)
+		}
+		s.lockAccumulate()
+		if o.code != op.NoOp {
+			copy(s.operand[:], bytesAt(operand, o.size))
+		}
+		o.combine(bytesAt(target, o.size), s.operand[:o.size], old)
+		s.unlockAccumulate()
+	})
+}
+
+// step is the most bytes that are accumulated in one hold of the accumulate lock.
 const step = 16 << 10
 
 var scratches = sync.Pool{New: func() any { return new([2][step]byte) }}
 
 // apply is an accumulate on mapped memory. The operand is empty for NoOp, and the result if none is wanted.
-func (o *Operation) apply(c *control, target, operand, result datatype.Buffer) {
-	if target.Len <= step && target.Layout == nil && operand.Layout == nil && result.Layout == nil && (result.Len == 0 || operand.Base != result.Base) {
-		c.enter()
+func (o *Operation) apply(s *syncState, target, operand, result datatype.Buffer) {
+	contiguous := target.Layout == nil && operand.Layout == nil && result.Layout == nil
+	if contiguous && target.Len == o.size {
+		o.applyToElement(s, target.Base, operand.Base, result.Base)
+		return
+	}
+	if contiguous && target.Len <= step && (result.Len == 0 || operand.Base != result.Base) {
+		s.lockAccumulate()
 		o.combine(target.Contiguous(), operand.Contiguous(), result.Contiguous())
-		c.leave()
+		s.unlockAccumulate()
 		return
 	}
 	scratch := scratches.Get().(*[2][step]byte)
 	defer scratches.Put(scratch)
 	packed := func(b datatype.Buffer, room []byte, offset int, inPlace bool) []byte {
 		if b.Layout == nil && inPlace {
-			return unsafe.Slice((*byte)(unsafe.Add(b.Base, offset)), len(room))
+			return bytesAt(unsafe.Add(b.Base, offset), len(room))
 		}
 		b.Pack(room, offset)
 		return room
@@ -120,7 +223,7 @@ func (o *Operation) apply(c *control, target, operand, result datatype.Buffer) {
 		if operand.Len > 0 {
 			left = packed(operand, scratch[0][:n], done, operand.Base != result.Base)
 		}
-		c.enter()
+		s.lockAccumulate()
 		right := packed(target, scratch[1][:n], done, true)
 		if result.Len > 0 {
 			result.Unpack(right, done)
@@ -128,6 +231,6 @@ func (o *Operation) apply(c *control, target, operand, result datatype.Buffer) {
 		if o.combine(right, left, nil); target.Layout != nil && o.code != op.NoOp {
 			target.Unpack(right, done)
 		}
-		c.leave()
+		s.unlockAccumulate()
 	}
 }

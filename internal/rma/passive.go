@@ -2,63 +2,65 @@ package rma
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/sluice-mpi/sluice/internal/base/cacheline"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
-// Lock opens an epoch on a target, once it holds the target's lock. With promised, the program says that
-// no other lock conflicts.
-func (w *Window) Lock(rank int, exclusive, promised bool) error {
-	if rank == engine.ProcNull {
-		return w.usable()
+// Lock waits for a target's lock, and opens an epoch on it. With noCheck the program says that no other lock
+// conflicts, and none is taken.
+func (w *Window) Lock(rank int, exclusive, noCheck bool) error {
+	t := w.target(rank)
+	if t == nil {
+		return w.errTarget(rank)
 	}
-	t, err := w.target(rank)
-	if err != nil {
-		return err
-	}
-	if w.barred.Load() || w.fence.Load() != noFence {
+	if w.groupEpoch.Load() || w.fence.Load() != noFence {
 		if err := w.admitLock(); err != nil {
 			return err
 		}
 	}
 	if !t.epoch.CompareAndSwap(uint32(noEpoch), uint32(changing)) {
-		return w.errEpoch("Lock", fmt.Sprintf("rank %d is locked already", rank))
+		return w.errLock("Lock", "rank %d is locked already", rank)
 	}
 	w.locks.Add(1)
 	kind := sharedLock
-	if promised {
-		kind = promisedLock
+	if noCheck {
+		kind = noCheckLock
 	} else if exclusive {
 		kind = exclusiveLock
 	}
 	return w.acquire(rank, kind)
 }
 
+// admitLock fails if another kind of epoch is open, unless it is a fence's with no accesses.
+//
+//go:noinline
 func (w *Window) admitLock() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.lockedAll {
-		return w.errEpoch("Lock", "every rank is locked already")
-	}
-	if err := w.checkUnstarted("Lock"); err != nil {
-		return err
-	}
-	return w.leaveFence("Lock")
+	return goruntime.NewError(func() error {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.lockedAll {
+			return w.errEpoch("Lock", "every rank is locked already")
+		}
+		if err := w.checkUnstarted("Lock"); err != nil {
+			return err
+		}
+		return w.leaveFence("Lock")
+	})
 }
 
 func (w *Window) acquire(rank int, kind epoch) (err error) {
 	t := &w.targets[rank]
 	switch {
-	case kind == promisedLock:
-	case t.control == nil:
-		err = w.wait(w.submit(rank, true, &transfer{kind: lockFrame, epoch: kind}))
+	case kind == noCheckLock:
+	case t.sync == nil:
+		err = w.askForLock(rank, kind)
 	default:
-		if ticket, _ := t.control.queue(kind, false); !ticket.due() {
-			err = w.await(ticket.word, ticket.turn, w.group.Members())
+		if ticket, _ := t.sync.takeTicket(kind, false); !ticket.due() {
+			err = w.awaitTurn(ticket)
 		}
 	}
 	if err == nil {
@@ -67,48 +69,70 @@ func (w *Window) acquire(rank int, kind epoch) (err error) {
 	return err
 }
 
-// Unlock completes the operations on a target, and ends the epoch of Lock.
-func (w *Window) Unlock(rank int) error {
-	if rank == engine.ProcNull {
-		return w.usable()
-	}
-	t, err := w.target(rank)
-	if err != nil {
-		return err
-	}
-	kind := epoch(t.epoch.Load())
-	if kind < promisedLock || w.barred.Load() || !t.epoch.CompareAndSwap(uint32(kind), uint32(changing)) {
-		return w.errEpoch("Unlock", fmt.Sprintf("Lock has not locked rank %d", rank))
-	}
-	if t.base == nil {
-		b := batch{Window: w}
-		b.unlock(rank, kind)
-		err = b.finish()
-	}
-	w.release(t, kind)
-	w.locks.Add(-1)
-	return cmp.Or(err, w.pause())
+//go:noinline
+func (w *Window) askForLock(rank int, kind epoch) error {
+	return goruntime.NewError(func() error { return w.wait(w.submit(rank, true, &transfer{kind: lockFrame, epoch: kind})) })
 }
 
-// unlock adds what must come before release.
+//go:noinline
+func (w *Window) awaitTurn(t ticket) error {
+	return goruntime.NewError(func() error { return w.await(t.word, t.turn, w.group.Members()) })
+}
+
+// Unlock completes the operations on a target, and ends the epoch of Lock.
+func (w *Window) Unlock(rank int) (err error) {
+	t := w.target(rank)
+	if t == nil {
+		return w.errTarget(rank)
+	}
+	kind := epoch(t.epoch.Load())
+	if kind < noCheckLock || w.groupEpoch.Load() || !t.epoch.CompareAndSwap(uint32(kind), uint32(changing)) {
+		return w.errLock("Unlock", "Lock has not locked rank %d", rank)
+	}
+	if t.base == nil {
+		err = w.unlockUnmapped(rank, kind)
+	}
+	if w.release(t, kind); err == nil {
+		err = w.memoryBarrier()
+	}
+	w.locks.Add(-1) // last, because Free may succeed from here on
+	return err
+}
+
+//go:noinline
+func (w *Window) unlockUnmapped(rank int, kind epoch) error {
+	return goruntime.NewError(func() error {
+		b := batch{Window: w}
+		b.unlock(rank, kind)
+		return b.finish()
+	})
+}
+
+// unlock adds the frame that completes the operations on a target. If the lock lies on another host, the same
+// frame releases it.
 func (b *batch) unlock(rank int, kind epoch) {
-	if b.targets[rank].control == nil && kind >= sharedLock {
+	if b.targets[rank].sync == nil && kind >= sharedLock {
 		b.send(rank, unlockFrame, kind)
 	} else {
 		b.flush(rank, flushFrame)
 	}
 }
 
-func (w *Window) release(t *Target, kind epoch) {
-	// After it has released a lock that others wait for, the shim leaves a promised one, to have them woken.
-	if c := t.control; c != nil && (kind >= sharedLock && c.release(kind) || kind == promisedLock && c.locked()) {
-		w.engine.Wake(w.mates...)
+// release ends the epoch on a target, and gives up its lock if that lies on this host.
+func (w *Window) release(t *target, kind epoch) {
+	if t.sync != nil && kind >= sharedLock && t.sync.release(kind) {
+		w.wakeHost()
 	}
 	cacheline.Release(&t.epoch, uint32(noEpoch))
 }
 
+// wakeHost wakes all members on this host, since a ticket does not say whose it is.
+//
+//go:noinline
+func (w *Window) wakeHost() { goruntime.Enter(func() { w.engine.Wake(w.onHost...) }) }
+
 // LockAll takes a shared lock on every member.
-func (w *Window) LockAll(promised bool) error {
+func (w *Window) LockAll(noCheck bool) error {
 	w.mu.Lock()
 	err := cmp.Or(w.checkUnlocked("LockAll"), w.checkUnstarted("LockAll"))
 	if err == nil {
@@ -119,16 +143,16 @@ func (w *Window) LockAll(promised bool) error {
 		return err
 	}
 	w.lockedAll = true
-	w.barred.Store(true)
+	w.groupEpoch.Store(true)
 	w.locks.Add(1)
 	w.mu.Unlock()
 	kind, first := sharedLock, 0
-	if promised {
-		kind = promisedLock
+	if noCheck {
+		kind = noCheckLock
 	} else if w.across != nil {
 		first, err = w.tryAll()
 	}
-	// Waiting in the order of the ranks, and holding no later lock meanwhile, rules out a cycle with other
+	// Waiting in the order of the ranks, while holding no lock of a higher rank, rules out a deadlock with other
 	// calls of LockAll and the exclusive locks that are queued between them.
 	for rank := first; rank < len(w.targets) && err == nil; rank++ {
 		err = w.acquire(rank, kind)
@@ -136,12 +160,13 @@ func (w *Window) LockAll(promised bool) error {
 	return err
 }
 
-// tryAll asks for all locks in one round trip. It keeps those before the first that is not free, and returns how many.
+// tryAll asks for every lock in one round trip, without queueing. It keeps the locks of the ranks below the first
+// that it did not get, releases the others, and returns how many it kept.
 func (w *Window) tryAll() (held int, err error) {
 	granted, requests := make([]byte, len(w.targets)), make([]engine.Request, len(w.targets))
 	for rank := range w.targets {
-		if c := w.targets[rank].control; c != nil {
-			_, taken := c.queue(sharedLock, true)
+		if c := w.targets[rank].sync; c != nil {
+			_, taken := c.takeTicket(sharedLock, true)
 			granted[rank] = flag(taken)
 			continue
 		}
@@ -180,7 +205,7 @@ func (w *Window) UnlockAll() error {
 	w.mu.Lock()
 	last := &w.targets[len(w.targets)-1]
 	kind := epoch(last.epoch.Load())
-	if !w.lockedAll || kind < promisedLock {
+	if !w.lockedAll || kind < noCheckLock {
 		w.mu.Unlock()
 		return cmp.Or(w.usable(), w.errEpoch("UnlockAll", "no epoch of LockAll is open"))
 	}
@@ -196,10 +221,10 @@ func (w *Window) UnlockAll() error {
 	}
 	w.mu.Lock()
 	w.lockedAll = false
-	w.barred.Store(false)
+	w.groupEpoch.Store(false)
 	w.locks.Add(-1)
 	w.mu.Unlock()
-	return cmp.Or(err, w.pause())
+	return cmp.Or(err, w.memoryBarrier())
 }
 
 func flushKind(local bool) kind {
@@ -209,59 +234,70 @@ func flushKind(local bool) kind {
 	return flushFrame
 }
 
-// Flush completes the operations on a target. A local one only frees their buffers.
+// Flush completes the operations on a target. A local flush only completes them at the origin.
 func (w *Window) Flush(rank int, local bool) error {
-	if uint(rank) < uint(len(w.targets)) && w.targets[rank].base != nil && w.locks.Load() > 0 {
-		return w.pause()
+	switch t := w.target(rank); {
+	case t == nil:
+		return w.errTarget(rank)
+	case w.locks.Load() == 0:
+		return w.errLock("Flush", "rank %d is not locked", rank)
+	case t.channel.Load() != nil && t.base == nil:
+		return w.flushChannel(rank, local)
 	}
-	return w.flushLink(rank, local)
+	return w.memoryBarrier()
 }
 
-func (w *Window) flushLink(rank int, local bool) error {
-	if rank == engine.ProcNull {
-		return w.usable()
-	}
-	if _, err := w.target(rank); err != nil {
-		return err
-	}
-	if w.locks.Load() == 0 {
-		return w.errEpoch("Flush", fmt.Sprintf("rank %d is not locked", rank))
-	}
-	b := batch{Window: w}
-	if b.flush(rank, flushKind(local)) {
-		return b.finish()
-	}
-	return w.pause()
+//go:noinline
+func (w *Window) flushChannel(rank int, local bool) error {
+	return goruntime.NewError(func() error {
+		b := batch{Window: w}
+		if b.flush(rank, flushKind(local)) {
+			return b.finish()
+		}
+		return w.memoryBarrier()
+	})
 }
 
 // FlushAll is Flush for every target.
 func (w *Window) FlushAll(local bool) error {
-	if w.locks.Load() == 0 {
-		return cmp.Or(w.usable(), w.errEpoch("FlushAll", "no rank is locked"))
+	if w.locks.Load() == 0 || w.channels.Load() != nil {
+		return w.flushChannels(local)
 	}
-	return cmp.Or(w.flushAll(flushKind(local)), w.pause())
+	return w.memoryBarrier()
+}
+
+//go:noinline
+func (w *Window) flushChannels(local bool) error {
+	return goruntime.NewError(func() error {
+		if w.locks.Load() == 0 {
+			return cmp.Or(w.usable(), w.errEpoch("FlushAll", "no rank is locked"))
+		}
+		return cmp.Or(w.flushAll(flushKind(local)), w.memoryBarrier())
+	})
 }
 
 // Sync orders this rank's loads and stores on its part with those of the others.
 func (w *Window) Sync() error {
-	if err := w.usable(); err != nil || w.mapped {
-		return cmp.Or(err, w.pause())
+	if err := w.usable(); err != nil {
+		return err
 	}
-	w.pauses.Add(1)
-	return w.engine.Poll()
+	if err := w.memoryBarrier(); err != nil || w.allMapped {
+		return err
+	}
+	return w.poll() // the store that the program is waiting to see may be in a frame
 }
 
-// pausesInTurn is how many calls that did not wait may go by before the engine, and other threads, get a turn.
-// The shim counts the same way.
-const pausesInTurn = 512
-
-// pause is a memory barrier. A program may be spinning on a word of the window, through the call that comes
-// here, while the rank that would change the word needs this one's core or its answer.
-func (w *Window) pause() error {
+// memoryBarrier is a full fence, which also polls the engine now and then. A program may spin on a word of the
+// window with Flush or Sync, while the rank that would change the word needs this one's core or its reply.
+func (w *Window) memoryBarrier() error {
+	const pollEvery = 512
 	// On an arm64 processor without LSE, a later load can pass the addition's store. It cannot pass an atomic load.
-	count := w.pauses.Add(1)
-	if w.pauses.Load(); count%pausesInTurn != 0 {
+	count := w.memoryBarriers.Add(1)
+	if w.memoryBarriers.Load(); count%pollEvery != 0 {
 		return nil
 	}
-	return w.engine.Poll()
+	return w.poll()
 }
+
+//go:noinline
+func (w *Window) poll() error { return goruntime.NewError(func() error { return w.engine.Poll() }) }

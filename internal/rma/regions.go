@@ -21,7 +21,7 @@ type regions []region
 
 // Attach adds memory to a dynamic window, at an offset in bytes. For C that is its address.
 func (w *Window) Attach(base unsafe.Pointer, size, offset int) error {
-	if size < 0 || size > mostBytes || offset < 0 || offset > datatype.MaxBytes {
+	if size < 0 || size > maxPartBytes || offset < 0 || offset > datatype.MaxBytes {
 		return fault.New(fault.Attach, "%d bytes at %#x are not a range of memory", size, offset)
 	}
 	return w.changeRegions(func() (int, error) {
@@ -31,7 +31,7 @@ func (w *Window) Attach(base unsafe.Pointer, size, offset int) error {
 	})
 }
 
-// Detach takes back the memory that was last attached at an offset. No request touches it afterwards.
+// Detach takes back the memory that was last attached at an offset. No access touches it afterwards.
 func (w *Window) Detach(offset int) error {
 	return w.changeRegions(func() (int, error) {
 		i := w.regions.after(offset) - 1
@@ -43,6 +43,7 @@ func (w *Window) Detach(offset int) error {
 	})
 }
 
+// changeRegions runs change under the engine's lock, and then updates reach from the first region that it changed.
 func (w *Window) changeRegions(change func() (first int, err error)) error {
 	if w.flavor != Dynamic {
 		return fault.New(fault.Flavor, "only a dynamic window takes attached memory")

@@ -10,27 +10,28 @@ import (
 	"github.com/sluice-mpi/sluice/internal/base/sharedmem"
 )
 
-// A segment is the memory that a window's members on one host share: a barrier's counter, a control for
-// each member, a counter of posts for each pair, and then the parts that the window allocated. It is sparse.
+// A segment is the memory that a window's members on one host share. It holds, in order: the barrier's count of
+// arrivals, a syncState for each member, a count of posts for each pair, and the parts that the window allocated.
+// Only the pages that are touched take memory.
 type segment struct {
 	bytes    []byte
 	heap     bool
-	withdraw func() // ends the sharing of its name, once the mates have mapped it
+	withdraw func() // makes its name invalid, once the other members have mapped it
 }
 
-// A segmentName lets a mate find a segment.
+// A segmentName lets another member on the host find a segment.
 type segmentName struct {
 	shared  sharedmem.Name
 	address uintptr // on the heap
 }
 
-// mostHeapBytes keeps a wild size from ending a job inside one process, where a failed allocation is fatal.
-const mostHeapBytes = 1 << 34
+// maxHeapBytes refuses an absurd size when all ranks share one process, because a failed Go allocation is fatal.
+const maxHeapBytes = 1 << 34
 
 // newSegment uses the Go heap within one process, because the race detector ignores atomics anywhere else.
 func newSegment(size int, heap, shared bool) (s segment, name segmentName, err error) {
 	switch {
-	case heap && size > mostHeapBytes:
+	case heap && size > maxHeapBytes:
 		err = unix.ENOMEM
 	case heap:
 		s = segment{bytes: heapPages(size), heap: true}
@@ -53,7 +54,7 @@ func heapPages(size int) []byte {
 	return room[-int(uintptr(unsafe.Pointer(&room[0])))&(page-1):][:size]
 }
 
-// openSegment needs the segment's maker to be still sharing it.
+// openSegment maps a segment whose maker has not yet called stopSharing.
 func openSegment(name segmentName, size int, heap bool) (segment, error) {
 	if heap {
 		return segment{bytes: unsafe.Slice(*(**byte)(unsafe.Pointer(&name.address)), size), heap: true}, nil
@@ -78,16 +79,18 @@ func (s *segment) close() {
 
 func (s *segment) at(offset int) unsafe.Pointer { return unsafe.Pointer(&s.bytes[offset]) }
 
-const controlSize = int(unsafe.Sizeof(control{}))
+const syncStateSize = int(unsafe.Sizeof(syncState{}))
 
-func controlBytes(mates int) int { return (1+mates)*controlSize + 8*mates*mates }
+func headerBytes(onHost int) int { return (1+onHost)*syncStateSize + 8*onHost*onHost }
 
 func (s *segment) arrivals() *atomic.Uint64 { return (*atomic.Uint64)(s.at(0)) }
 
-func (s *segment) control(seat int) *control { return (*control)(s.at((1 + seat) * controlSize)) }
+func (s *segment) sync(hostIndex int32) *syncState {
+	return (*syncState)(s.at((1 + int(hostIndex)) * syncStateSize))
+}
 
-// posts counts how often one mate has posted for another.
-func (w *Window) posts(target, origin *Target) *atomic.Uint64 {
-	mates := len(w.mates)
-	return (*atomic.Uint64)(w.segment.at((1+mates)*controlSize + 8*(origin.seat*mates+target.seat)))
+// posts counts how often one member on this host has called Post for another.
+func (w *Window) posts(target, origin *target) *atomic.Uint64 {
+	onHost := len(w.onHost)
+	return (*atomic.Uint64)(w.segment.at((1+onHost)*syncStateSize + 8*(int(origin.hostIndex)*onHost+int(target.hostIndex))))
 }

@@ -1,18 +1,3 @@
-// Package rma holds windows, for the Go face and the C face alike. Every method is safe from any goroutine.
-//
-// An origin reaches a target's memory by one of three routes:
-//
-//   - Mapped: the memory is this rank's own, or was allocated in the host's shared segment. The call copies.
-//   - Attached: it is the private memory of a rank of this host, and the kernel copies a contiguous Put or Get.
-//   - Served: the request travels in frames over a link, and the target's engine carries it out as it arrives.
-//
-// Invariants:
-//
-//  1. Every accumulate holds the target's guard, whoever carries it out, so all are atomic with each other.
-//  2. All accumulates of one origin on one target take one route, so they keep their order.
-//  3. The origin checks the epoch and the range before it touches anything. A target checks both again for
-//     each request that it serves, and trusts nothing in a frame.
-//  4. A lock lies in the segment of its target's host. The target queues there for origins on other hosts.
 package rma
 
 import (
@@ -21,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/comm"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
@@ -36,59 +22,57 @@ const (
 	Dynamic
 )
 
-// A Window is one rank's end of a window. The C library's shim reads the first fields, as struct sluice_window.
+// A Window is one rank's end of a window.
 type Window struct {
-	fence   atomic.Uint32 // noFence, idleFence or usedFence
-	locks   atomic.Int32  // that this rank holds or awaits; LockAll counts as one
-	targets []Target
-	pauses  atomic.Uint32
-	barred  atomic.Bool // an epoch of Start or LockAll is open
-	mapped  bool        // all targets are, so nothing is ever served
+	targets        []target      // by rank
+	fence          atomic.Uint32 // noFence, idleFence or usedFence
+	locks          atomic.Int32  // that this rank holds or waits for; LockAll counts as one
+	memoryBarriers atomic.Uint32 // calls of memoryBarrier so far
+	groupEpoch     atomic.Bool   // an epoch of Start or LockAll is open, so Lock and Unlock are errors
+	freed          atomic.Bool
+	fenced         atomic.Bool // other ranks may access this one in a fence's epoch
+	allMapped      bool        // every part is mapped here, so the window never sends a frame
+	flavor         Flavor
 
-	freed   atomic.Bool
-	fenced  atomic.Bool // origins may be in a fence's epoch
-	flavor  Flavor
-	rank    int
-	group   *comm.Group
-	engine  *engine.Engine
-	service *service
-	wide    Wide
-	frame   int // the longest payload that every rank accepts
+	rank       int
+	group      *comm.Group
+	engine     *engine.Engine
+	service    *service
+	wide       Wide
+	maxPayload int // the longest that every member accepts in a frame
 
-	segment  segment
-	mates    []int32    // the job ranks of the members on this host, this one too
-	across   *comm.Comm // for barriers; nil if all members are on this host
-	barriers uint64
+	segment     segment
+	onHost      []int32    // the job ranks of the members on this host, including this one
+	across      *comm.Comm // for barriers; nil if all members are on this host
+	arrivalsDue uint64     // the segment's count of arrivals once the latest barrier is complete
 
-	// Under the engine's lock.
+	// These change under the engine's lock.
+	channels   atomic.Pointer[channel] // the head of a list of those made so far
 	regions    regions
-	operations map[uint32]*Operation // those that were served
+	operations map[uint32]*Operation // that other ranks have asked for, by their encoding
 
 	mu        sync.Mutex // covers what follows; never held in a wait
 	lockedAll bool
-	started   []int // the targets of Start; nil outside its epoch
-	posted    []int // the origins of Post, likewise
-	completes uint64
+	started   []int  // the targets of Start; nil outside its epoch
+	posted    []int  // the origins of Post; nil outside its epoch
+	completes uint64 // calls of Complete that all calls of Post so far ask for
 }
 
-// A Target is what a rank knows of one member's part. The shim reads the first fields, as struct sluice_target.
-type Target struct {
-	base    unsafe.Pointer // nil unless the memory is mapped here
-	size    int
-	unit    int
-	control *control // nil on another host
-	epoch   atomic.Uint32
+// A target is what this rank knows of one member's part.
+type target struct {
+	base  unsafe.Pointer // nil unless the part is mapped here
+	size  int
+	unit  int
+	sync  *syncState    // nil on another host
+	epoch atomic.Uint32 // that this rank has open on it, other than a fence's
 
-	id      uint32  // under which its service knows the window
-	address uintptr // in its own process
-	seat    int     // its place among the mates
-	starts  uint64
-	exposed atomic.Bool
+	id        uint32      // by which the member knows the window
+	address   uintptr     // of the part, in the member's own process
+	starts    uint64      // calls of Start that had it as a target
+	hostIndex int32       // in onHost; -1 on another host
+	exposed   atomic.Bool // it is an origin of the open epoch of Post
 
-	copies, allowance atomic.Int32 // short ones by attach: since the last flush, and yet to be made
-
-	issued, settled atomic.Uint64 // operations given to the link, and known to be complete
-	link            *link         // under the engine's lock; made on first use
+	channel atomic.Pointer[channel] // made when the first frame goes to it or comes from it
 }
 
 // Rank returns the caller's number in the window's group.
@@ -114,9 +98,9 @@ func (w *Window) Query(rank int) (base unsafe.Pointer, size, unit int, err error
 			rank++
 		}
 	}
-	t, err := w.target(rank)
-	if err != nil {
-		return nil, 0, 0, err
+	t := w.target(rank)
+	if t == nil {
+		return nil, 0, 0, w.errTarget(rank)
 	}
 	return t.base, t.size, t.unit, nil
 }
@@ -130,26 +114,38 @@ func (w *Window) usable() error {
 	return nil
 }
 
-func (w *Window) own() *Target { return &w.targets[w.rank] }
+func (w *Window) own() *target { return &w.targets[w.rank] }
 
-func (w *Window) target(rank int) (*Target, error) {
-	if uint(rank) >= uint(len(w.targets)) {
-		return nil, fault.New(fault.Rank, "rank %d is out of range; use 0 to %d, or ProcNull", rank, len(w.targets)-1)
+// target returns nil if the rank is no member or the window was freed. The call should then return errTarget.
+func (w *Window) target(rank int) *target {
+	if uint(rank) >= uint(len(w.targets)) || w.freed.Load() {
+		return nil
 	}
-	return &w.targets[rank], w.usable()
+	return &w.targets[rank]
+}
+
+// errTarget is nil for ProcNull, on which a call does nothing.
+func (w *Window) errTarget(rank int) error {
+	if rank == engine.ProcNull || uint(rank) < uint(len(w.targets)) {
+		return w.usable()
+	}
+	return goruntime.NewError(func() error {
+		return fault.New(fault.Rank, "rank %d is out of range; use 0 to %d, or ProcNull", rank, len(w.targets)-1)
+	})
 }
 
 func (w *Window) jobRank(rank int) int32 { return w.group.Members()[rank] }
 
 // await returns once a word has reached a value. blame lists the job ranks that may be holding it up.
 func (w *Window) await(word *atomic.Uint64, atLeast uint64, blame []int32) error {
-	if w.mapped || word.Load() >= atLeast {
+	if w.allMapped || word.Load() >= atLeast {
 		return w.engine.WaitFor(word, atLeast, blame)
 	}
-	// WaitFor spins without reading frames, and whoever raises the word may first need to be served.
+	// WaitFor spins without reading frames, and the rank that would raise the word may be waiting for this one's reply.
 	return w.wait(w.engine.Watch(word, atLeast, blame))
 }
 
+// wait takes the results of a call that starts a request, and waits for the request if there is one.
 func (w *Window) wait(q engine.Request, err error) error {
 	if q != 0 {
 		_, err = w.engine.Wait(q)
@@ -157,7 +153,7 @@ func (w *Window) wait(q engine.Request, err error) error {
 	return err
 }
 
-// barrier also orders each rank's loads and stores before it with every rank's after it.
+// barrier waits for all members. It also orders each one's earlier loads and stores before every one's later ones.
 func (w *Window) barrier() error {
 	if w.across != nil {
 		team, err := w.across.Team()
@@ -166,16 +162,16 @@ func (w *Window) barrier() error {
 		}
 		return team.Barrier()
 	}
-	w.barriers += uint64(len(w.mates))
+	w.arrivalsDue += uint64(len(w.onHost))
 	arrivals := w.segment.arrivals()
-	if arrivals.Add(1) == w.barriers {
-		w.engine.Wake(w.mates...)
+	if arrivals.Add(1) == w.arrivalsDue {
+		w.engine.Wake(w.onHost...)
 		return nil
 	}
-	return w.await(arrivals, w.barriers, w.mates)
+	return w.await(arrivals, w.arrivalsDue, w.onHost)
 }
 
-// CheckIdle returns the error that Free would give at once.
+// CheckIdle returns an error if the window was freed, or has an open epoch that forbids Free.
 func (w *Window) CheckIdle() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -195,7 +191,7 @@ func (w *Window) Free() error {
 	if err := w.barrier(); err != nil {
 		return err
 	}
-	if w.service.withdraw(w) {
+	if w.service.remove(w) {
 		w.segment.close()
 	}
 	if w.across != nil {

@@ -2,6 +2,7 @@ package rma
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -14,7 +15,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/datatype"
 )
 
-// The target itself, its mate and ranks on other hosts all add to the same words, singly and as arrays.
+// The target itself, a rank on its host and ranks on other hosts all add to the same words, singly and as arrays.
 func TestAccumulatesAreAtomicWhateverTheRoute(t *testing.T) {
 	const n, turns, goroutines = 3000, 30, 2
 	everywhere(t, n, func(world *comm.Comm, w *Window, part []int64) {
@@ -29,7 +30,7 @@ func TestAccumulatesAreAtomicWhateverTheRoute(t *testing.T) {
 					must(e.Wait(must(w.GetAccumulate(words(ones[:1]), words(old), run(0, 0, 1), onWords(op.Sum), true))))
 					for swapped := false; !swapped; swapped = old[0] == next[1] {
 						next[0], next[1] = old[0]+1, old[0]
-						must(w.CompareAndSwap(words(next[:1]).Contiguous(), words(next[1:]).Contiguous(), words(old).Contiguous(), 0, 0, false))
+						must(w.CompareAndSwap(words(next[:1]).Base, words(next[1:]).Base, words(old).Base, 8, 0, 0, false))
 						check(w.Flush(0, true))
 					}
 				}
@@ -41,6 +42,47 @@ func TestAccumulatesAreAtomicWhateverTheRoute(t *testing.T) {
 			require(part[0] == ranks*goroutines*(2*turns+1), "the first word is %d", part[0])
 			require(slices.Min(part[1:]) == ranks*goroutines && slices.Max(part[1:]) == ranks*goroutines, "an array lost an addition")
 		}
+	})
+}
+
+// One element takes a shorter path than an array, and must get the same bits: also for NaNs, and when the result
+// overwrites the operand.
+func TestOneElementGetsWhatAnArrayGets(t *testing.T) {
+	values := []uint64{
+		0, 1, 0x7f, ^uint64(0), 0x0123456789abcdef,
+		math.Float64bits(1.5), math.Float64bits(math.Inf(1)), math.Float64bits(math.Inf(-1)), 0x7ff0000000000123, 0xfff8000000000456,
+		uint64(math.Float32bits(1.5)), 0x7f800000, 0xff800000, 0x7f800123, 0xffc00456,
+	}
+	scalars := []datatype.Scalar{
+		{Kind: datatype.Signed, Size: 1}, {Kind: datatype.Unsigned, Size: 2}, {Kind: datatype.Signed, Size: 4}, {Kind: datatype.Signed, Size: 8},
+		{Kind: datatype.Float, Size: 4}, {Kind: datatype.Float, Size: 8},
+	}
+	var s syncState
+	for _, scalar := range scalars {
+		for _, code := range []op.Code{op.Sum, op.Max, op.Replace, op.NoOp} {
+			o := must(NewOperation(code, scalar, datatype.Scalar{}, nil))
+			for i := range len(values) * len(values) {
+				target, operand := values[i/len(values)], values[i%len(values)]
+				want, left, wantOld := target, operand, operand
+				o.combine(bytesAt(unsafe.Pointer(&want), o.size), bytesAt(unsafe.Pointer(&left), o.size), bytesAt(unsafe.Pointer(&wantOld), o.size))
+				o.applyToElement(&s, unsafe.Pointer(&target), unsafe.Pointer(&operand), unsafe.Pointer(&operand))
+				if target != want || operand != wantOld {
+					t.Errorf("operation %d of %#x on %v left %#x and fetched %#x, want %#x and %#x", code, left, scalar, target, operand, want, wantOld)
+				}
+			}
+		}
+	}
+}
+
+func TestOnlyTheTargetsInUseGetChannels(t *testing.T) {
+	fourHosts.run(t, func(world *comm.Comm) {
+		w, part := open(world, Allocated, 1)
+		check(w.Fence(false))
+		must(w.Put(words([]int64{7}), run(w.rank^1, 0, 1), false))
+		check(w.Fence(true))
+		ch := w.channels.Load()
+		require(part[0] == 7 && ch.rank == w.rank^1 && ch.next == nil, "the part is %v, and the channels start with rank %d", part, ch.rank)
+		check(w.Free())
 	})
 }
 
@@ -82,17 +124,17 @@ func TestLocksExclude(t *testing.T) {
 
 func TestTicketsPassTheirOverflow(t *testing.T) {
 	const start = 1<<32 - 2
-	var c control
+	var c syncState
 	c.tickets.Store(start<<32 | start)
 	c.releases.Store(start)
-	c.exclusive.Store(start)
+	c.exclusiveReleases.Store(start)
 	kinds := []epoch{exclusiveLock, sharedLock, sharedLock, exclusiveLock, exclusiveLock, sharedLock}
 	var tickets []ticket
 	for _, kind := range kinds {
-		ticket, _ := c.queue(kind, false)
+		ticket, _ := c.takeTicket(kind, false)
 		tickets = append(tickets, ticket)
 	}
-	if _, taken := c.queue(sharedLock, true); taken {
+	if _, taken := c.takeTicket(sharedLock, true); taken {
 		t.Error("a try jumped the queue")
 	}
 	for i, admitted := range []int{1, 3, 3, 4, 5, 6} {
@@ -128,9 +170,9 @@ func TestAFloodReachesATargetThatComputes(t *testing.T) {
 				require(part[n-1] == 4*(ranks-1) && part[0] == (ranks-1)*(puts+4), "the ends are %d and %d", part[0], part[n-1])
 				check(w.Unlock(0))
 				check(w.service.port.Enter())
-				held := w.service.mostHeld
+				held := w.service.peakDeferredBytes
 				w.service.port.Leave(false)
-				require(held < mostOwed+w.frame, "one origin made the target hold %d bytes", held)
+				require(held < maxReplyBytes+w.maxPayload, "one origin made the target hold %d bytes", held)
 				check(w.Free())
 			})
 		})
@@ -148,9 +190,9 @@ func flood(w *Window, n, puts int) {
 	}
 	check(w.Unlock(0))
 	check(w.service.port.Enter())
-	queued := len(w.targets[0].link.queue.ring)
+	queued := len(w.targets[0].channel.Load().queue.ring)
 	w.service.port.Leave(false)
-	require(queued <= 2*mostQueued, "the origin made room for %d operations", queued)
+	require(queued <= 2*maxQueued, "the origin made room for %d operations", queued)
 }
 
 func refused(err error, class fault.Class, numbers string) {

@@ -9,9 +9,15 @@ import (
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
-// A frame's header has the receiver's ID of the window in Context, the sender's rank in Rank, the kind, the epoch
-// and thenFlush in Flags, an Operation in Tag, and in ID the number of the target's bytes that it concerns.
-// The payload says where those lie, and then has the operands. Where is one offset, or else a list of stripes.
+// The header of a frame holds:
+//
+//	Context  the ID by which the receiver knows the window
+//	Rank     the sender's rank in the window
+//	Flags    the kind in bits 0 to 3, the origin's epoch in bits 4 to 6, and thenFlush
+//	Tag      the encoding of an Operation
+//	ID       how many bytes of the target's part it accesses
+//
+// The payload says where those bytes lie, as one offset or a list of stripes, and then has the operands.
 // So each frame stands alone, and a target keeps nothing of an origin's datatypes.
 
 type kind uint8
@@ -20,9 +26,9 @@ const (
 	putFrame kind = iota
 	accumulateFrame
 	postFrame
-	lendFrame // a Put for the target to pull: a range and a ticket
+	rdmaPutFrame // a Put that the target reads by RDMA: a range, and the descriptor of the origin's buffer
 
-	// Each of these has one answer, and they are answered in order.
+	// Each of these gets one reply, and the replies keep their order.
 	getFrame
 	fetchFrame
 	swapFrame
@@ -31,26 +37,26 @@ const (
 	lockFrame
 	tryLockFrame
 	unlockFrame
-	borrowFrame // a Get for the origin to pull: a range, and in the answer a ticket
+	rdmaGetFrame // a Get that the origin reads by RDMA: a range, whose descriptor is the reply
 
 	replyFrame   // the bytes that were asked for, if any
 	refusalFrame // the text of an error, with its class in Tag
 
-	// These are never sent.
-	drain      // ends when all before it have left
-	localFlush // and have been answered
+	// These only mark a place in the origin's queue, and are never sent.
+	drain      // completes when all before it have been sent
+	localFlush // completes when all before it have been sent and have their replies
 )
 
-// thenFlush makes a put or an accumulate stand for a flushFrame too.
+// thenFlush on a put or an accumulate asks for a flush after it, which saves a frame.
 const thenFlush = 1 << 7
 
 func (k kind) writes() bool { return k <= accumulateFrame }
 
-func (k kind) hasAnswer() bool { return getFrame <= k && k <= borrowFrame }
+func (k kind) hasReply() bool { return getFrame <= k && k <= rdmaGetFrame }
 
-func (k kind) hasPlace() bool { return k <= swapFrame && k != postFrame && k != lendFrame }
+func (k kind) hasPlace() bool { return k <= swapFrame && k != postFrame && k != rdmaPutFrame }
 
-// operandBytes returns how much of a frame on n bytes is operands.
+// operandBytes returns the size of the operands in a frame that accesses n bytes.
 func operandBytes(k kind, code op.Code, n int) int {
 	switch {
 	case k == swapFrame:
@@ -73,8 +79,8 @@ func (s stripe) encode(b []byte) {
 	binary.LittleEndian.PutUint32(b[20:], uint32(s.count))
 }
 
-// A request is a frame to a target, whose lengths agree.
-type request struct {
+// A command is a decoded frame from an origin. Its lengths are consistent, but its range is not yet checked.
+type command struct {
 	kind            kind
 	epoch           epoch
 	operation       uint32
@@ -86,9 +92,9 @@ func errMalformed(what string, value int) error {
 	return fault.New(fault.Range, "a malformed request: %s is %d", what, value)
 }
 
-// decode takes frames that concern at most limit bytes. The request has its kind even after an error.
-func decode(h *transport.Header, payload []byte, limit int) (request, error) {
-	r := request{kind: kind(h.Flags & 15), epoch: epoch(h.Flags >> 4 & 7), operation: uint32(h.Tag)}
+// decode rejects a frame that has or accesses more than limit bytes. The command has its kind even after an error.
+func decode(h *transport.Header, payload []byte, limit int) (command, error) {
+	r := command{kind: kind(h.Flags & 15), epoch: epoch(h.Flags >> 4 & 7), operation: uint32(h.Tag)}
 	if !r.kind.hasPlace() {
 		return r, nil
 	}
@@ -104,7 +110,8 @@ func decode(h *transport.Header, payload []byte, limit int) (request, error) {
 	return r, nil
 }
 
-// nextStripe decodes the first of where, which may have at most left bytes. No sum of its numbers overflows.
+// nextStripe decodes the first stripe of where, which may cover at most left bytes. It bounds each number, so
+// that no sum of them overflows.
 func nextStripe(where []byte, left int) (s stripe, rest []byte, err error) {
 	const most = 2 * datatype.MaxBytes
 	s = stripe{offset: int(binary.LittleEndian.Uint64(where)), size: left, count: 1}

@@ -18,7 +18,7 @@ type Shared struct {
 	flush, allocate, release, environment, started           Address
 	initialized, finalized, running, finalizeAtExit, records atomic.Int32
 	ending                                                   boot.Ending
-	comms, datatypes, windows                                facts
+	comms, datatypes                                         facts
 }
 
 // Words are the arguments of a C callback.

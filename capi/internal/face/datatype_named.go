@@ -86,7 +86,7 @@ func defineDatatype(name string, inner *datatype.Type) {
 		name = "MPI_" + name
 	}
 	if t.name.Store(&name); datatypes.define(name, t) {
-		shared.datatypes.publish(t.handle, shimClass(inner), t.Size())
+		shared.datatypes.publish(t.handle, 0, t.Size())
 	}
 }
 

@@ -67,10 +67,7 @@ func newWin(c *Comm, hints *Info, config rma.Config) (*Win, error) {
 	}
 	w.hints.Set("mpi_memory_alloc_kinds", memoryKinds)
 	w.takeHints(hints)
-	if w, err = wins.add(w); err == nil {
-		shared.windows.publish(w.handle, 0, int(addressOf(inner)))
-	}
-	return w, err
+	return wins.add(w)
 }
 
 func WinCreate(base Address, size, unit int, hints *Info, c *Comm) (*Win, error) {
@@ -145,7 +142,6 @@ func WinFree(w *Win) error {
 	if err := w.attributes.Clear(w); err != nil {
 		return err
 	}
-	shared.windows.withdraw(w.handle)
 	if err := w.Free(); err != nil {
 		return err
 	}

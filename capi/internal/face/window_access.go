@@ -155,31 +155,10 @@ func CompareAndSwap(from, expected, result Address, t *Datatype, rank, displacem
 			return err
 		}
 	}
-	n := t.Size()
-	return dropRequest(w.request(w.CompareAndSwap(from.bytes(n), expected.bytes(n), result.bytes(n), rank, displacement, false)))
+	return dropRequest(w.request(w.CompareAndSwap(from.pointer(), expected.pointer(), result.pointer(), t.Size(), rank, displacement, false)))
 }
 
 func swappable(t *datatype.Type) bool {
 	value, index := t.Scalars()
 	return index.Kind == 0 && value.Kind != 0 && value.Kind <= datatype.Logical
-}
-
-// The classes of predefined datatype on which the shim accesses windows by itself, as capi/shim/window.h numbers them.
-const (
-	plainClass = iota + 1
-	integerClass
-	floatClass
-)
-
-func shimClass(t *datatype.Type) int {
-	switch value, index := t.Scalars(); {
-	case !t.Dense() || t.Size() == 0:
-		return 0
-	case index.Kind != 0 || value.Size > 8:
-	case value.Kind == datatype.Signed || value.Kind == datatype.Unsigned:
-		return integerClass
-	case value.Kind == datatype.Float && value.Size >= 4:
-		return floatClass
-	}
-	return plainClass
 }

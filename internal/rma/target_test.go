@@ -27,7 +27,7 @@ func plainFrame(k kind, e epoch, offset, n int) frame {
 }
 
 func striped(k kind, n int, stripes ...stripe) frame {
-	f := plainFrame(k, promisedLock, 0, n)
+	f := plainFrame(k, noCheckLock, 0, n)
 	where := make([]byte, stripeBytes*len(stripes))
 	for i, s := range stripes {
 		s.encode(where[i*stripeBytes:])
@@ -62,7 +62,7 @@ func newVictim(world *comm.Comm, flavor Flavor) victim {
 func (v victim) receive(f frame) (refused error) {
 	check(v.service.port.Enter())
 	defer v.service.port.Leave(false)
-	v.service.pieces = v.service.pieces[:0]
+	v.service.spans = v.service.spans[:0]
 	v.service.Receive(&transport.Header{Source: 1, Rank: 1, Context: v.own().id, Flags: f.flags, Tag: int32(f.operation), ID: f.n}, f.payload)
 	inside := func(at uintptr, size int) bool {
 		offset := int(at-uintptr(unsafe.Pointer(&v.memory[0]))) - guardBytes
@@ -71,15 +71,15 @@ func (v victim) receive(f frame) (refused error) {
 		}
 		return offset >= 0 && offset+size <= partBytes
 	}
-	for _, p := range v.service.pieces { // which is all that a request reads or writes
+	for _, p := range v.service.spans { // which is all that a request reads or writes
 		require(inside(uintptr(p.base), p.size) && inside(uintptr(p.base)+uintptr((p.count-1)*p.stride), p.size), "%+v located %+v", f, p)
 	}
 	for i := range v.memory {
 		require(v.memory[i] == canary || inside(uintptr(unsafe.Pointer(&v.memory[i])), 1), "%+v changed byte %d", f, i)
 	}
-	l := v.linkTo(1)
-	require(l.backlog.len <= mostAwaited && l.held < mostOwed+v.frame, "the backlog has %d requests and %d bytes", l.backlog.len, l.held)
-	refused, l.refused = l.refused, nil
+	ch := v.channelTo(1)
+	require(ch.deferred.len <= maxAwaited && ch.deferredBytes < maxReplyBytes+v.maxPayload, "%d commands with %d bytes are deferred", ch.deferred.len, ch.deferredBytes)
+	refused, ch.refused = ch.refused, nil
 	return refused
 }
 
@@ -99,10 +99,10 @@ var wrongFrames = []struct {
 	class   fault.Class
 	numbers string
 }{
-	{plainFrame(putFrame, promisedLock, 89, 8), fault.Range, "96"},
-	{plainFrame(accumulateFrame, promisedLock, -8, 16), fault.Range, "-8"},
-	{plainFrame(putFrame, promisedLock, 1<<63-1, 8), fault.Range, "9223372036854775807"},
-	{plainFrame(accumulateFrame, promisedLock, 0, 12), fault.Range, "12"},
+	{plainFrame(putFrame, noCheckLock, 89, 8), fault.Range, "96"},
+	{plainFrame(accumulateFrame, noCheckLock, -8, 16), fault.Range, "-8"},
+	{plainFrame(putFrame, noCheckLock, 1<<63-1, 8), fault.Range, "9223372036854775807"},
+	{plainFrame(accumulateFrame, noCheckLock, 0, 12), fault.Range, "12"},
 	{plainFrame(putFrame, noEpoch, 0, 8), fault.Epoch, "for rank 1, which accessed 8 bytes"},
 	{plainFrame(putFrame, fenceEpoch, 0, 8), fault.Epoch, "rank 1"},
 	{plainFrame(putFrame, startEpoch, 0, 8), fault.Epoch, "rank 1"},
@@ -111,8 +111,8 @@ var wrongFrames = []struct {
 	{striped(putFrame, 24, stripe{0, 8, 3, -1 << 63}), fault.Range, "stride"},
 	{striped(putFrame, 24, stripe{0, 8, 2, 8}), fault.Range, "without a place is 8"},
 	{striped(putFrame, 8, stripe{0, 1 << 31, 1 << 31, 0}), fault.Range, "2147483648"},
-	{frame{uint8(accumulateFrame) | uint8(promisedLock)<<4, 15, 8, make([]byte, 16)}, fault.Type, "0 bytes"},
-	{frame{uint8(putFrame) | uint8(promisedLock)<<4, 0, 8, make([]byte, 3)}, fault.Range, "length is 3"},
+	{frame{uint8(accumulateFrame) | uint8(noCheckLock)<<4, 15, 8, make([]byte, 16)}, fault.Type, "0 bytes"},
+	{frame{uint8(putFrame) | uint8(noCheckLock)<<4, 0, 8, make([]byte, 3)}, fault.Range, "length is 3"},
 }
 
 func TestATargetRefusesWrongFramesWhole(t *testing.T) {
@@ -122,7 +122,7 @@ func TestATargetRefusesWrongFramesWhole(t *testing.T) {
 			refused(v.receive(wrong.frame), wrong.class, wrong.numbers)
 		}
 		require(bytes.Equal(v.memory, before), "a refused frame changed the window")
-		check(v.receive(plainFrame(putFrame, promisedLock, 88, 8)))
+		check(v.receive(plainFrame(putFrame, noCheckLock, 88, 8)))
 		require(v.memory[guardBytes+95] == 1, "a good frame changed nothing")
 	})
 }
@@ -130,10 +130,10 @@ func TestATargetRefusesWrongFramesWhole(t *testing.T) {
 func seedFrames() []frame {
 	var seeds []frame
 	for k := range localFlush {
-		seeds = append(seeds, plainFrame(k, promisedLock, 88, 8), plainFrame(k, exclusiveLock, 0, 16),
+		seeds = append(seeds, plainFrame(k, noCheckLock, 88, 8), plainFrame(k, exclusiveLock, 0, 16),
 			striped(k, 32, stripe{90, 2, 8, -10}, stripe{0, 8, 2, guardBytes + partBytes}))
 	}
-	seeds = append(seeds, plainFrame(putFrame|thenFlush, promisedLock, 0, 8))
+	seeds = append(seeds, plainFrame(putFrame|thenFlush, noCheckLock, 0, 8))
 	for _, wrong := range wrongFrames {
 		seeds = append(seeds, wrong.frame)
 	}
@@ -157,7 +157,7 @@ func TestMutatedFramesStayInTheWindow(t *testing.T) {
 			default:
 				f.payload[random.IntN(len(f.payload))] ^= 1 << random.IntN(8)
 			}
-			_ = v.receive(f) // any answer will do
+			_ = v.receive(f) // any reply will do
 		}
 	})
 }

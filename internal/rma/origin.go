@@ -1,0 +1,330 @@
+package rma
+
+import (
+	"encoding/binary"
+	"strings"
+	"sync/atomic"
+
+	"github.com/sluice-mpi/sluice/internal/base/cacheline"
+	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
+	"github.com/sluice-mpi/sluice/internal/transport"
+)
+
+// Frames of windows need no credit, so these limits bound the memory instead. A target executes a put or an
+// accumulate at once and stores nothing. It stores a command only while it cannot send the reply.
+const (
+	maxAwaited    = 64       // commands to one target whose replies are outstanding
+	maxReplyBytes = 64 << 10 // what the target may have to store for them; the last command may exceed it
+	maxQueued     = 256      // operations that wait to be sent to one target; the next one blocks
+	// turnBytes is how much a channel sends before the engine's other work gets a turn.
+	turnBytes = 256 << 10
+)
+
+// A channel carries the active messages between this rank and one member of a window, in order. This file has
+// the origin's side, and target.go the target's. Fields that are not atomic change only under the engine's lock.
+type channel struct {
+	*Window
+	next    *channel // in the window's list
+	rank    int      // the member's, in the window
+	peer    int32
+	stalled bool // it is on the service's list of that name
+	closed  bool
+
+	queue       fifo[transfer]
+	awaited     fifo[awaitedReply]
+	replyBytes  int   // the sum over awaited
+	unflushed   bool  // a command that gets no reply has been sent since the last flush
+	writes      int   // puts and accumulates since the last flush
+	flushesEach bool  // the last flush followed a single write, so the next write carries thenFlush
+	failure     error // a refusal, kept for the next request that completes
+
+	posts             atomic.Uint64 // the member's calls of Post for this rank, if it is on another host
+	issued, completed atomic.Uint64 // operations that were submitted, and those known to be complete at the target
+	shortCopies       atomic.Int32  // that copyByAttach has been asked for since the last flush
+	shortCopiesLeft   atomic.Int32  // that it may still make
+
+	targetSide
+	rdmaTransfers
+}
+
+// A transfer is an operation whose frames have not all been sent. It points at the caller's buffers.
+type transfer struct {
+	kind            kind
+	epoch           epoch
+	place           datatype.Place // from the start of the target's part
+	done            int            // bytes that have been sent or asked for
+	operand, result datatype.Buffer
+	operation       *Operation
+	request         engine.Request
+}
+
+func newTransfer(k kind, at *Where, a access, n int) transfer {
+	return transfer{kind: k, epoch: a.epoch, place: datatype.Place{Len: n, First: a.offset + at.First, Layout: at.Layout}}
+}
+
+// An awaitedReply says what to do when a command's reply comes.
+type awaitedReply struct {
+	result     datatype.Buffer
+	request    engine.Request
+	replyBytes int  // what the target stores for the command if it has to defer the reply
+	follows    bool // it has no reply of its own, and completes with the entry before it
+	rdma       bool // the reply is a descriptor from which to read the result
+	locks      bool // the reply grants a lock
+}
+
+// channelTo needs the engine's lock.
+func (w *Window) channelTo(rank int) *channel {
+	ch := w.targets[rank].channel.Load()
+	if ch == nil {
+		ch = &channel{Window: w, next: w.channels.Load(), rank: rank, peer: w.jobRank(rank)}
+		w.channels.Store(ch)
+		w.targets[rank].channel.Store(ch)
+	}
+	return ch
+}
+
+// submit sends what there is room for, and queues the rest.
+func (w *Window) submit(rank int, request bool, t *transfer) (engine.Request, error) {
+	port := w.service.port
+	if err := port.Enter(); err != nil {
+		return 0, err
+	}
+	ch := w.channelTo(rank)
+	if t.kind.hasPlace() {
+		ch.issued.Add(1)
+	}
+	if request {
+		t.request = port.NewRequest()
+	}
+	if budget := turnBytes; ch.queue.len > 0 || !ch.advance(t, &budget) {
+		ch.queue.push(t)
+	}
+	var drained engine.Request
+	if ch.queue.len >= maxQueued {
+		drained = port.NewRequest()
+		ch.queue.push(&transfer{kind: drain, request: drained})
+	}
+	port.Leave(t.place.Len > turnBytes)
+	return t.request, w.wait(drained, nil)
+}
+
+func (ch *channel) sendQueued() {
+	for budget := turnBytes; ch.queue.len > 0 && ch.advance(ch.queue.front(), &budget); {
+		ch.queue.pop()
+	}
+}
+
+// stall asks the engine to resume the channel later.
+func (ch *channel) stall() {
+	if ch.service.port.Retry(ch.peer); !ch.stalled {
+		ch.stalled = true
+		ch.service.stalled[ch.peer] = append(ch.service.stalled[ch.peer], ch)
+	}
+}
+
+// reserve returns a frame to the member, with the kind, the epoch, the window and the sender filled in.
+// If there is no room, it stalls the channel and returns nil.
+func (ch *channel) reserve(k kind, e epoch, n int) (*transport.Header, []byte) {
+	h, payload := ch.service.port.Reserve(ch.peer, n)
+	if h == nil {
+		ch.stall()
+		return nil, nil
+	}
+	h.Flags, h.Context, h.Rank, h.Tag, h.ID = uint8(k)|uint8(e)<<4, ch.targets[ch.rank].id, int32(ch.Window.rank), 0, 0
+	return h, payload
+}
+
+// advance sends frames of a transfer, and reports whether it sent the last. If not, sendQueued continues once there
+// is room or a reply has come.
+func (ch *channel) advance(t *transfer, budget *int) bool {
+	port := ch.service.port
+	if t.kind >= flushFrame && t.kind != drain {
+		ch.flushesEach, ch.writes = t.kind == flushFrame && ch.writes == 1, 0
+	}
+	switch {
+	case t.kind == drain:
+		port.Complete(t.request, nil)
+		return true
+	case ch.usesRDMA(t):
+		return ch.startRDMA(t)
+	case ch.asOrigin > 0 && !t.kind.hasPlace(): // synchronization waits for RDMA
+		return false
+	case t.kind != localFlush && (t.kind != flushFrame || ch.unflushed): // it needs a frame
+	case ch.awaited.len == 0 || ch.awaited.front().locks:
+		// A flush with nothing to wait for. Lock is called only once the earlier operations are complete.
+		ch.finish(t.request)
+		return true
+	default: // a flush that only has to wait for the replies that are due
+		ch.awaited.push(&awaitedReply{request: t.request, follows: true})
+		return true
+	}
+	for {
+		if t.kind.hasReply() && (ch.awaited.len >= maxAwaited || ch.replyBytes >= maxReplyBytes) {
+			return false
+		}
+		if *budget <= 0 {
+			ch.stall()
+			return false
+		}
+		p := ch.cut(t)
+		p.last = t.done+p.n == t.place.Len
+		p.flushes = p.last && t.kind.writes() && ch.flushesEach && ch.writes|ch.awaited.len == 0
+		if !ch.emit(t, p) {
+			return false
+		}
+		*budget -= p.n + p.where
+		ch.sent(t, p)
+		if t.done += p.n; p.last {
+			return true
+		}
+	}
+}
+
+// A fragment is the share of a transfer that goes in one frame.
+type fragment struct {
+	n       int // bytes of the target's part
+	where   int // bytes of payload that say where those lie
+	last    bool
+	flushes bool // it carries thenFlush
+}
+
+// sent records the reply that a frame will get, or completes the request if it gets none.
+func (ch *channel) sent(t *transfer, p fragment) {
+	e := awaitedReply{result: t.result}
+	switch t.kind {
+	case postFrame:
+		return
+	case putFrame, accumulateFrame:
+		if ch.unflushed = !p.flushes; p.last {
+			ch.writes++
+			ch.service.port.Complete(t.request, nil)
+		}
+		if !p.flushes {
+			return
+		}
+	case getFrame:
+		e.result, e.replyBytes = t.result.Slice(t.done, p.n), p.where
+	case fetchFrame, swapFrame:
+		e.result, e.replyBytes = t.result.Slice(t.done, p.n), p.n
+	case flushFrame, completeFrame, unlockFrame:
+		ch.unflushed = false
+	case lockFrame:
+		e.locks = true
+	default:
+	}
+	if p.last && !p.flushes {
+		e.request = t.request
+	}
+	ch.replyBytes += e.replyBytes
+	ch.awaited.push(&e)
+	ch.service.port.Expect(1)
+}
+
+// emit sends a frame, and reports whether there was room.
+func (ch *channel) emit(t *transfer, p fragment) bool {
+	var o Operation
+	if t.operation != nil {
+		o = *t.operation
+	}
+	h, payload := ch.reserve(t.kind, t.epoch, p.where+operandBytes(t.kind, o.code, p.n))
+	if h == nil {
+		return false
+	}
+	if h.Tag, h.ID = int32(o.wire), uint32(p.n); p.flushes {
+		h.Flags |= thenFlush
+	}
+	if p.where == offsetBytes {
+		binary.LittleEndian.PutUint64(payload, uint64(t.place.First+t.done))
+	} else if p.where > 0 {
+		rest := payload
+		t.place.Stripes(t.done, p.n, func(offset, size, count, stride int) bool {
+			stripe{offset, size, count, stride * int(flag(count > 1))}.encode(rest)
+			rest = rest[stripeBytes:]
+			return true
+		})
+	}
+	if operands := payload[p.where:]; len(operands) > 0 {
+		pack(operands, t.operand, t.done)
+	}
+	ch.service.port.Publish(t.kind.hasReply() || p.flushes)
+	return true
+}
+
+// cut returns the next fragment of a transfer: as many whole elements as fit a frame.
+func (ch *channel) cut(t *transfer) (p fragment) {
+	if !t.kind.hasPlace() {
+		return p
+	}
+	element := 1
+	if t.operation != nil {
+		element = t.operation.size
+	}
+	if p.n = min(t.place.Len-t.done, ch.maxPayload-offsetBytes); t.place.Layout == nil {
+		if p.where = offsetBytes; t.done+p.n < t.place.Len {
+			p.n -= p.n % element
+		}
+		return p
+	}
+	fit, room := 0, ch.maxPayload
+	t.place.Stripes(t.done, p.n, func(_, size, count, _ int) bool {
+		room -= stripeBytes
+		taken := max(0, min(size*count, room-2*stripeBytes)) // cutting a stripe short may take two more
+		fit, room = fit+taken, room-taken
+		return taken == size*count
+	})
+	p.n = fit - fit%element
+	t.place.Stripes(t.done, p.n, func(_, _, _, _ int) bool {
+		p.where += stripeBytes
+		return true
+	})
+	return p
+}
+
+// takeReply handles a reply or a refusal, which belongs to the oldest command that awaits one.
+func (ch *channel) takeReply(k kind, class int32, payload []byte) {
+	if ch.awaited.len == 0 {
+		return
+	}
+	e := ch.awaited.front()
+	switch {
+	case e.rdma && ch.readRemote(e, k, payload):
+	case k == replyFrame && len(payload) == e.result.Len:
+		unpack(e.result, payload)
+	case ch.failure != nil:
+	case k == refusalFrame && uint(class) < uint(len(refusals)):
+		ch.failure = &refusal{refusals[class], strings.ToValidUTF8(string(payload), "?")}
+	default:
+		ch.failure = errMalformed("the length of its answer", len(payload))
+	}
+	ch.replyBytes -= e.replyBytes
+	ch.service.port.Expect(-1)
+	for more := true; more; more = ch.awaited.len > 0 && ch.awaited.front().follows {
+		ch.finish(ch.awaited.front().request)
+		ch.awaited.pop()
+	}
+	ch.sendQueued()
+}
+
+func (ch *channel) finish(q engine.Request) {
+	if q != 0 {
+		ch.service.port.Complete(q, ch.failure)
+		ch.failure = nil
+	}
+}
+
+func pack(dst []byte, from datatype.Buffer, offset int) {
+	if from.Layout != nil {
+		from.Pack(dst, offset)
+	} else {
+		cacheline.Copy(dst, from.Contiguous()[offset:][:len(dst)])
+	}
+}
+
+func unpack(into datatype.Buffer, src []byte) {
+	if into.Layout != nil {
+		into.Unpack(src, 0)
+	} else {
+		cacheline.Copy(into.Contiguous(), src)
+	}
+}
