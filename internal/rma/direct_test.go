@@ -1,0 +1,14 @@
+package rma
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/sluice-mpi/sluice/internal/testing/directsafe"
+)
+
+func TestTheMethodsThatCCallsAreDirectSafe(t *testing.T) {
+	// The linker drops what no test calls.
+	runtime.KeepAlive([]any{(*Window).TryPut, (*Window).TryGet, (*Window).TryFetchAndOp})
+	directsafe.Check(t, `rma\.\(\*Window\)\.(Try\w+|Lock|Unlock|Flush|FlushAll|Sync)$`)
+}
