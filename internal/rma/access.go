@@ -19,80 +19,46 @@ type Where struct {
 	datatype.Place
 }
 
-// A verdict says whether an access may go ahead, or why not.
-type verdict uint8
-
-const (
-	allowed verdict = iota
-	noBytes
-	noSuchRank
-	outsideEpoch
-	negativeDisplacement
-	hugeDisplacement
-	outsidePart
-)
-
-// An access is what locate found. Only an allowed one has its other fields set.
+// An access is a Where that has been checked.
 type access struct {
 	*target
-	offset  int // the displacement, in bytes
-	epoch   epoch
-	verdict verdict
+	offset int // the displacement, in bytes
+	epoch  epoch
 }
 
-func (a access) isMapped() bool { return a.verdict == allowed && a.base != nil }
-
-func (a access) memory() unsafe.Pointer { return unsafe.Add(a.base, a.offset) }
-
-// locate checks the rank, the epoch and the range of an access to the bytes from lower to upper, which count from
-// the displacement. Only the target can check the range in a dynamic window.
-func (w *Window) locate(rank, displacement, lower, upper int) access {
-	if uint(rank) >= uint(len(w.targets)) {
-		return access{verdict: noSuchRank}
-	}
-	t := &w.targets[rank]
-	e := epoch(t.epoch.Load())
-	if e <= changing {
-		if e = fenceEpoch; !w.useFence() {
-			return access{verdict: outsideEpoch}
-		}
-	}
-	high, distance := bits.Mul(uint(max(displacement, -displacement)), uint(t.unit))
-	switch offset := displacement * t.unit; {
-	case lower == upper:
-		return access{verdict: noBytes}
-	case displacement < 0 && w.flavor != Dynamic:
-		return access{verdict: negativeDisplacement}
-	case high != 0 || distance > datatype.MaxBytes:
-		return access{verdict: hugeDisplacement}
-	case (offset+lower < 0 || offset+upper > t.size) && w.flavor != Dynamic:
-		return access{verdict: outsidePart}
-	default:
-		return access{t, offset, e, allowed}
-	}
+// holds reports whether the part has the bytes from lower to upper, which count from a displacement.
+func (t *target) holds(displacement, lower, upper int) bool {
+	high, offset := bits.Mul(uint(displacement), uint(t.unit))
+	return high == 0 && offset <= datatype.MaxBytes && int(offset)+lower >= 0 && upper <= t.size-int(offset)
 }
 
-// check is locate with an error for each verdict that is one. The access has no target if there is nothing to do.
-func (w *Window) check(at *Where) (a access, err error) {
+// check checks the rank, the epoch and the range. The access has no target after an error, or if there is nothing to do.
+func (w *Window) check(at *Where) (access, error) {
 	t := w.target(at.Rank)
-	if t == nil {
-		return access{verdict: noSuchRank}, w.errTarget(at.Rank)
-	}
-	switch a = w.locate(at.Rank, at.Displacement, at.Lower, at.Upper); a.verdict {
-	case outsideEpoch:
-		err = fault.New(fault.Epoch, "rank %d has no epoch open on rank %d, for %d bytes at displacement %d; call Fence, Start or Lock first",
+	switch {
+	case t == nil:
+		return access{}, w.errTarget(at.Rank)
+	case !w.mayAccess(t):
+		return access{}, fault.New(fault.Epoch, "rank %d has no epoch open on rank %d, for %d bytes at displacement %d; call Fence, Start or Lock first",
 			w.rank, at.Rank, at.Len, at.Displacement)
-	case negativeDisplacement:
-		err = fault.New(fault.Displacement, "displacement %d on rank %d is negative", at.Displacement, at.Rank)
-	case hugeDisplacement:
-		err = fault.New(fault.Range, "displacement %d, in units of %d bytes, lies past any memory of rank %d", at.Displacement, t.unit, at.Rank)
-	case outsidePart:
-		offset := at.Displacement * t.unit
-		err = fault.New(fault.Range, "displacement %d, in units of %d bytes, reaches bytes %d to %d of rank %d, which has %d",
-			at.Displacement, t.unit, offset+at.Lower, offset+at.Upper-1, at.Rank, t.size)
-	default:
+	case at.Len == 0:
+		return access{}, nil
+	case at.Displacement < 0 && w.flavor != Dynamic:
+		return access{}, fault.New(fault.Displacement, "displacement %d on rank %d is negative", at.Displacement, at.Rank)
 	}
-	return a, err
+	if high, low := bits.Mul(uint(max(at.Displacement, -at.Displacement)), uint(t.unit)); high != 0 || low > datatype.MaxBytes {
+		return access{}, fault.New(fault.Range, "displacement %d, in units of %d bytes, lies past any memory of rank %d", at.Displacement, t.unit, at.Rank)
+	}
+	a := access{t, at.Displacement * t.unit, epoch(t.epoch.Load())}
+	if a.epoch <= changing {
+		a.epoch = fenceEpoch
+	}
+	// Only the target knows the range of a dynamic window.
+	if w.flavor != Dynamic && !t.holds(at.Displacement, at.Lower, at.Upper) {
+		return access{}, fault.New(fault.Range, "displacement %d, in units of %d bytes, reaches bytes %d to %d of rank %d, which has %d",
+			at.Displacement, t.unit, a.offset+at.Lower, a.offset+at.Upper-1, at.Rank, t.size)
+	}
+	return a, nil
 }
 
 func checkFit(from, to int) error {

@@ -29,12 +29,10 @@ const (
 	usedFence
 )
 
-// useFence reports whether a fence allows an access, and notes that there has been one.
-func (w *Window) useFence() bool {
-	if w.fence.Load() == idleFence {
-		w.fence.CompareAndSwap(idleFence, usedFence)
-	}
-	return w.fence.Load() == usedFence
+// mayAccess reports whether an epoch is open on a target. It counts as an access in a fence's epoch.
+func (w *Window) mayAccess(t *target) bool {
+	return epoch(t.epoch.Load()) > changing || w.fence.Load() == usedFence ||
+		w.fence.CompareAndSwap(idleFence, usedFence) || w.fence.Load() == usedFence
 }
 
 func (w *Window) errEpoch(call, reason string) error {

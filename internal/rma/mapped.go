@@ -12,48 +12,67 @@ import (
 
 // TryPut is Put of n bytes.
 func (w *Window) TryPut(from unsafe.Pointer, n, rank, displacement int) bool {
-	a := w.locate(rank, displacement, 0, n)
-	if !a.isMapped() {
+	t := w.mappedTarget(rank)
+	if t == nil || n == 0 || !w.mayAccess(t) || !t.holds(displacement, 0, n) {
 		return false
 	}
-	copyBytes(a.memory(), from, n)
+	copyBytes(t.at(displacement), from, n)
 	return true
 }
 
 // TryGet is Get of n bytes.
 func (w *Window) TryGet(into unsafe.Pointer, n, rank, displacement int) bool {
-	a := w.locate(rank, displacement, 0, n)
-	if !a.isMapped() {
+	t := w.mappedTarget(rank)
+	if t == nil || n == 0 || !w.mayAccess(t) || !t.holds(displacement, 0, n) {
 		return false
 	}
-	copyBytes(into, a.memory(), n)
+	copyBytes(into, t.at(displacement), n)
 	return true
 }
 
 // TryFetchAndOp is GetAccumulate on one element. With a nil result it is Accumulate. NoOp ignores the operand.
 func (w *Window) TryFetchAndOp(operand, result unsafe.Pointer, rank, displacement int, o *Operation) bool {
-	a := w.locate(rank, displacement, 0, o.size)
-	if !a.isMapped() {
+	t := w.mappedTarget(rank)
+	if t == nil || !w.mayAccess(t) || !t.holds(displacement, 0, o.size) {
 		return false
 	}
-	o.applyToElement(a.sync, a.memory(), operand, result)
+	o.applyToElement(t.sync, t.at(displacement), operand, result)
 	return true
 }
 
-// TryCompareAndSwap is CompareAndSwap on an element of n bytes.
+// TryCompareAndSwap is CompareAndSwap on an element of n bytes, where n is positive.
 func (w *Window) TryCompareAndSwap(operand, expected, result unsafe.Pointer, n, rank, displacement int) bool {
-	a := w.locate(rank, displacement, 0, n)
-	if !a.isMapped() || n > MaxElement {
+	t := w.mappedTarget(rank)
+	if t == nil || n > MaxElement || !w.mayAccess(t) || !t.holds(displacement, 0, n) {
 		return false
 	}
-	a.sync.lockAccumulate()
-	swap(a.memory(), operand, expected, result, n)
-	a.sync.unlockAccumulate()
+	t.sync.lockAccumulate()
+	swap(t.at(displacement), operand, expected, result, n)
+	t.sync.unlockAccumulate()
 	return true
 }
+
+// mappedTarget returns nil unless the rank is a member whose part is mapped here.
+func (w *Window) mappedTarget(rank int) *target {
+	if targets := w.targets; uint(rank) < uint(len(targets)) && targets[rank].base != nil {
+		return &targets[rank]
+	}
+	return nil
+}
+
+func (t *target) at(displacement int) unsafe.Pointer { return unsafe.Add(t.base, displacement*t.unit) }
 
 // copyBytes allows the two ranges to overlap, as they may when a rank accesses its own part.
+// It is split in two so that the copy of one word is inlined.
 func copyBytes(to, from unsafe.Pointer, n int) {
+	if n == 8 {
+		*(*uint64)(to) = *(*uint64)(from)
+	} else {
+		copyOther(to, from, n)
+	}
+}
+
+func copyOther(to, from unsafe.Pointer, n int) {
 	switch {
 	case isWord(n):
 		storeWord(to, n, loadWord(from, n))

@@ -177,15 +177,14 @@ func (o *Operation) applyToElement(s *syncState, target, operand, result unsafe.
 //go:noinline
 func (o *Operation) applyKernel(s *syncState, target, operand, result unsafe.Pointer) {
 	goruntime.Enter(func() {
-		var old []byte
-		if result != nil {
-			old = bytesAt(result, o.size)
-		}
 		s.lockAccumulate()
 		if o.code != op.NoOp {
-			copy(s.operand[:], bytesAt(operand, o.size))
+			copyBytes(unsafe.Pointer(&s.operand), operand, o.size)
 		}
-		o.combine(bytesAt(target, o.size), s.operand[:o.size], old)
+		if result != nil {
+			copyBytes(result, target, o.size)
+		}
+		o.combine(bytesAt(target, o.size), s.operand[:o.size], nil)
 		s.unlockAccumulate()
 	})
 }

@@ -236,20 +236,21 @@ func flushKind(local bool) kind {
 
 // Flush completes the operations on a target. A local flush only completes them at the origin.
 func (w *Window) Flush(rank int, local bool) error {
-	switch t := w.target(rank); {
-	case t == nil:
-		return w.errTarget(rank)
-	case w.locks.Load() == 0:
-		return w.errLock("Flush", "rank %d is not locked", rank)
-	case t.channel.Load() != nil && t.base == nil:
-		return w.flushChannel(rank, local)
+	if w.mappedTarget(rank) != nil && w.locks.Load() > 0 {
+		return w.memoryBarrier()
 	}
-	return w.memoryBarrier()
+	return w.flushChannel(rank, local)
 }
 
 //go:noinline
 func (w *Window) flushChannel(rank int, local bool) error {
 	return goruntime.NewError(func() error {
+		if w.target(rank) == nil {
+			return w.errTarget(rank)
+		}
+		if w.locks.Load() == 0 {
+			return w.errLock("Flush", "rank %d is not locked", rank)
+		}
 		b := batch{Window: w}
 		if b.flush(rank, flushKind(local)) {
 			return b.finish()
