@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/base/cpuset"
@@ -63,7 +62,7 @@ func JoinThrough(reach func(environ []string) (*boot.Job, error), environ []stri
 		j.segment, j.neighbours = shm.Heap(ringsOf(1, j.settings)), []int{b.Rank}
 	}
 	local := j.segment.Open(b.Rank, shm.Options{
-		Grew: m.Engine.Grew, SpareP: crowding > 1 || runtime.GOMAXPROCS(0) > runtime.NumCPU(), Places: places(j.neighbours, b.Size),
+		Grew: m.Engine.Grew, SpareP: crowding > 1 || runtime.GOMAXPROCS(0) > runtime.NumCPU(), Neighbours: j.neighbours,
 	})
 	m.Engine.Connect(m.route(local, j.hosts))
 	j.watchOtherHosts()
@@ -169,13 +168,4 @@ func ranksOn(hosts []int, rank int) (ranks []int) {
 		}
 	}
 	return ranks
-}
-
-// places returns the index of each of a job's ranks among some of them, or -1.
-func places(some []int, size int) []int {
-	all := slices.Repeat([]int{-1}, size)
-	for place, rank := range some {
-		all[rank] = place
-	}
-	return all
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math/bits"
+	"syscall"
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/slab"
@@ -127,18 +128,18 @@ func (e *Engine) copyPiece(background bool) bool {
 		return true
 	}
 	local, remote := unsafe.Add(e.pinOf(id).base, from), uintptr(r.address)+uintptr(from)
-	var err error
+	var errno syscall.Errno
 	e.unlockedCopies++
 	e.unlock()
 	if sending {
-		err = e.host.Write(peer, local, remote, int(to-from))
+		errno = e.host.Write(peer, local, remote, int(to-from))
 	} else {
-		err = e.host.Read(peer, local, remote, int(to-from))
+		errno = e.host.Read(peer, local, remote, int(to-from))
 	}
 	e.lock()
 	e.unlockedCopies--
 	switch {
-	case err == nil:
+	case errno == 0:
 		e.countCopied(id, r, to-from)
 	case sending:
 		e.addPiece(id, r, from, to, partOnly)

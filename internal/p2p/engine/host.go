@@ -32,7 +32,7 @@ func (e *Engine) CanAttach(jobRank int) bool {
 
 // ReadPeer copies from the private memory of a rank of this host.
 func (e *Engine) ReadPeer(jobRank int, dst []byte, address uintptr) error {
-	if err := e.host.Read(int32(jobRank), unsafe.Pointer(unsafe.SliceData(dst)), address, len(dst)); err != nil {
+	if err := e.host.Read(int32(jobRank), unsafe.Pointer(unsafe.SliceData(dst)), address, len(dst)); err != 0 {
 		return fmt.Errorf("reading %d bytes from rank %d: %w", len(dst), jobRank, err)
 	}
 	return nil

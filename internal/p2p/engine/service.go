@@ -119,8 +119,12 @@ func (e *Engine) InProcess() bool { return e.config.InProcess }
 
 // CopyPeer writes or reads the private memory of a rank for which CanAttach holds.
 func (e *Engine) CopyPeer(write bool, jobRank int, local unsafe.Pointer, remote uintptr, n int) error {
+	transfer := e.host.Read
 	if write {
-		return e.host.Write(int32(jobRank), local, remote, n)
+		transfer = e.host.Write
 	}
-	return e.host.Read(int32(jobRank), local, remote, n)
+	if errno := transfer(int32(jobRank), local, remote, n); errno != 0 {
+		return errno
+	}
+	return nil
 }

@@ -84,9 +84,7 @@ func connect(t testing.TB, ranks, window int, random *rand.Rand) []*end {
 		hosts[rank], pending[rank] = rank, make([][]byte, ranks)
 	}
 	for rank := range ranks {
-		places := slices.Repeat([]int{-1}, ranks)
-		places[rank] = 0
-		local := shm.Heap(shm.Config{Ranks: 1, InboxSize: 64 << 10, LaneSize: 64 << 10, StagingSize: 64 << 10}).Open(rank, shm.Options{Places: places})
+		local := shm.Heap(shm.Config{Ranks: 1, InboxSize: 64 << 10, LaneSize: 64 << 10, StagingSize: 64 << 10}).Open(rank, shm.Options{Neighbours: []int{rank}})
 		e := &end{pipes: &pipes{rank: int32(rank), pending: pending, random: random, path: Path{Switched: true}, stuck: map[int32]bool{}, closed: make(chan struct{})}}
 		e.place = func(*transport.Header, int) []byte { return nil }
 		e.net = newTransport(e.pipes, Config{

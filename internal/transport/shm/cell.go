@@ -29,8 +29,8 @@ const (
 
 func (c cell) bit() uint32 { return 1 << (c % cellsOfRank) }
 
-// A purse is the cells of one home that a rank owns.
-type purse struct {
+// A cellSet has the cells of one home that a rank owns.
+type cellSet struct {
 	owned  uint32
 	used   bool // since the last Trim
 	size   int
@@ -38,37 +38,37 @@ type purse struct {
 	back   *atomic.Uint32 // those that were given back to the home
 }
 
-func (p *purse) bytes(c cell, n int) []byte { return p.memory[int(c%cellsOfRank)*p.size:][:n] }
+func (s *cellSet) bytes(c cell, n int) []byte { return s.memory[int(c%cellsOfRank)*s.size:][:n] }
 
-func (p *purse) first() cell { return cell(bits.TrailingZeros32(p.owned)) }
+func (s *cellSet) first() cell { return cell(bits.TrailingZeros32(s.owned)) }
 
-func (p *purse) giveBack() {
-	if p.owned != 0 {
-		p.back.Or(p.owned)
-		p.owned = 0
+func (s *cellSet) giveBack() {
+	if s.owned != 0 {
+		s.back.Or(s.owned)
+		s.owned = 0
 	}
 }
 
-func (p *purse) takeBack() {
-	if p.back.Load() != 0 {
-		p.owned |= p.back.Swap(0)
+func (s *cellSet) takeBack() {
+	if s.back.Load() != 0 {
+		s.owned |= s.back.Swap(0)
 	}
 }
 
 func (t *Transport) openCells() {
 	if t.cells.memory == nil {
-		t.cells = t.purse(int(t.rank))
+		t.cells = t.cellsOf(t.index)
 		t.cells.owned = allCells
 	}
 }
 
 // findCell returns a cell for n bytes to a peer with a lane, preferring one that came from there.
-func (t *Transport) findCell(p *peer, n int) cell {
+func (t *Transport) findCell(p *neighbour, n int) cell {
 	if n > t.cells.size {
 		return noCell
 	}
-	if p.purse.owned != 0 {
-		return p.purse.first() | homeward
+	if p.cells.owned != 0 {
+		return p.cells.first() | homeward
 	}
 	if t.cells.takeBack(); t.cells.owned != 0 {
 		return t.cells.first()
@@ -76,11 +76,11 @@ func (t *Transport) findCell(p *peer, n int) cell {
 	return noCell
 }
 
-// spend gives a cell to a frame, and returns the frame's payload.
-func (t *Transport) spend(s *slot, to *peer, c cell) []byte {
+// useCell gives a cell to a frame, and returns the frame's payload.
+func (t *Transport) useCell(s *slot, to *neighbour, c cell) []byte {
 	from, n := &t.cells, int(s.Length)
 	if c&homeward != 0 {
-		from = &to.purse
+		from = &to.cells
 	}
 	from.owned, from.used = from.owned&^c.bit(), true
 	s.Length |= inCell
@@ -88,38 +88,37 @@ func (t *Transport) spend(s *slot, to *peer, c cell) []byte {
 	return from.bytes(c, n)
 }
 
-// cellOf returns the cell of a frame that has arrived, and the purse in which it belongs.
-func (t *Transport) cellOf(s *slot, from *peer) (*purse, cell) {
+// cellOf returns the cell of a frame that has arrived, and the set in which it belongs.
+func (t *Transport) cellOf(s *slot, from *neighbour) (*cellSet, cell) {
 	c := cell(binary.LittleEndian.Uint32(s.Inline[:]))
 	if c&homeward != 0 {
 		return &t.cells, c
 	}
-	return &from.purse, c
+	return &from.cells, c
 }
 
 // dropCells follows the closing of a peer's lane.
-func (t *Transport) dropCells(p *peer) {
-	p.purse.giveBack()
+func (t *Transport) dropCells(p *neighbour) {
+	p.cells.giveBack()
 	const around = 64 << 10 // a read maps the neighbouring pages too
-	at := t.cellsOffset(int(p.rank))
-	from, to := max(at-around, t.layout.cells), min(at+t.layout.cellsSize+around, t.layout.boards)
-	t.forget(from, to-from)
+	at := t.cellsOffset(p.index)
+	t.unmap(max(at-around, t.layout.cells), min(at+t.layout.cellsSize+around, t.layout.regions))
 }
 
 // trimCells gives back the cells of peers to which this rank has sent none, and the pages of its own once it has no lane.
 func (t *Transport) trimCells() {
-	for _, lane := range t.readers[1:] {
-		p := &lane.source.purse
-		if !p.used {
-			p.giveBack()
+	for lane := t.inbox.next; !lane.isInbox; lane = lane.next {
+		set := &lane.source.cells
+		if !set.used {
+			set.giveBack()
 		}
-		p.used = false
+		set.used = false
 	}
 	if len(t.lanesOut) > 0 || t.cells.memory == nil {
 		return
 	}
 	if t.cells.takeBack(); t.cells.owned == allCells {
 		t.Clear(t.cells.memory)
-		t.cells = purse{}
+		t.cells = cellSet{}
 	}
 }

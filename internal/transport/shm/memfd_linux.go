@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -15,7 +15,6 @@ import (
 
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/sharedmem"
-	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
 // Shareable says whether processes can share a segment on this system.
@@ -55,22 +54,17 @@ func errMapping(size int, err error) error {
 
 func mapped(c Config, memory []byte) *Segment {
 	advise(memory, unix.MADV_DONTDUMP) // a core dump would fill in every hole
-	return newSegment(c, mapping(memory))
+	return newSegment(c, memory, nil)
 }
-
-type mapping []byte
 
 // advise is for hints, whose failure costs only time or memory.
 func advise(pages []byte, advice int) { _ = unix.Madvise(pages, advice) }
 
-func (m mapping) region(offset, n int) []byte { return m[offset:][:n:n] }
-func (m mapping) populate(pages []byte)       { advise(pages, unix.MADV_POPULATE_READ) }
-func (m mapping) forget(offset, n int)        { advise(m.region(offset, n), unix.MADV_DONTNEED) }
+func populatePages(pages []byte) { advise(pages, unix.MADV_POPULATE_READ) }
+func unmapPages(pages []byte)    { advise(pages, unix.MADV_DONTNEED) }
 
-func (m mapping) Clear(pages []byte) {
-	if !removeZeroes() || unix.Madvise(pages, unix.MADV_REMOVE) != nil {
-		clear(pages)
-	}
+func removePages(pages []byte) bool {
+	return removeZeroes() && unix.Madvise(pages, unix.MADV_REMOVE) == nil
 }
 
 // removeZeroes tries MADV_REMOVE, which qemu-user answers with success and ignores. Old frames would then be read again.
@@ -85,30 +79,35 @@ var removeZeroes = sync.OnceValue(func() bool {
 })
 
 const (
-	futexWait = 0
-	futexWake = 1
+	opWait       = 0 // FUTEX_WAIT
+	opUpdateWake = 5 // FUTEX_WAKE_OP
+	storeZero    = 0 // FUTEX_OP_SET, with the argument 0
 	// Giving up a P wakes other threads. Most sleeps are shorter than this, which is also how long the
 	// runtime lets any goroutine keep one.
 	briefSleep = 10 * time.Millisecond
 )
 
-func (mapping) wait(_ int32, _ transport.Sleeper, word *atomic.Uint32, level uint32, brief bool) {
-	if brief {
-		timeout := unix.NsecToTimespec(int64(briefSleep))
-		_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(level), uintptr(unsafe.Pointer(&timeout)), 0, 0)
+// futexWait returns when word may no longer hold level. A wait that keeps its P also returns after briefSleep.
+func futexWait(word *atomic.Uint32, level uint32, keepP bool) {
+	if keepP {
+		timeout := unix.Timespec{Nsec: int64(briefSleep)}
+		_, _, _ = syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), opWait, uintptr(level), uintptr(unsafe.Pointer(&timeout)), 0, 0)
 		return
 	}
-	_, _ = goruntime.Block(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(level), 0)
+	_, _ = goruntime.Block(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), opWait, uintptr(level), 0)
 }
 
-func (mapping) wake(_ int32, _ transport.Sleeper, word *atomic.Uint32) {
-	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWake, 1)
+// clearAndWake zeroes a word and wakes its sleeper in one system call. In two steps, a rank that stopped between
+// them would leave a sleeper that every other rank takes to be awake.
+func clearAndWake(word *atomic.Uint32) {
+	_, _, _ = syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), opUpdateWake, 1, 0, uintptr(unsafe.Pointer(word)), storeZero)
 }
 
 // longestCopy keeps each system call short enough to hold its P.
 const longestCopy = 1 << 20
 
-func (mapping) attach(write bool, pid int, local unsafe.Pointer, remote uintptr, n int) error {
+// copyAcross copies to or from another process.
+func copyAcross(write bool, pid int, local unsafe.Pointer, remote uintptr, n int) syscall.Errno {
 	call := uintptr(unix.SYS_PROCESS_VM_READV)
 	if write {
 		call = unix.SYS_PROCESS_VM_WRITEV
@@ -117,14 +116,14 @@ func (mapping) attach(write bool, pid int, local unsafe.Pointer, remote uintptr,
 		length := min(n-done, longestCopy)
 		here := unix.Iovec{Base: (*byte)(unsafe.Add(local, done)), Len: uint64(length)}
 		there := unix.RemoteIovec{Base: remote + uintptr(done), Len: length}
-		copied, _, errno := unix.RawSyscall6(call, uintptr(pid), uintptr(unsafe.Pointer(&here)), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
+		copied, _, errno := syscall.RawSyscall6(call, uintptr(pid), uintptr(unsafe.Pointer(&here)), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
 		if errno != 0 {
 			return errno
 		}
 		if copied == 0 {
-			return io.ErrNoProgress // as a seccomp filter may answer
+			return syscall.EIO // as a seccomp filter may answer
 		}
 		done += int(copied)
 	}
-	return nil
+	return 0
 }

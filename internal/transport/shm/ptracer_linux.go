@@ -10,7 +10,7 @@ import (
 
 // Yama lets a process be attached to by its ancestors, and by one process that it names and all that descend from
 // that. Without Yama the call fails, and is not needed.
-func (mapping) allowAttach(ptracer int32) {
+func allowAttach(ptracer int32) {
 	_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(ptracer), 0, 0, 0)
 }
 

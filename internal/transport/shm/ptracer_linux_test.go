@@ -6,13 +6,6 @@ import (
 	"testing"
 )
 
-type ptracerLog struct {
-	backing
-	named []int32
-}
-
-func (l *ptracerLog) allowAttach(ptracer int32) { l.named = append(l.named, ptracer) }
-
 func TestRanksNameTheirNearestCommonAncestor(t *testing.T) {
 	for name, c := range map[string]struct {
 		ranks []ancestry // an empty one has not enrolled
@@ -25,19 +18,18 @@ func TestRanksNameTheirNearestCommonAncestor(t *testing.T) {
 		"too deep to tell": {[]ancestry{{9}, {27, 26, 25, 24, 23, 22, 21, 20}}, nil},
 	} {
 		s := Heap(Config{Ranks: len(c.ranks), InboxSize: 1 << 10, LaneSize: 1 << 10, StagingSize: 1 << 10})
-		log := &ptracerLog{backing: s.backing}
-		s.backing = log
+		var named []int32
 		for rank, ancestors := range c.ranks {
 			s.entries[rank].ancestors = ancestors
 			s.entries[rank].enrolled.Store(ancestors[0] != 0)
 		}
 		for rank := range c.ranks {
-			if s.Enrolled(rank) {
-				s.Open(rank, Options{})
+			if pid := s.commonAncestor(rank); s.Enrolled(rank) && pid != 0 {
+				named = append(named, pid)
 			}
 		}
-		if !slices.Equal(log.named, c.want) {
-			t.Errorf("%s: the ranks named %v, not %v", name, log.named, c.want)
+		if !slices.Equal(named, c.want) {
+			t.Errorf("%s: the ranks named %v, not %v", name, named, c.want)
 		}
 	}
 }

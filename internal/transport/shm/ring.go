@@ -3,7 +3,9 @@ package shm
 import (
 	"encoding/binary"
 	"sync/atomic"
+	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
@@ -13,15 +15,17 @@ import (
 // Invariants:
 //
 //  1. Positions count up and wrap at 2^32. A position's place is its value modulo the size, a power of two.
-//  2. A slot and its payload belong to the writer from its claim until it stores ready, and then to the
+//  2. A slot and its payload belong to the writer from when it reserves them until it stores Ready, and then to the
 //     reader until it publishes a position past them.
-//  3. Slots and payloads are claimed together and in one order. A payload never wraps; it skips to the start.
-//  4. Each word of positions is written by the reader alone. The claimed word of an inbox is changed by
-//     any writer, by compare-and-swap.
+//  3. Slots and payloads are reserved together and in one order. A payload never wraps; it skips to the start.
+//  4. Each word of positions is written by the reader alone. The head word of an inbox is changed only by
+//     compare-and-swap.
 type ring struct {
-	slots []slot
-	areas [2][]byte // for eager and for bulk payloads; an inbox has only the first
-	read  *positions
+	slots  *slot
+	mask   uint32    // one less than the number of slots
+	buffer uint32    // which of an inbox's this is
+	areas  [2][]byte // for eager and for bulk payloads; an inbox has only the first
+	read   *positions
 }
 
 const (
@@ -47,7 +51,7 @@ const (
 )
 
 // stamp returns the ready word of the frame at a position. It is never zero, as a fresh slot's is.
-func stamp(position uint32) uint32 { return position<<1 | 1 }
+func stamp(position uint32) uint32 { return 2*position + 1 }
 
 // positions says how far the reader has come.
 type positions struct {
@@ -58,6 +62,11 @@ type positions struct {
 
 func pack(slot, data uint32) uint64 { return uint64(data)<<32 | uint64(slot) }
 
+// unpackHead splits an inbox's head word. Payloads start on cache lines, which leaves the low bits for the buffer.
+func unpackHead(word uint64) (slot, data, buffer uint32) {
+	return uint32(word), uint32(word>>32) &^ (lineSize - 1), uint32(word>>32) % lineSize
+}
+
 func area(bulk bool) int {
 	if bulk {
 		return 1
@@ -65,7 +74,11 @@ func area(bulk bool) int {
 	return 0
 }
 
-func (r *ring) slot(position uint32) *slot { return &r.slots[position&uint32(len(r.slots)-1)] }
+func (r *ring) size() uint32 { return r.mask + 1 }
+
+func (r *ring) slot(position uint32) *slot {
+	return (*slot)(unsafe.Add(unsafe.Pointer(r.slots), uintptr(position&r.mask)*lineSize))
+}
 
 func (r *ring) payload(position uint32, n int, bulk bool) []byte {
 	a := r.areas[area(bulk)]
@@ -76,40 +89,43 @@ func padded(n int) uint32 { return uint32(n+lineSize-1) &^ (lineSize - 1) }
 
 type writer struct {
 	head, limit uint32         // the next slot, and the first that was not free when last seen
-	claimed     *atomic.Uint64 // an inbox's shared head; nil for a lane
+	sharedHead  *atomic.Uint64 // an inbox's head word; nil for a lane
 	ring
 	next, seen [2]uint32 // in each area: the next byte, and the reader's position when last seen
 	extent     [2]int    // how much of each area is in use; zero until it is first needed
 	gap        [2]uint32 // to leave before the next payload, if there is room
 	lane       int
-	debts      [transport.Urgent + 1]debt
+	unread     [forRoom + 1]mark
 }
 
-func newWriter(r ring, claimed *atomic.Uint64, origin uint32) writer {
+func newWriter(r ring, sharedHead *atomic.Uint64, origin uint32) writer {
 	start := origin &^ (lineSize - 1)
 	w := writer{
-		ring: r, claimed: claimed, head: origin, limit: origin + uint32(len(r.slots)),
+		ring: r, sharedHead: sharedHead, head: origin, limit: origin + r.size(),
 		next: [2]uint32{start, start}, seen: [2]uint32{start, start},
 	}
-	if claimed != nil {
+	if sharedHead != nil {
 		w.extent[0] = len(r.areas[0])
 	}
 	return w
 }
 
-// A place is where a frame goes.
-type place struct{ slot, data uint32 }
+func (w *writer) isInbox() bool { return w.sharedHead != nil }
 
-// claim takes room for a frame with n bytes of payload.
-func (w *writer) claim(n int, bulk bool) (place, bool) {
+// A place is where a frame goes.
+type place struct{ slot, data, buffer uint32 }
+
+// reserve takes room for a frame with n bytes of payload.
+func (w *writer) reserve(n int, bulk bool) (place, bool) {
 	a := area(bulk)
 	for refreshed := false; ; {
 		var was uint64
-		if w.claimed != nil {
+		var buffer uint32
+		if w.isInbox() {
 			// Others may have gone round many times, so what was last seen says nothing.
 			w.refresh()
-			was, refreshed = w.claimed.Load(), true
-			w.head, w.next[0] = uint32(was), uint32(was>>32)
+			was, refreshed = w.sharedHead.Load(), true
+			w.head, w.next[0], buffer = unpackHead(was)
 		}
 		at, end := w.fit(n, a)
 		if int32(w.limit-w.head) <= 0 || !w.free(end, a) {
@@ -120,11 +136,11 @@ func (w *writer) claim(n int, bulk bool) (place, bool) {
 			refreshed, w.gap[a] = true, 0
 			continue
 		}
-		if w.claimed == nil || w.claimed.CompareAndSwap(was, pack(w.head+1, end)) {
+		if !w.isInbox() || w.sharedHead.CompareAndSwap(was, pack(w.head+1, end|buffer)) {
 			if w.head, w.next[a] = w.head+1, end; n > inlineSize {
 				w.gap[a] = 0
 			}
-			return place{slot: w.head - 1, data: at}, true
+			return place{w.head - 1, at, buffer}, true
 		}
 	}
 }
@@ -174,52 +190,43 @@ func (r *ring) line(position uint32) *slot {
 
 func (w *writer) refresh() {
 	word := w.read.slotAndEager.Load()
-	w.limit, w.seen[0] = uint32(word)+uint32(len(w.slots)), uint32(word>>32)
+	w.limit, w.seen[0] = uint32(word)+w.size(), uint32(word>>32)
 	w.seen[1] = w.read.bulk.Load()
 }
 
-// A debt is a position that the reader must reach for this rank to go on.
-type debt struct {
-	open bool
-	due  uint32
-}
-
-// owed returns the urgency of the most urgent frame that is unread.
-func (w *writer) owed() (urgency transport.Urgency) {
-	tail, head := uint32(w.read.slotAndEager.Load()), w.head
-	if w.claimed != nil {
-		head = uint32(w.claimed.Load())
-	}
-	for u := range w.debts {
-		d := &w.debts[u]
-		if d.open = d.open && d.due-tail-1 < head-tail; d.open {
-			urgency = transport.Urgency(u)
-		}
-	}
-	return urgency
-}
-
 type reader struct {
+	first           goruntime.Unowned[slot] // the one at tail
 	tail, published uint32
 	batchMask       uint32 // the position is published four times a lap
-	shared          bool   // an inbox
+	isInbox         bool
+	next            *reader // in the order of polling
 	ring
 	passed, told [2]uint32 // in each area: the end of the last payload consumed, and what was published
 	mapped       [2]bool
-	source       *peer // of a lane
-	lane         int
-	tailAtTrim   uint32
 
-	respite, lastRespite int // calls of fallBehind
+	// Of a lane.
+	source         *neighbour
+	lane           int
+	tailAtTrim     uint32
+	skips, backoff int // calls of awaitBatch: those left to skip, and how many the last failure cost
 }
 
-func newReader(r ring, origin uint32) *reader {
+func newReader(of ring, origin uint32) reader {
 	start := origin &^ (lineSize - 1)
-	return &reader{
-		ring: r, tail: origin, published: origin, tailAtTrim: origin, batchMask: uint32(len(r.slots)/4 - 1),
-		shared: r.areas[1] == nil, passed: [2]uint32{start, start}, told: [2]uint32{start, start},
+	r := reader{
+		ring: of, published: origin, tailAtTrim: origin, batchMask: of.size()/4 - 1,
+		isInbox: of.areas[1] == nil, passed: [2]uint32{start, start}, told: [2]uint32{start, start},
 	}
+	r.seek(origin)
+	return r
 }
+
+func (r *reader) seek(tail uint32) {
+	r.tail = tail
+	r.first.Set(r.slot(tail))
+}
+
+func (r *reader) ready() bool { return r.first.Get().Ready.Load() == stamp(r.tail) }
 
 // pass notes that a consumed slot's payload is free, and reports whether it is time to publish.
 func (r *reader) pass(s *slot) bool {

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport"
 	"github.com/sluice-mpi/sluice/internal/transport/pace"
 )
@@ -12,12 +14,12 @@ import (
 // An entry is one rank's row in the host's table. The table is packed, because a read maps 64 KiB around it.
 // Words with different writers lie two lines apart, since processors fetch lines in pairs.
 type entry struct {
-	bell bell
-	_    [lineSize - 8]byte
+	doorbell doorbell
+	_        [lineSize - 8]byte
 	identity
 	_ [lineSize - unsafe.Sizeof(identity{})]byte
 
-	claimed   atomic.Uint64 // the inbox's head
+	head      atomic.Uint64 // of the inbox: the next slot, the next byte of payload, and the buffer
 	lanesLent atomic.Uint64 // a writer sets a lane's bit, and this rank clears it
 	_         [lineSize - 16]byte
 	cellsBack atomic.Uint32 // peers set the bits of the cells that they give back, and this rank clears them
@@ -46,32 +48,16 @@ type Segment struct {
 	header  *header
 	entries []entry
 	waiters []atomic.Uint64
-	backing
-}
-
-// backing is where a segment's memory comes from, and how its ranks wake and attach to each other.
-type backing interface {
-	// region returns the same bytes whenever it is given the same offset.
-	region(offset, n int) []byte
-	// populate makes pages resident in one step, Clear zeroes them and gives them back, and forget unmaps
-	// them from this process alone.
-	populate(pages []byte)
-	Clear(pages []byte)
-	forget(offset, n int)
-
-	// wait returns when word may no longer hold level. A brief one returns early and keeps its P.
-	wait(rank int32, who transport.Sleeper, word *atomic.Uint32, level uint32, brief bool)
-	wake(rank int32, who transport.Sleeper, word *atomic.Uint32)
-
-	allowAttach(ptracer int32)
-	attach(write bool, pid int, local unsafe.Pointer, remote uintptr, n int) error
+	memory  []byte // the mapping, unless the ranks share a process
+	heap    *heap  // if they do
 }
 
 // layout gives the offset of each kind of region, and the size of one.
 type layout struct {
-	entries, waiters, claims, inboxes, lanes, cells, boards, size int
-	cellSize, cellsSize                                           int
-	waiterWords, inboxSlots, inboxSize, laneSlots, laneSize       int
+	entries, waiters, claims, inboxes, lanes, cells, regions, size int
+	waiterWords, maxPayload, cellSize, cellsSize                   int
+	buffers, inboxSlots, inboxSize, laneSlots, laneSize            int
+	inboxPartBits                                                  uint // an inbox has up to 64 parts of this size, each of whole pages
 }
 
 const (
@@ -85,12 +71,15 @@ func wholePages(n int) int { return (n + 1<<pageBits - 1) >> pageBits << pageBit
 func newLayout(c Config) layout {
 	l := layout{
 		waiterWords: (c.Ranks + 63) / 64,
+		maxPayload:  c.maxPayload(),
+		buffers:     min(c.Ranks, mostBuffers),
 		inboxSlots:  max(fewestSlots, c.InboxSize/4/lineSize),
 		laneSlots:   max(fewestSlots, c.LaneSize/8/lineSize),
 	}
 	l.inboxSize = wholePages(l.inboxSlots*lineSize + c.InboxSize)
+	l.inboxPartBits = uint(max(pageBits, bits.Len(uint(l.inboxSlots*lineSize+c.InboxSize-1))-6))
 	l.laneSize = wholePages(laneHeader+l.laneSlots*lineSize) + wholePages(c.LaneSize) + wholePages(c.StagingSize)
-	l.cellSize = min(longestCell, c.maxPayload())
+	l.cellSize = min(longestCell, l.maxPayload)
 	l.cellsSize = wholePages(cellsOfRank * l.cellSize)
 	next := func(n int) int {
 		l.size += wholePages(n)
@@ -100,88 +89,115 @@ func newLayout(c Config) layout {
 	l.entries = next(c.Ranks * int(unsafe.Sizeof(entry{})))
 	l.waiters = next(c.Ranks * l.waiterWords * 8)
 	l.claims = next(c.Ranks * claimsSize)
-	l.inboxes = next(c.Ranks * l.inboxSize)
+	l.inboxes = next(l.buffers * c.Ranks * l.inboxSize)
 	l.lanes = next(c.Ranks * c.Lanes * l.laneSize)
 	l.cells = next(c.Ranks * l.cellsSize)
-	l.boards = next(c.Ranks * transport.BoardSize)
+	l.regions = next(c.Ranks * transport.BoardSize)
 	return l
 }
 
 // overlay sees the start of b as n values of a pointer-free type.
 func overlay[T any](b []byte, n int) []T { return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), n) }
 
-func newSegment(c Config, b backing) *Segment {
+func newSegment(c Config, memory []byte, h *heap) *Segment {
 	l := newLayout(c)
-	return &Segment{
-		config: c, layout: l, backing: b,
-		header:  &overlay[header](b.region(0, l.entries), 1)[0],
-		entries: overlay[entry](b.region(l.entries, l.waiters-l.entries), c.Ranks),
-		waiters: overlay[atomic.Uint64](b.region(l.waiters, l.claims-l.waiters), c.Ranks*l.waiterWords),
+	s := &Segment{config: c, layout: l, memory: memory, heap: h}
+	s.header = &overlay[header](s.region(0, l.entries), 1)[0]
+	s.entries = overlay[entry](s.region(l.entries, l.waiters-l.entries), c.Ranks)
+	s.waiters = overlay[atomic.Uint64](s.region(l.waiters, l.claims-l.waiters), c.Ranks*l.waiterWords)
+	return s
+}
+
+// region returns the same bytes whenever it is given the same offset.
+func (s *Segment) region(offset, n int) []byte {
+	if s.heap != nil {
+		return s.heap.region(offset, n)
+	}
+	return s.memory[offset:][:n:n]
+}
+
+// populate maps pages in one step, which saves a fault for each.
+//
+//go:noinline
+func (s *Segment) populate(pages []byte) {
+	if s.heap == nil {
+		goruntime.Enter(func() { populatePages(pages) })
+	}
+}
+
+// unmap takes the pages between two offsets out of this process's resident size. They keep their contents.
+func (s *Segment) unmap(from, to int) {
+	if s.heap == nil {
+		unmapPages(s.memory[from:to])
+	}
+}
+
+// discard gives pages back to the system if it can, and reports whether it has. They then read as zeroes.
+func (s *Segment) discard(pages []byte) bool { return s.heap == nil && removePages(pages) }
+
+// Clear zeroes pages of the segment, and gives them back to the system. It needs the runtime, but no lock.
+func (s *Segment) Clear(pages []byte) {
+	if !s.discard(pages) {
+		clear(pages)
 	}
 }
 
 // roomWaiters has a bit for each rank that sleeps until this one frees room in a ring.
-func (s *Segment) roomWaiters(rank int) []atomic.Uint64 {
-	return s.waiters[rank*s.layout.waiterWords:][:s.layout.waiterWords]
+func (s *Segment) roomWaiters(index int32) []atomic.Uint64 {
+	return s.waiters[int(index)*s.layout.waiterWords:][:s.layout.waiterWords]
 }
 
-func (s *Segment) inboxRegion(rank int) []byte {
-	return s.region(s.layout.inboxes+rank*s.layout.inboxSize, s.layout.inboxSize)
+// inboxOffset puts the first buffers of all inboxes side by side, because most never use another.
+func (s *Segment) inboxOffset(index int32, buffer uint32) int {
+	return s.layout.inboxes + (int(buffer)*s.config.Ranks+int(index))*s.layout.inboxSize
 }
 
-func (s *Segment) inbox(rank int) ring {
-	l, b := &s.layout, s.inboxRegion(rank)
+func (s *Segment) inboxRegion(index int32, buffer uint32) []byte {
+	return s.region(s.inboxOffset(index, buffer), s.layout.inboxSize)
+}
+
+func (s *Segment) inboxRing(index int32, buffer uint32) ring {
+	l, b := &s.layout, s.inboxRegion(index, buffer)
 	return ring{
-		slots: overlay[slot](b, l.inboxSlots),
+		slots: &overlay[slot](b, l.inboxSlots)[0], mask: uint32(l.inboxSlots - 1), buffer: buffer,
 		areas: [2][]byte{b[l.inboxSlots*lineSize:][:s.config.InboxSize]},
-		read:  &s.entries[rank].read,
+		read:  &s.entries[index].read,
 	}
 }
 
-// forgetInboxes unmaps every inbox but one rank's from this process.
-func (s *Segment) forgetInboxes(except int) {
-	l := &s.layout
-	s.forget(l.inboxes, except*l.inboxSize)
-	s.forget(l.inboxes+(except+1)*l.inboxSize, (s.config.Ranks-except-1)*l.inboxSize)
+func (s *Segment) laneRegion(index int32, lane int) []byte {
+	return s.region(s.layout.lanes+(int(index)*s.config.Lanes+lane)*s.layout.laneSize, s.layout.laneSize)
 }
 
-func (s *Segment) laneRegion(rank, lane int) []byte {
-	return s.region(s.layout.lanes+(rank*s.config.Lanes+lane)*s.layout.laneSize, s.layout.laneSize)
-}
-
-func (s *Segment) lane(rank, lane int) ring {
-	b := s.laneRegion(rank, lane)
-	eager := b[wholePages(laneHeader+s.layout.laneSlots*lineSize):]
+func (s *Segment) laneRing(index int32, lane int) ring {
+	l, b := &s.layout, s.laneRegion(index, lane)
+	eager := b[wholePages(laneHeader+l.laneSlots*lineSize):]
 	return ring{
-		read:  &overlay[positions](b, 1)[0],
-		slots: overlay[slot](b[laneHeader:], s.layout.laneSlots),
+		slots: &overlay[slot](b[laneHeader:], l.laneSlots)[0], mask: uint32(l.laneSlots - 1),
 		areas: [2][]byte{eager[:s.config.LaneSize], eager[wholePages(s.config.LaneSize):][:s.config.StagingSize]},
+		read:  &overlay[positions](b, 1)[0],
 	}
 }
 
-func (s *Segment) cellsOffset(rank int) int { return s.layout.cells + rank*s.layout.cellsSize }
+func (s *Segment) cellsOffset(home int32) int { return s.layout.cells + int(home)*s.layout.cellsSize }
 
-func (s *Segment) purse(home int) purse {
-	return purse{memory: s.region(s.cellsOffset(home), s.layout.cellsSize), size: s.layout.cellSize, back: &s.entries[home].cellsBack}
+func (s *Segment) cellsOf(home int32) cellSet {
+	return cellSet{memory: s.region(s.cellsOffset(home), s.layout.cellsSize), size: s.layout.cellSize, back: &s.entries[home].cellsBack}
 }
 
-func (s *Segment) wipeLane(rank, lane int) { s.Clear(s.laneRegion(rank, lane)) }
-
-// Claims implements transport.Host.
-func (t *Transport) Claims(receiver int32) *[transport.Claims]transport.Claim {
-	offset := t.layout.claims + int(t.byJobRank[receiver].rank)*claimsSize
+// Claims returns the counters with which senders share the copying of messages to a receiver. It needs no lock.
+func (t *Transport) Claims(receiver peer.ID) *[transport.Claims]transport.Claim {
+	offset := t.layout.claims + int(t.indexOf(receiver))*claimsSize
 	return &overlay[[transport.Claims]transport.Claim](t.region(offset, claimsSize), 1)[0]
 }
 
-// Board implements transport.Host.
-func (t *Transport) Board(jobRank int32) []byte {
-	return t.region(t.layout.boards+int(t.byJobRank[jobRank].rank)*transport.BoardSize, transport.BoardSize)
+// Board returns a rank's collective region. It needs no lock.
+func (t *Transport) Board(id peer.ID) []byte {
+	return t.region(t.layout.regions+int(t.indexOf(id))*transport.BoardSize, transport.BoardSize)
 }
 
-// Presence implements transport.Host.
-func (t *Transport) Presence(jobRank int32) *atomic.Uint32 {
-	return &t.byJobRank[jobRank].entry.presence
-}
+// Presence returns the word in which a rank shows its transport.Presence. It needs no lock.
+func (t *Transport) Presence(id peer.ID) *atomic.Uint32 { return &t.entries[t.indexOf(id)].presence }
 
 // Pacing returns the state through which the host's ranks share its link to the network.
 func (s *Segment) Pacing() *pace.Host { return &s.header.pacing }

@@ -10,26 +10,49 @@ import (
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
-func open(ranks, lanes int) []*Transport {
-	s := Heap(Config{Ranks: ranks, InboxSize: 1 << 10, LaneSize: 2 << 10, StagingSize: 8 << 10, Lanes: lanes, Origin: 1<<32 - 50})
-	ends := make([]*Transport, ranks)
+func smallRings(ranks, lanes int) Config {
+	return Config{Ranks: ranks, InboxSize: 1 << 10, LaneSize: 2 << 10, StagingSize: 8 << 10, Lanes: lanes, Origin: 1<<32 - 50}
+}
+
+func openAll(s *Segment) []*Transport {
+	ends := make([]*Transport, s.config.Ranks)
 	for rank := range ends {
 		ends[rank] = s.Open(rank, Options{Grew: func() {}})
 	}
 	return ends
 }
 
+func open(ranks, lanes int) []*Transport { return openAll(Heap(smallRings(ranks, lanes))) }
+
+// segments returns one of each kind that this system has. Only a mapped one sleeps on futexes.
+func segments(t *testing.T, c Config) map[string]*Segment {
+	all := map[string]*Segment{"heap": Heap(c)}
+	if c.Origin = 0; Shareable {
+		s, _, withdraw, err := Create(c)
+		if err != nil {
+			t.Fatal(err)
+		}
+		withdraw()
+		all["mapped"] = s
+	}
+	return all
+}
+
 func lengthOf(serial uint32) int { return int(serial * 2654435761 >> 23 >> (serial % 5)) }
+
+func fill(h *transport.Header, payload []byte, serial uint32) {
+	h.ID = serial
+	for i := range payload {
+		payload[i] = byte(serial) + byte(i)
+	}
+}
 
 func put(t *Transport, to int32, serial uint32) bool {
 	h, payload := t.Reserve(to, lengthOf(serial), serial%3 == 0)
 	if h == nil {
 		return false
 	}
-	h.ID = serial
-	for i := range payload {
-		payload[i] = byte(serial) + byte(i)
-	}
+	fill(h, payload, serial)
 	t.Publish(transport.Urgent - transport.Urgency(min(serial%7, 2)))
 	return true
 }
@@ -76,7 +99,7 @@ func TestOrderHoldsAndNoWakeUpIsLostWhileLanesChangeHands(t *testing.T) {
 	var all sync.WaitGroup
 	for _, end := range ends[1:] {
 		all.Go(func() {
-			r := rand.New(rand.NewPCG(uint64(end.rank), 0))
+			r := rand.New(rand.NewPCG(uint64(end.id), 0))
 			for serial := range uint32(frames) {
 				untilDone(end, func() bool { return put(end, 0, serial) })
 				if r.IntN(40) == 0 {
@@ -127,11 +150,11 @@ func TestCellsGoBackAndForthAndAllComeHome(t *testing.T) {
 		case r.IntN(2) == 0:
 			take(t, end, due[from][:])
 		default:
-			had := end.peers[to].purse.owned
+			had := end.neighbour(int32(to)).cells.owned
 			if put(end, int32(to), sent[to][from]) {
 				sent[to][from]++
 			}
-			if end.peers[to].purse.owned != had {
+			if end.neighbour(int32(to)).cells.owned != had {
 				lent++
 			}
 		}
@@ -166,7 +189,7 @@ func TestAGapNeverKeepsAPayloadOutOfAnEmptyLane(t *testing.T) {
 		for h, _ := reader.Next(); h != nil; h, _ = reader.Next() {
 			reader.Consume()
 		}
-		if writer.Linger(true); writer.peers[1].out.gap != [2]uint32{} {
+		if writer.Linger(true); writer.neighbour(1).out.gap != [2]uint32{} {
 			gaps++
 		}
 	}
@@ -197,7 +220,7 @@ func TestTheBusiestPeerGetsTheLaneAndIdleLanesClose(t *testing.T) {
 		exchange(2, 500)
 		trim()
 	}
-	if ends[0].peers[1].in != nil || ends[0].peers[2].in == nil {
+	if ends[0].neighbour(1).in != nil || ends[0].neighbour(2).in == nil {
 		t.Error("the lane did not go to the busier peer")
 	}
 	trim() // closes the lane
@@ -212,7 +235,7 @@ func TestNudgesGoOnUntilAnUrgentFrameIsRead(t *testing.T) {
 	for range 2 {
 		ends[0].Arm(transport.Helper, transport.OnNudge)
 		put(ends[1], 0, 0)
-		if ends[0].own.bell[transport.Helper].Load() == 0 {
+		if ends[0].own.doorbell[transport.Helper].Load() == 0 {
 			t.Fatal("a frame alone woke the helper")
 		}
 		ends[1].Nudge() // sees how far the reader is
@@ -241,6 +264,64 @@ func TestMappedPagesOfPeersAreCapped(t *testing.T) {
 	}
 	if end.Trim(); end.Trim() {
 		t.Error("pages stay mapped when idle")
+	}
+}
+
+func TestAPeerGetsStateOnlyByAFrame(t *testing.T) {
+	s, neighbours := Heap(smallRings(3, 1)), []int{7, 99_999, 1 << 30}
+	var ends []*Transport
+	for _, rank := range neighbours {
+		ends = append(ends, s.Open(rank, Options{Grew: func() {}, Neighbours: neighbours}))
+	}
+	end := ends[0]
+	end.Wake(99_999)
+	end.Presence(99_999).Store(transport.Waiting)
+	if !end.CanAttach(99_999) || end.CanAttach(8) || end.Dedicated(99_999) || ends[1].own.presence.Load() != transport.Waiting {
+		t.Error("a rank was not found by its number in the job")
+	}
+	if put(end, 1<<30, 0); len(end.peers.All()) != 1 {
+		t.Errorf("a frame to one peer made state for %d", len(end.peers.All()))
+	}
+	if h, _ := ends[2].Next(); h == nil || h.Source != 7 || ends[1].Ready() {
+		t.Error("the frame went astray")
+	}
+}
+
+func TestPostedFramesComeOutInRuns(t *testing.T) {
+	ends := openAll(Heap(Config{Ranks: 2, InboxSize: 4 << 10, LaneSize: 64 << 10, StagingSize: 4 << 10, Lanes: 1, Origin: 1<<32 - 50}))
+	r := rand.New(rand.NewPCG(3, 0))
+	var sent, due, inRuns int32
+	for due < 5000 {
+		for range r.IntN(40) {
+			if !ends[0].Post(1, 0, sent, 0, unsafe.Pointer(&sent), 4) {
+				h, _ := ends[0].Reserve(1, 4, false)
+				if h == nil {
+					break
+				}
+				h.Kind, h.Flags, h.Tag = 0, 0, sent
+				ends[0].Publish(transport.Routine)
+			}
+			sent++
+		}
+		var tags []int32
+		if run := ends[1].Run(1+r.IntN(40), r.IntN(2) == 0); len(run) > 0 {
+			for i := range run {
+				tags = append(tags, run[i].Tag)
+			}
+			ends[1].Skip(len(run))
+			inRuns += int32(len(run))
+		} else if h, _ := ends[1].Next(); h != nil {
+			tags = append(tags, h.Tag)
+			ends[1].Consume()
+		}
+		for _, tag := range tags {
+			if due++; tag != due-1 {
+				t.Fatalf("frame %d came where %d was due", tag, due-1)
+			}
+		}
+	}
+	if inRuns < due/2 {
+		t.Errorf("only %d of %d frames came in runs", inRuns, due)
 	}
 }
 

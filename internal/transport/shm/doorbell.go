@@ -1,0 +1,88 @@
+package shm
+
+import (
+	"sync/atomic"
+
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/peer"
+	"github.com/sluice-mpi/sluice/internal/transport"
+)
+
+// A doorbell holds the wake level of each of a rank's two sleepers. The rank raises a word and then looks for work; a
+// peer makes work and then reads the word. Both steps are fenced, so one of them sees the other. To wake a sleeper is
+// to take its word back to Awake.
+type doorbell [2]atomic.Uint32
+
+func (b *doorbell) ringsAt(level transport.Alertness) bool {
+	return max(b[transport.Caller].Load(), b[transport.Helper].Load()) >= uint32(level)
+}
+
+// ring wakes a rank's caller if that is armed for the level, and otherwise its helper if that is.
+func (s *Segment) ring(index int32, level transport.Alertness) {
+	b := &s.entries[index].doorbell
+	if b[transport.Caller].Load() >= uint32(level) {
+		s.wake(index, transport.Caller)
+	} else if b[transport.Helper].Load() >= uint32(level) {
+		s.wake(index, transport.Helper)
+	}
+}
+
+func (s *Segment) wake(index int32, who transport.Sleeper) {
+	if word := &s.entries[index].doorbell[who]; s.heap == nil {
+		clearAndWake(word)
+	} else if word.Swap(uint32(transport.Awake)) != uint32(transport.Awake) {
+		s.heap.wake(index, who)
+	}
+}
+
+// Arm comes before a last look for work, which includes repeating each Reserve that failed.
+// Anything that happens after that look ends the Sleep. Arming with transport.Awake takes it back.
+func (t *Transport) Arm(who transport.Sleeper, level transport.Alertness) {
+	if t.armed[who] = level > transport.OnNudge; level != transport.Awake {
+		t.checkThoroughly()
+	}
+	t.own.doorbell[who].Store(uint32(level))
+}
+
+// Rearm changes the level of a helper that has not been woken.
+func (t *Transport) Rearm(level transport.Alertness) {
+	if t.armed[transport.Helper] = level > transport.OnNudge; level > transport.OnNudge {
+		t.checkThoroughly()
+	}
+	word := &t.own.doorbell[transport.Helper]
+	if was := word.Load(); was != uint32(transport.Awake) {
+		word.CompareAndSwap(was, uint32(level))
+	}
+}
+
+// Sleep returns when the sleeper is no longer armed. It is called without the lock.
+func (t *Transport) Sleep(who transport.Sleeper) {
+	word := &t.own.doorbell[who]
+	for keepP := t.options.SpareP && who == transport.Caller && !goruntime.Direct(); ; keepP = false {
+		switch level := word.Load(); {
+		case level == uint32(transport.Awake):
+			return
+		case t.heap != nil:
+			t.heap.wait(t.index, who)
+		default:
+			futexWait(word, level, keepP)
+		}
+	}
+}
+
+// Rouse wakes one of this rank's sleepers, at any level. It needs no lock.
+func (t *Transport) Rouse(who transport.Sleeper) {
+	// The addition is the fence after the caller's work.
+	if t.own.doorbell[who].Add(0) != uint32(transport.Awake) {
+		t.wake(t.index, who)
+	}
+}
+
+// Wake rings a rank's doorbell as any frame would. It needs no lock.
+func (t *Transport) Wake(id peer.ID) { t.WakeAt(id, transport.OnAnything) }
+
+// WakeAt rings a rank's doorbell as a frame would that needs the level. It needs no lock.
+func (t *Transport) WakeAt(id peer.ID, level transport.Alertness) { t.ring(t.indexOf(id), level) }
+
+// Ring is WakeAt for this rank.
+func (t *Transport) Ring(level transport.Alertness) { t.ring(t.index, level) }
