@@ -15,7 +15,7 @@ import (
 // A disk is a rank's descriptor of the file. Its errors have their classes.
 type disk struct {
 	file *os.File
-	data interface { // the file, unless a test stands in
+	data interface { // the file, or a wrapper of it such as flushed
 		io.ReaderAt
 		io.WriterAt
 	}
