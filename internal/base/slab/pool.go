@@ -20,11 +20,12 @@ const (
 //
 // A record never moves. All methods but Trim work in a direct call.
 type Pool struct {
-	chunks []unsafe.Pointer // nil where one was unmapped
-	size   uintptr
-	free   ID
-	live   int
-	peak   int // of live, since the last Trim
+	origins []uintptr // for each chunk, where record 0 would be if the chunk reached back to it
+	size    uintptr
+	chunks  []unsafe.Pointer // nil where one was unmapped
+	free    ID
+	live    int
+	peak    int // of live, since the last Trim
 
 	fresh, freshEnd ID // never used, so their pages are not yet resident
 	mapped          int
@@ -38,16 +39,19 @@ func NewPool(memory *Memory, size uintptr) Pool {
 	return Pool{memory: memory, size: size, liveAtSweep: -1}
 }
 
-// At returns the record that id names. It checks nothing: see Lookup.
+// At returns the record that id names. It checks nothing: see Lookup. Making the pointer from an integer is safe
+// because chunks keeps the memory alive, and it never moves.
+//
+//go:nocheckptr
 func (p *Pool) At(id ID) unsafe.Pointer {
-	chunk := unsafe.Add(unsafe.Pointer(unsafe.SliceData(p.chunks)), uintptr(id>>chunkBits)*unsafe.Sizeof(p.chunks[0]))
-	return unsafe.Add(*(*unsafe.Pointer)(chunk), uintptr(id%ChunkRecords)*p.size)
+	origin := unsafe.Add(unsafe.Pointer(unsafe.SliceData(p.origins)), uintptr(id>>chunkBits)*unsafe.Sizeof(p.origins[0]))
+	return unsafe.Add(nil, *(*uintptr)(origin)+uintptr(id)*p.size)
 }
 
 // Lookup is At for an id that may be stale or made up: it returns nil when no record is mapped there.
 func (p *Pool) Lookup(id ID) unsafe.Pointer {
 	if c := int(id >> chunkBits); c < len(p.chunks) && p.chunks[c] != nil {
-		return unsafe.Add(p.chunks[c], uintptr(id%ChunkRecords)*p.size)
+		return p.At(id)
 	}
 	return nil
 }
@@ -93,9 +97,10 @@ func (p *Pool) grow() {
 		p.hole++
 	}
 	if p.hole == len(p.chunks) {
-		p.chunks = append(p.chunks, nil)
+		p.chunks, p.origins = append(p.chunks, nil), append(p.origins, 0)
 	}
 	p.chunks[p.hole] = unsafe.Pointer(&p.memory.Map(ChunkRecords * int(p.size))[0])
+	p.origins[p.hole] = uintptr(p.chunks[p.hole]) - uintptr(p.hole)*ChunkRecords*p.size
 	p.fresh, p.freshEnd = max(1, ID(p.hole)<<chunkBits), ID(p.hole+1)<<chunkBits
 	p.mapped++
 	p.liveAtSweep = -1

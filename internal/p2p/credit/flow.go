@@ -1,13 +1,14 @@
 // Package credit is the protocol that matches messages with receives within a fixed budget of memory.
-// It is a pure state machine, with no I/O, clock or lock; docs/flow-control.md describes it for users.
+// It is a pure state machine, with no I/O, clock or lock; docs/internals/flow-control.md gives an overview.
 //
 // A receiver splits its budget into windows, one for each sender, and a pool. A message takes credit when it
-// leaves and gives it back when it is matched. Without credit it waits in the sender's backlog.
+// leaves and gives it back when it is matched. Without credit it waits in the sender's backlog, and the sender is
+// starving. It says so, and the receiver either grants more or, if it has none to give, counts the sender as stuck.
 //
-// A receive may want a message deep in a backlog while the window is full of others. So the receiver tells
-// a stuck sender each pattern once (Want), and the sender offers the oldest message that fits, one at a
-// time and free of credit. The receiver takes it or keeps nothing of it. The simpler design, a copy of the
-// posted receives at each sender, lost because its memory grows with the receives of every peer.
+// A receive may match a message deep in a backlog while the window is full of others. So the receiver announces
+// each pattern once to a stuck sender (Want), and the sender offers the oldest message that fits, one at a
+// time and free of credit. The receiver takes it or keeps nothing of it. A copy of the posted receives at each
+// sender would be simpler, but its memory would grow with the receives of every peer.
 //
 // Invariants:
 //
@@ -17,9 +18,9 @@
 //  3. An offered message is the oldest of its context and tag in the backlog. It is taken only by the
 //     oldest receive that matches it, and by one for any tag only if it is the oldest of its context.
 //     So each match is one that delivery in order would also have made.
-//  4. If a pattern was told to a sender and matches its backlog, the oldest such message is a candidate
+//  4. If a pattern was announced to a sender and matches its backlog, the oldest such message is a candidate
 //     for an offer, or is on offer, or was refused when nothing with that pattern was waiting.
-//  5. A sender that cannot send gets a grant or is counted as stuck, and a stuck one is told every pattern.
+//  5. A starving sender gets a grant or becomes stuck, and every pattern is announced to a stuck one.
 //
 // By 4 and 5, a receive is matched even if no credit ever comes. Windows only decide the speed.
 package credit
@@ -52,10 +53,10 @@ type Form uint8
 // A message is Eager or an Envelope; the other bits go with an offer.
 const (
 	Eager    Form = 1 << iota // with its payload
-	Envelope                  // its payload is fetched after the match
+	Envelope                  // a rendezvous: its payload is fetched after the match
 	Offer                     // uses no credit, and needs an answer
 	First                     // the oldest of its context
-	Final                     // cancelled, unless taken now
+	Final                     // it is being cancelled, and this is the last chance to take it
 )
 
 // A Kind says what a Signal is.
@@ -64,17 +65,17 @@ type Kind uint8
 // Starved and Return go from a sender to a receiver, the others the other way.
 const (
 	Grant   Kind = iota + 1 // Amount of credit, and the window changes by Growth; Flag: it cannot grow now
-	Starved                 // the next message lacks credit, after Amount grants
+	Starved                 // the next message lacks credit; Amount is how many grants have come
 	Reclaim                 // give back what is unused above the base window
 	Return                  // Amount of credit, which leaves the window
-	Want                    // something waits for Context and Tag; Flag: nothing waits for an earlier Want
+	Want                    // a receive or probe waits for Context and Tag; Flag: all earlier Wants are void
 	Taken                   // the offer is matched
 	Refused                 // nothing wants the offer
-	Seen                    // a probe may report the offer, so it cannot be cancelled unannounced
+	Seen                    // a probe may report the offer, so only a Final offer can cancel it
 	Earlier                 // a receive for any tag comes first: offer the oldest of the context
 )
 
-// A Signal is a control message. It needs no credit.
+// A Signal is the content of a control frame. It needs no credit.
 type Signal struct {
 	Amount, Growth int64
 	Context        uint32
@@ -83,7 +84,7 @@ type Signal struct {
 	Flag           bool
 }
 
-// What holding a message costs a receiver.
+// What an unexpected message costs its receiver.
 const (
 	// EnvelopeCost is the size of a record, which has room for a payload of up to Inline bytes.
 	EnvelopeCost = 128
@@ -111,11 +112,12 @@ type Flow struct {
 	wire     Wire
 	accounts peer.Map[Account]
 
-	posted     match.Receives
-	unexpected match.List
-	index      match.Envelopes // of unexpected
-	stuck      stuckList
-	probes
+	posted       match.Receives
+	unexpected   match.List
+	index        match.Envelopes // of unexpected
+	stuck        stuckList
+	probes       map[match.Key]pendingProbe
+	probeResults int // how many of probes have found a message
 	windows
 
 	backlogs      match.Envelopes
@@ -137,7 +139,7 @@ func (f *Flow) Handle(from peer.ID, s Signal) {
 	a := f.Account(from)
 	switch s.Kind {
 	case Starved:
-		f.starved(a, uint32(s.Amount))
+		f.starving(a, uint32(s.Amount))
 		return
 	case Return:
 		f.returned(a, s.Amount)
@@ -157,7 +159,7 @@ func (f *Flow) Handle(from peer.ID, s Signal) {
 // Pump goes on with whatever lacked room on the wire to a peer.
 func (f *Flow) Pump(to peer.ID) {
 	if a := f.accounts.Get(to); a != nil {
-		f.ask(a)
+		f.announceRest(a)
 		f.drain(a)
 	}
 }
@@ -165,7 +167,7 @@ func (f *Flow) Pump(to peer.ID) {
 // Trim takes credit back from idle senders and shrinks the tables. It reports whether a later Trim could do more.
 func (f *Flow) Trim() bool {
 	more := f.reclaim(len(f.accounts.All()))
-	f.forgetProbes()
+	f.trimProbes()
 	for _, large := range []bool{f.backlogs.Trim(), f.posted.Trim(), f.index.Trim()} {
 		more = more || large
 	}

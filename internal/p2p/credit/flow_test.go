@@ -2,10 +2,13 @@ package credit
 
 import (
 	"flag"
+	"maps"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 )
@@ -16,15 +19,15 @@ const anything = match.Any
 
 // Rank 2 receives. Each of these goes through one of the protocol's hard spots.
 var hardCases = map[string]program{
-	"last first":       {{{send, 2, 1}, {send, 2, 2}, {send, 2, 3}}, {{send, 2, 1}}, {{receive, 0, 3}, {receive, 0, 2}, {receive, anything, 1}}},
-	"wildcard race":    {{{send, 2, 9}, {send, 2, 1}}, {{send, 2, 1}, {send, 2, 1}}, {{receive, anything, 1}, {receive, anything, 1}}},
-	"same tag":         {{{send, 2, 9}, {send, 2, 1}, {send, 2, 1}}, nil, {{receive, 0, 1}, {receive, 0, 1}}},
-	"any tag first":    {{{send, 2, 1}, {send, 2, 2}}, {{send, 2, 9}}, {{receive, 0, 2}, {cancel, 0, 0}, {receive, 0, anything}, {receive, 0, 2}}},
-	"probe twice":      {{{send, 2, 9}, {send, 2, 1}, {send, 2, 1}}, nil, {{claim, 0, 1}, {probe, anything, 1}, {receive, 0, 1}, {probe, 0, 1}}},
-	"cancel a sighted": {{{send, 2, 9}, {send, 2, 1}, {send, 2, 1}, {cancel, 1, 0}}, nil, {{probe, 0, 1}, {claim, anything, 1}}},
-	"credit follows":   {{{send, 2, 1}}, {{send, 2, 2}}, {{receive, 0, 1}, {trim, 0, 0}, {trim, 0, 0}, {receive, 1, 2}}},
-	"both ways":        {{{send, 1, 1}, {send, 1, 2}, {receive, 1, 2}}, {{send, 0, 1}, {send, 0, 2}, {receive, 0, 2}}, nil},
-	"itself":           {{{send, 0, 1}, {send, 0, 2}, {receive, 0, 2}, {receive, anything, anything}}, {{send, 0, 1}}, nil},
+	"last first":      {{{send, 2, 1}, {send, 2, 2}, {send, 2, 3}}, {{send, 2, 1}}, {{receive, 0, 3}, {receive, 0, 2}, {receive, anything, 1}}},
+	"wildcard race":   {{{send, 2, 9}, {send, 2, 1}}, {{send, 2, 1}, {send, 2, 1}}, {{receive, anything, 1}, {receive, anything, 1}}},
+	"same tag":        {{{send, 2, 9}, {send, 2, 1}, {send, 2, 1}}, nil, {{receive, 0, 1}, {receive, 0, 1}}},
+	"any tag first":   {{{send, 2, 1}, {send, 2, 2}}, {{send, 2, 9}}, {{receive, 0, 2}, {cancel, 0, 0}, {receive, 0, anything}, {receive, 0, 2}}},
+	"probe twice":     {{{send, 2, 9}, {send, 2, 1}, {send, 2, 1}}, nil, {{claim, 0, 1}, {probe, anything, 1}, {receive, 0, 1}, {probe, 0, 1}}},
+	"cancel a probed": {{{send, 2, 9}, {send, 2, 1}, {send, 2, 1}, {cancel, 1, 0}}, nil, {{probe, 0, 1}, {claim, anything, 1}}},
+	"credit follows":  {{{send, 2, 1}}, {{send, 2, 2}}, {{receive, 0, 1}, {trim, 0, 0}, {trim, 0, 0}, {receive, 1, 2}}},
+	"both ways":       {{{send, 1, 1}, {send, 1, 2}, {receive, 1, 2}}, {{send, 0, 1}, {send, 0, 2}, {receive, 0, 2}}, nil},
+	"itself":          {{{send, 0, 1}, {send, 0, 2}, {receive, 0, 2}, {receive, anything, anything}}, {{send, 0, 1}}, nil},
 }
 
 func TestEveryInterleavingOfTheHardCases(t *testing.T) {
@@ -64,7 +67,7 @@ func TestAStuckSenderNeedNotWaitToBeRepaid(t *testing.T) {
 	m := newModel(program{}, 2*ranks*window, 99)
 	f := m.flows[1]
 	f.AddUnexpected(message, window/2+EnvelopeCost/2)
-	f.stick(f.Account(0))
+	f.markStuck(f.Account(0))
 	if f.TakeUnexpected(message, window/2+EnvelopeCost/2); f.Account(0).in.stuck || f.Account(0).in.owed != 0 {
 		t.Errorf("the sender is still owed %d", f.Account(0).in.owed)
 	}
@@ -137,6 +140,46 @@ func TestStateComesOnFirstContact(t *testing.T) {
 	}
 	if own, other := f.Account(size-1).AdmitsShort(), f.Account(stranger).AdmitsShort(); !own || other {
 		t.Errorf("has a base window: a rank of this job %t, one of another %t", own, other)
+	}
+}
+
+func TestTheChecksNoticeABrokenProtocol(t *testing.T) {
+	for name, c := range map[string]struct {
+		program, want string
+		tamper        tamper
+	}{
+		"any offer passes for the oldest of its context": {"any tag first", "overtaking", func(_ *Flow, _ peer.ID, fr frame, handle func(frame)) {
+			fr.form |= First
+			handle(fr)
+		}},
+		"a message that is taken has no successor": {"same tag", "deadlock", func(f *Flow, from peer.ID, fr frame, handle func(frame)) {
+			if o := &f.Account(from).out; fr.signal.Kind == Taken {
+				defer func(wants wantFilter) { o.wants = wants }(o.wants)
+				o.wants = 0
+			}
+			handle(fr)
+		}},
+		"a sender forgets what is wanted": {"last first", "deadlock", func(f *Flow, from peer.ID, fr frame, handle func(frame)) {
+			handle(fr)
+			f.Account(from).out.wants = 0
+		}},
+		"returned credit does not reach the pool": {"credit follows", "lost credit", func(_ *Flow, _ peer.ID, fr frame, handle func(frame)) {
+			if fr.signal.Kind != Return {
+				handle(fr)
+			}
+		}},
+		"a probe keeps a message that has left": {"probe twice", "a probe reported", func(f *Flow, _ peer.ID, fr frame, handle func(frame)) {
+			before, results := maps.Clone(f.probes), f.probeResults
+			if handle(fr); f.probeResults < results {
+				f.probes, f.probeResults = before, results
+			}
+		}},
+	} {
+		m := newModel(hardCases[c.program], EnvelopeCost, 99)
+		m.tamper = c.tamper
+		if _, err := m.check(); err == nil || !strings.HasPrefix(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", name, err, c.want)
+		}
 	}
 }
 

@@ -97,7 +97,11 @@ type model struct {
 	seed     maphash.Seed
 	trail    []string
 	spares   int // how often a message has gone on spare credit, in all orders
+	tamper   tamper
 }
+
+// A tamper stands between the wire and a Flow, and may change the frame, or the Flow before and after it is handled.
+type tamper func(f *Flow, from peer.ID, fr frame, handle func(frame))
 
 type violation string
 
@@ -319,7 +323,7 @@ func (m *model) call(rank int32) {
 	m.next[rank]++
 }
 
-// look probes, and checks the answer. A sighting carries its message's record as its size.
+// look probes, and checks the answer. A probe's result carries its message's record as its size.
 func (m *model) look(rank int32, pattern match.Key) slab.ID {
 	message := m.flows[rank].FindUnexpected(m.key(rank, pattern))
 	if message == 0 {
@@ -337,6 +341,15 @@ func (m *model) look(rank int32, pattern match.Key) slab.ID {
 func (m *model) deliver(from, to int32) {
 	fr, f := m.channels[from][to][0], m.flows[to]
 	m.channels[from][to] = m.channels[from][to][1:]
+	if m.tamper == nil {
+		m.handle(from, to, fr)
+	} else {
+		m.tamper(f, m.id(to, from), fr, func(fr frame) { m.handle(from, to, fr) })
+	}
+}
+
+func (m *model) handle(from, to int32, fr frame) {
+	f := m.flows[to]
 	if fr.message == 0 {
 		f.Handle(m.id(to, from), fr.signal)
 		return
@@ -413,7 +426,7 @@ func (m *model) restore(s *snapshot) {
 	for i, f := range m.flows {
 		accounts := f.accounts
 		*f, *(*nodes)(m.pools[i].At(0)) = s.flows[i], s.nodes[i]
-		f.accounts, f.lookouts = accounts, maps.Clone(f.lookouts)
+		f.accounts, f.probes = accounts, maps.Clone(f.probes)
 		// A search only adds accounts, so those of the snapshot are the first.
 		kept := accounts.All()[:s.contacts[i]]
 		for j, a := range kept {
@@ -449,11 +462,11 @@ func (m *model) fingerprint() uint64 {
 				maphash.WriteComparable(&h, fr)
 			}
 		}
-		var lookouts uint64
-		for pattern, l := range f.lookouts {
-			lookouts += maphash.Comparable(m.seed, pattern) * maphash.Comparable(m.seed, l)
+		var probes uint64
+		for pattern, l := range f.probes {
+			probes += maphash.Comparable(m.seed, pattern) * maphash.Comparable(m.seed, l)
 		}
-		maphash.WriteComparable(&h, lookouts)
+		maphash.WriteComparable(&h, probes)
 	}
 	return h.Sum64()
 }

@@ -9,8 +9,8 @@ import (
 // refused offer.
 type wantFilter uint64
 
-func (w wantFilter) has(pattern match.Key) bool { return w != 0 && w>>(pattern.Hash()>>58)&1 != 0 }
-func (w *wantFilter) add(pattern match.Key)     { *w |= 1 << (pattern.Hash() >> 58) }
+func (w wantFilter) has(pattern match.Key) bool { return w != 0 && w>>(pattern.Hash()>>26)&1 != 0 }
+func (w *wantFilter) add(pattern match.Key)     { *w |= 1 << (pattern.Hash() >> 26) }
 
 func (f *Flow) wanted(a *Account, s Signal) {
 	o := &a.out
@@ -75,12 +75,12 @@ func (f *Flow) answered(o *outbound, answer Kind) {
 	message := o.offered
 	n := f.node(message)
 	if answer == Seen {
-		n.Marks |= seen
+		n.Marks |= probed
 	}
 	switch withdrawn := n.Marks&cancelled != 0; {
 	case answer == Taken:
 		f.settle(o, message, o.offerForm)
-	case withdrawn && (o.offerForm&Final != 0 || n.Marks&seen == 0):
+	case withdrawn && (o.offerForm&Final != 0 || n.Marks&probed == 0):
 		f.settle(o, message, 0)
 	case withdrawn:
 		o.offered = 0
@@ -101,7 +101,7 @@ func (f *Flow) Offered(message Sighting, form Form) slab.ID {
 	answer := Refused
 	switch {
 	case receive == 0:
-		if form&Final == 0 && len(f.lookouts) > 0 && f.sight(message, form&First != 0) {
+		if form&Final == 0 && len(f.probes) > 0 && f.showToProbes(message, form&First != 0) {
 			answer = Seen
 		}
 	case n.Tag == match.Any && form&First == 0:
@@ -111,8 +111,8 @@ func (f *Flow) Offered(message Sighting, form Form) slab.ID {
 		f.posted.Remove(n)
 		f.Account(message.Source).in.freed++
 	}
-	if f.sightings > 0 && (answer == Taken || form&Final != 0) {
-		f.unsight(message.Key)
+	if f.probeResults > 0 && (answer == Taken || form&Final != 0) {
+		f.dropProbeResults(message.Key)
 	}
 	f.wire.Signal(message.Source, Signal{Kind: answer})
 	return receive

@@ -6,8 +6,8 @@ import (
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 )
 
-// maxLookouts bounds the memory of a program that probes for ever new patterns behind a flood.
-const maxLookouts = 4096
+// maxProbes bounds the memory of a program that probes for ever new patterns behind a flood.
+const maxProbes = 4096
 
 // A Sighting describes a message that is still at its sender.
 type Sighting struct {
@@ -16,23 +16,18 @@ type Sighting struct {
 	Size int64
 }
 
-// A lookout stands for a probe that found nothing while a sender was stuck. It stays between calls, so
-// that a program which polls gets its answer at a later call.
-type lookout struct {
-	askedAt uint64 // senders that became stuck up to this time know the pattern
-	sighted bool
-	Sighting
+// A pendingProbe stands for a probe that found nothing while a sender was stuck. It stays between calls, so that
+// a program which polls gets its result at a later call. They are in a Go map, which a direct call must not touch.
+type pendingProbe struct {
+	announcedAt uint64 // senders that became stuck up to this time of stuckList.clock know the pattern
+	found       bool
+	result      Sighting
 }
 
-type probes struct {
-	lookouts  map[match.Key]lookout
-	sightings int
-}
-
-// Probe looks past the windows for a pattern for which FindUnexpected found nothing. A message that it reports is the
-// one that a receive for its source and tag would get if posted now, and cannot be cancelled after that.
+// Probe asks the stuck senders for a pattern for which FindUnexpected found nothing. A message that it reports is
+// the one that a receive for its source and tag would get if posted now, and cannot be cancelled after that.
 func (f *Flow) Probe(pattern match.Key) (Sighting, bool) {
-	if f.sightings == 0 && (f.stuck.head == none || f.lastStuck(pattern.Source) == nil) {
+	if f.probeResults == 0 && (f.stuck.head == none || f.lastStuck(pattern.Source) == nil) {
 		return Sighting{}, false
 	}
 	return f.enterProbe(pattern)
@@ -56,96 +51,98 @@ func (f *Flow) enterProbe(pattern match.Key) (message Sighting, found bool) {
 }
 
 func (f *Flow) probe(pattern match.Key) (Sighting, bool) {
-	l, known := f.lookouts[pattern]
-	if l.sighted {
-		if claimant, _ := f.posted.Find(l.Key); claimant == 0 {
-			return l.Sighting, true
+	p, known := f.probes[pattern]
+	if p.found {
+		if receive, _ := f.posted.Find(p.result.Key); receive == 0 {
+			return p.result, true
 		}
-		f.drop(pattern)
-		l, known = lookout{}, false
+		// A receive that was posted since will take that message.
+		f.dropProbe(pattern)
+		p, known = pendingProbe{}, false
 	}
 	a := f.lastStuck(pattern.Source)
-	if a == nil || a.in.stuckAt <= l.askedAt {
+	if a == nil || a.in.stuckAt <= p.announcedAt {
 		return Sighting{}, false
 	}
-	for ; a != nil && a.in.stuckAt > l.askedAt; a = f.accounts.Get(a.in.prev) {
+	for ; a != nil && a.in.stuckAt > p.announcedAt; a = f.accounts.Get(a.in.prev) {
 		f.wire.Signal(a.peer, Signal{Kind: Want, Context: pattern.Context, Tag: pattern.Tag})
 		if pattern.Source != match.Any {
 			break
 		}
 	}
 	if !known {
-		f.makeRoom()
+		f.makeRoomForProbe()
 	}
-	f.lookouts[pattern] = lookout{askedAt: f.stuck.clock}
+	f.probes[pattern] = pendingProbe{announcedAt: f.stuck.clock}
 	return Sighting{}, false
 }
 
-// Sighted reports whether Probe has an answer for the pattern, and sends nothing.
-func (f *Flow) Sighted(pattern match.Key) (sighted bool) {
-	if f.sightings > 0 {
-		goruntime.Enter(func() { sighted = f.lookouts[pattern].sighted })
+// Sighted reports whether Probe has a result for the pattern, and sends nothing.
+func (f *Flow) Sighted(pattern match.Key) (found bool) {
+	if f.probeResults > 0 {
+		goruntime.Enter(func() { found = f.probes[pattern].found })
 	}
-	return sighted
+	return found
 }
 
-// makeRoom evicts at random, so that a loop over more patterns than fit starves none of them.
-func (f *Flow) makeRoom() {
-	if f.lookouts == nil {
-		f.lookouts = map[match.Key]lookout{}
+// makeRoomForProbe evicts at random, so that a loop over more patterns than fit gets a result for each in the end.
+func (f *Flow) makeRoomForProbe() {
+	if f.probes == nil {
+		f.probes = map[match.Key]pendingProbe{}
 	}
-	if len(f.lookouts) < maxLookouts {
+	if len(f.probes) < maxProbes {
 		return
 	}
-	for pattern := range f.lookouts {
-		f.drop(pattern)
+	for pattern := range f.probes {
+		f.dropProbe(pattern)
 		f.wire.Reprobe()
 		return
 	}
 }
 
-func (f *Flow) drop(pattern match.Key) {
-	if f.lookouts[pattern].sighted {
-		f.sightings--
+func (f *Flow) dropProbe(pattern match.Key) {
+	if f.probes[pattern].found {
+		f.probeResults--
 	}
-	delete(f.lookouts, pattern)
+	delete(f.probes, pattern)
 }
 
-// sight shows an offer that no receive matches to the lookouts, and reports whether one of them took note.
+// showToProbes makes an offer that no receive matches the result of the pending probes that it fits, and reports
+// whether there were any. A probe for any tag may have only the first message of its context.
 //
 //go:noinline
-func (f *Flow) sight(message Sighting, first bool) (noted bool) {
+func (f *Flow) showToProbes(message Sighting, first bool) (kept bool) {
 	goruntime.Enter(func() {
 		for shape := range match.Shapes {
 			pattern := message.As(shape)
-			if l, ok := f.lookouts[pattern]; ok && !l.sighted && (first || shape&match.AnyTag == 0) {
-				f.lookouts[pattern] = lookout{sighted: true, Sighting: message}
-				f.sightings++
-				noted = true
+			if p, ok := f.probes[pattern]; ok && !p.found && (first || shape&match.AnyTag == 0) {
+				f.probes[pattern] = pendingProbe{found: true, result: message}
+				f.probeResults++
+				kept = true
 				f.wire.Reprobe()
 			}
 		}
 	})
-	return noted
+	return kept
 }
 
-// unsight forgets a message that has left its sender's backlog. The next Probe asks again.
+// dropProbeResults forgets a message that has left its sender's backlog. The next Probe asks again.
 //
 //go:noinline
-func (f *Flow) unsight(envelope match.Key) {
+func (f *Flow) dropProbeResults(envelope match.Key) {
 	goruntime.Enter(func() {
 		for shape := range match.Shapes {
 			pattern := envelope.As(shape)
-			if l := f.lookouts[pattern]; l.sighted && l.Key == envelope {
-				f.drop(pattern)
+			if p := f.probes[pattern]; p.found && p.result.Key == envelope {
+				f.dropProbe(pattern)
 				f.wire.Reprobe()
 			}
 		}
 	})
 }
 
-func (f *Flow) forgetProbes() {
-	if f.stuck.head == none && f.sightings == 0 {
-		f.lookouts = nil
+func (f *Flow) trimProbes() {
+	if f.stuck.head == none && f.probeResults == 0 {
+		f.probes = nil
 	}
 }

@@ -8,23 +8,23 @@ import (
 
 // inbound is what a receiver knows of one sender.
 type inbound struct {
-	owed   int64 // freed, and not yet granted
 	window int64
-	held   int64
-	grants uint32
-	freed  uint64 // owed until it was granted, plus one for each offer taken
+	held   int64  // the cost of its unexpected messages
+	owed   int64  // the cost of matched messages that no grant has returned yet
+	grants uint32 // how many were sent
+	freed  uint64 // all that was owed and has been granted, plus one for each offer taken; see MatchMark
 
-	toldFull   bool
-	reclaiming bool
-	idleMark   int64 // changes whenever the sender's messages are matched
+	toldFull    bool  // the latest grant said that the window cannot grow
+	reclaiming  bool  // a Reclaim is unanswered
+	owedAtVisit int64 // what reclaim last saw, or -1 after a grant; if it is still owed, the sender is idle
 
 	stuck      bool
 	stuckAt    uint64  // stuckList.clock when it became so
 	prev, next peer.ID // in stuckList
 
-	asked     uint64 // the sender knows the pattern of every posted receive up to this age
-	behind    bool   // and there may be newer ones that it should know
-	resume    slab.ID
+	announced uint64  // the sender knows the pattern of every posted receive up to this Seq
+	behind    bool    // and there may be newer ones that it should know
+	resume    slab.ID // the receive at which announceRest stopped, if it still has the Seq resumeSeq
 	resumeSeq uint64
 }
 
@@ -33,10 +33,10 @@ const none = -1
 // stuckList holds the senders that lack credit and were given none, the longest-waiting first.
 type stuckList struct {
 	head, tail peer.ID
-	clock      uint64
+	clock      uint64 // ticks whenever a sender becomes stuck
 }
 
-func (f *Flow) stick(a *Account) {
+func (f *Flow) markStuck(a *Account) {
 	in := &a.in
 	f.stuck.clock++
 	in.stuck, in.stuckAt, in.behind = true, f.stuck.clock, true
@@ -47,11 +47,11 @@ func (f *Flow) stick(a *Account) {
 		f.accounts.Get(in.prev).in.next = a.peer
 	}
 	f.stuck.tail = a.peer
-	f.ask(a)
+	f.announceRest(a)
 	f.wire.Reprobe()
 }
 
-func (f *Flow) unstick(in *inbound) {
+func (f *Flow) clearStuck(in *inbound) {
 	in.stuck = false
 	if in.prev == none {
 		f.stuck.head = in.next
@@ -68,14 +68,10 @@ func (f *Flow) unstick(in *inbound) {
 // Arrive matches a message that came on credit. It returns the receive, which is no longer posted, and the
 // caller calls Release; or zero, and the caller calls AddUnexpected.
 func (f *Flow) Arrive(envelope match.Key) slab.ID {
-	if f.sightings > 0 {
-		f.unsight(envelope)
+	if f.probeResults > 0 {
+		f.dropProbeResults(envelope)
 	}
-	receive, n := f.posted.Find(envelope)
-	if receive != 0 {
-		f.posted.Remove(n)
-	}
-	return receive
+	return f.posted.Take(envelope)
 }
 
 // AddUnexpected keeps a message that no receive matched.
@@ -112,22 +108,22 @@ func (f *Flow) TakeUnexpected(message slab.ID, cost int64) {
 func (f *Flow) Post(receive slab.ID, n *match.Node) {
 	f.posted.Add(receive, n)
 	if f.stuck.head != none {
-		f.announce(n)
+		f.announceNew(n)
 	}
 }
 
-// Calm reports whether no message is unexpected and no sender stuck, so that FindUnexpected and Post come down to adding to Posted.
+// Calm reports whether no message is unexpected and no sender is stuck, so that a new receive need only be added to Posted.
 func (f *Flow) Calm() bool { return f.unexpected.Head == 0 && f.stuck.head == none }
 
 // Posted returns the queue of receives.
 func (f *Flow) Posted() *match.Receives { return &f.posted }
 
 // Idle reports whether a receive posted now would take the next message that it matches, and Arrive would do no more.
-func (f *Flow) Idle() bool { return f.Calm() && f.posted.Head == 0 && f.sightings == 0 }
+func (f *Flow) Idle() bool { return f.Calm() && f.posted.Head == 0 && f.probeResults == 0 }
 
 // OldestPosted returns the oldest receive, if Arrive would do no more than take it off the head of the queue.
 func (f *Flow) OldestPosted() slab.ID {
-	if f.sightings != 0 || !f.posted.Plain() {
+	if f.probeResults != 0 || !f.posted.Plain() {
 		return 0
 	}
 	return f.posted.Head
@@ -136,15 +132,15 @@ func (f *Flow) OldestPosted() slab.ID {
 // Unpost cancels a posted receive. Senders need not know: an offer for it is refused.
 func (f *Flow) Unpost(n *match.Node) { f.posted.Remove(n) }
 
-// announce tells the stuck senders that could match it about a new receive.
-func (f *Flow) announce(n *match.Node) {
+// announceNew tells the stuck senders that could match it about a new receive.
+func (f *Flow) announceNew(n *match.Node) {
 	first := n.Source
 	if first == match.Any {
 		first = f.stuck.head
 	}
 	for a := f.accounts.Get(first); a != nil && a.in.stuck; a = f.accounts.Get(a.in.next) {
 		if a.in.behind = a.in.behind || f.wire.Congested(a.peer); !a.in.behind {
-			f.want(a, n)
+			f.announce(a, n)
 		}
 		if n.Source != match.Any {
 			return
@@ -152,16 +148,16 @@ func (f *Flow) announce(n *match.Node) {
 	}
 }
 
-// ask tells a stuck sender the patterns that it does not know. It stops when the wire is full, since a
-// queue of them for each sender would grow without bound.
-func (f *Flow) ask(a *Account) {
+// announceRest tells a stuck sender the patterns that it does not know. It stops when the wire is full,
+// since a queue of them for each sender would grow without bound.
+func (f *Flow) announceRest(a *Account) {
 	in := &a.in
 	if !in.stuck || !in.behind {
 		return
 	}
 	receive := in.resume
 	if n := (*match.Node)(f.pool.Lookup(receive)); receive == 0 || n == nil || n.Seq != in.resumeSeq {
-		receive = f.posted.After(in.asked)
+		receive = f.posted.After(in.announced)
 	}
 	for in.resume = 0; receive != 0; {
 		n := f.node(receive)
@@ -170,16 +166,17 @@ func (f *Flow) ask(a *Account) {
 				in.resume, in.resumeSeq = receive, n.Seq
 				return
 			}
-			f.want(a, n)
+			f.announce(a, n)
 		}
-		in.asked, receive = n.Seq, n.Next(match.Order)
+		in.announced, receive = n.Seq, n.Next(match.Order)
 	}
 	in.behind = false
 }
 
-func (f *Flow) want(a *Account, n *match.Node) {
+func (f *Flow) announce(a *Account, n *match.Node) {
 	in := &a.in
-	fresh := f.node(f.posted.Head).Seq > in.asked && len(f.lookouts) == 0
-	in.asked = n.Seq
+	// If nothing that was announced still waits, the sender may empty its filter.
+	fresh := f.node(f.posted.Head).Seq > in.announced && len(f.probes) == 0
+	in.announced = n.Seq
 	f.wire.Signal(a.peer, Signal{Kind: Want, Context: n.Context, Tag: n.Tag, Flag: fresh})
 }

@@ -12,23 +12,23 @@ const smallPayload = 2 << 10
 type outbound struct {
 	credit, window int64
 	backlog        match.List
-	grants         uint32
-	full           bool // the receiver said that the window cannot grow
-	reported       bool // Starved was sent, and no grant has come since
-	starving       bool // the head of the backlog lacks credit
+	grants         uint32 // how many have come
+	full           bool   // the receiver said that the window cannot grow
+	reported       bool   // Starved was sent, and no grant has come since
+	starving       bool   // the head of the backlog lacks credit
 
 	wants      wantFilter
-	candidates match.List
-	offered    slab.ID
+	candidates match.List // messages of the backlog that are to be offered, in that order
+	offered    slab.ID    // the message whose offer is unanswered
 	offerForm  Form
-	cancelling int
+	cancelling int // messages of the backlog that are marked cancelled
 }
 
 // Marks on a message in a backlog.
 const (
-	candidate = 1 << iota
-	seen
-	cancelled
+	candidate = 1 << iota // it is in candidates
+	probed                // the receiver answered Seen
+	cancelled             // Withdraw was called
 )
 
 // form says how a message can go now. One that could be eager waits while the window may still grow.
@@ -129,7 +129,7 @@ func (f *Flow) Withdraw(message slab.ID) {
 	o.cancelling++
 	switch {
 	case o.offered == message:
-	case n.Marks&seen != 0:
+	case n.Marks&probed != 0:
 		f.nominateFirst(o, message)
 	default:
 		f.settle(o, message, 0)
@@ -169,10 +169,10 @@ func (f *Flow) drain(a *Account) {
 	}
 }
 
-// settle takes a message out of the backlog. Whatever was interested in it is now interested in its successors.
+// settle takes a message out of the backlog. If it was wanted, the next ones with its patterns may be too.
 func (f *Flow) settle(o *outbound, message slab.ID, form Form) {
 	n := f.node(message)
-	sought := n.Marks&candidate != 0 || o.offered == message
+	wanted := n.Marks&candidate != 0 || o.offered == message
 	if o.offered == message {
 		o.offered = 0
 	}
@@ -183,7 +183,7 @@ func (f *Flow) settle(o *outbound, message slab.ID, form Form) {
 		o.cancelling--
 	}
 	f.backlogs.Remove(&o.backlog, n)
-	if sought {
+	if wanted {
 		for _, pattern := range [...]match.Key{n.Key, n.As(match.AnyTag)} {
 			if o.wants.has(pattern) {
 				f.nominate(o, f.backlogs.Find(&o.backlog, pattern))

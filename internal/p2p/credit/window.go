@@ -14,7 +14,7 @@ type windows struct {
 	ranks          int // of this job, which alone have base windows
 	base           int64
 	shared, unlent int64 // the pool, and the part of it that is in no window
-	borrowers      int64 // senders whose window is above the base
+	borrowers      int64 // senders whose window is above their base
 	visit          int   // the account that reclaim looks at next
 	held, peakHeld int64
 }
@@ -55,26 +55,26 @@ func (w *windows) resize(a *Account, growth int64) {
 func (f *Flow) Release(from peer.ID, cost int64) { f.release(f.Account(from), cost) }
 
 // release returns credit in batches of a quarter of the window, or of five eighths after a message above EagerCost,
-// which gives Repay its chance. A stuck sender cannot wait for that.
+// so that Repay may send it along with a reply. A stuck sender cannot wait for that.
 func (f *Flow) release(a *Account, cost int64) {
 	goruntime.Inline(func() {
 		in := &a.in
 		if in.owed += cost; in.owed >= in.window>>2 && (cost <= f.EagerCost || in.stuck || in.owed >= in.window*5/8) {
-			f.refund(a)
+			f.repay(a)
 		}
 	})
 }
 
 // Repay grants a peer what it is owed.
-func (f *Flow) Repay(to peer.ID) { f.refund(f.Account(to)) }
+func (f *Flow) Repay(to peer.ID) { f.repay(f.Account(to)) }
 
-// refund grants what is owed, less what the window has above twice its fair share.
-func (f *Flow) refund(a *Account) {
+// repay grants what is owed, less what the window has above twice its fair share.
+func (f *Flow) repay(a *Account) {
 	in := &a.in
 	excess := max(0, min(in.owed, in.window-2*f.fair(a)))
 	f.grant(a, -excess)
 	if excess > 0 {
-		f.feed()
+		f.lendToStuck()
 	}
 }
 
@@ -83,11 +83,11 @@ func (f *Flow) grant(a *Account, growth int64) {
 	f.resize(a, growth)
 	amount := in.owed + growth
 	in.freed += uint64(in.owed)
-	in.owed, in.idleMark = 0, -1
+	in.owed, in.owedAtVisit = 0, -1
 	in.grants++
 	in.toldFull = f.headroom(a) == 0
 	if in.stuck {
-		f.unstick(in)
+		f.clearStuck(in)
 	}
 	f.wire.Signal(a.peer, Signal{Kind: Grant, Amount: amount, Growth: growth, Flag: in.toldFull})
 	if in.toldFull {
@@ -96,9 +96,9 @@ func (f *Flow) grant(a *Account, growth int64) {
 	}
 }
 
-// starved answers a sender that lacks credit. A report from before the latest grant is void: the sender
+// starving answers a sender that lacks credit. A report from before the latest grant is void: the sender
 // repeats it if that grant is not enough.
-func (f *Flow) starved(a *Account, grants uint32) {
+func (f *Flow) starving(a *Account, grants uint32) {
 	in := &a.in
 	if grants != in.grants {
 		return
@@ -106,7 +106,7 @@ func (f *Flow) starved(a *Account, grants uint32) {
 	if growth := f.headroom(a); growth > 0 || !in.toldFull || in.held == 0 && in.owed > 0 {
 		f.grant(a, growth)
 	} else {
-		f.stick(a)
+		f.markStuck(a)
 	}
 }
 
@@ -122,8 +122,8 @@ func (f *Flow) reclaim(visits int) (more bool) {
 			continue
 		}
 		more = true
-		idle := in.idleMark == in.owed && in.held == 0
-		in.idleMark = in.owed
+		idle := in.owedAtVisit == in.owed && in.held == 0
+		in.owedAtVisit = in.owed
 		if idle && !in.reclaiming {
 			in.reclaiming = true
 			f.wire.Signal(a.peer, Signal{Kind: Reclaim})
@@ -140,11 +140,11 @@ func (f *Flow) returned(a *Account, amount int64) {
 	if in.owed > 0 {
 		f.grant(a, -max(0, min(in.owed, in.window-a.base)))
 	}
-	f.feed()
+	f.lendToStuck()
 }
 
-// feed lends what has come back to the pool to the senders that have been stuck longest.
-func (f *Flow) feed() {
+// lendToStuck lends what has come back to the pool to the senders that have been stuck longest.
+func (f *Flow) lendToStuck() {
 	const visits = 16
 	for a, tried := f.accounts.Get(f.stuck.head), 0; a != nil && tried < visits; tried++ {
 		next := f.accounts.Get(a.in.next)

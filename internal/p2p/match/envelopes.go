@@ -27,26 +27,24 @@ func (x *Envelopes) Remove(queue *List, n *Node) {
 
 // Find returns the oldest message of the queue that the pattern matches, or zero.
 func (x *Envelopes) Find(queue *List, pattern Key) slab.ID {
-	id := queue.Head
-	for tried := 0; id != 0; tried++ {
-		if tried == scanned {
-			return x.findDeep(queue, pattern)
-		}
-		n := At(x.pool, id)
+	left := scanned
+	if x.busy() {
+		left = 1
+	}
+	id, pool := queue.Head, x.pool
+	for ; id != 0 && left > 0; left-- {
+		n := At(pool, id)
 		if pattern.Matches(n.Key) {
-			break
+			return id
 		}
 		id = n.Next(Order)
 	}
-	return id
-}
-
-func (x *Envelopes) findDeep(queue *List, pattern Key) slab.ID {
-	shape := pattern.Shape()
-	for id := x.unhashed(*queue, 1<<shape); id != 0; {
-		n := At(x.pool, id)
-		x.add(shape, id, n)
-		id = n.Next(Order)
+	if id == 0 {
+		return 0
 	}
-	return x.oldest(pattern)
+	if shape := pattern.Shape(); At(pool, queue.Tail).hashed&(1<<(shape%Shapes)) == 0 {
+		x.add(x.unhashed(*queue, shape), shape)
+	}
+	b, _ := x.slot(pattern)
+	return b.Head
 }

@@ -1,13 +1,17 @@
 // Package match holds the queues in which messages and receives wait for each other.
 //
-// A queue is a list in order of age. A search first looks at the few oldest entries, which settles it for
-// a program that receives in the order of sending. Only a search that goes deeper hashes the entries, each
-// once for each shape of pattern in use, so the cost for each message does not grow with the depth.
+// A queue is a list in order of age. A search first reads the few oldest entries, which settles it for a program
+// that receives in about the order of sending. Only a search that goes deeper puts the entries in a hash table, so
+// the cost for each message does not grow with the depth. Searches then go straight to the table until it is nearly
+// empty. All but Trim works in a direct call.
 //
 // There is no I/O, clock or lock here. Entries are records of a slab.Pool that begin with a Node.
 package match
 
-import "github.com/sluice-mpi/sluice/internal/base/slab"
+import (
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/slab"
+)
 
 // Any, as a Key's Source or Tag, makes the key a pattern that matches every value there.
 const Any = -1
@@ -20,9 +24,9 @@ type Key struct {
 
 // Matches reports whether the pattern k accepts the envelope.
 func (k Key) Matches(envelope Key) bool {
-	return k.Context == envelope.Context &&
+	return (k.Tag == envelope.Tag || k.Tag == Any) &&
 		(k.Source == envelope.Source || k.Source == Any) &&
-		(k.Tag == envelope.Tag || k.Tag == Any)
+		k.Context == envelope.Context
 }
 
 // A Shape says which fields of a pattern are wildcards.
@@ -33,6 +37,8 @@ const (
 	AnyTag Shape = 1 << iota
 	AnySource
 	Shapes // how many there are
+
+	exact Shape = 0
 )
 
 // Shape returns the shape of a pattern.
@@ -40,26 +46,23 @@ func (k Key) Shape() Shape { return Shape(uint32(k.Tag)>>31 | uint32(k.Source)>>
 
 // As returns the one pattern of the given shape that matches the envelope k.
 func (k Key) As(shape Shape) Key {
-	if shape&AnyTag != 0 {
-		k.Tag = Any
-	}
-	if shape&AnySource != 0 {
-		k.Source = Any
-	}
+	k.Tag |= -int32(shape & AnyTag)
+	k.Source |= -int32(shape & AnySource >> 1)
 	return k
 }
 
-// Hash spreads keys over 64 bits; the high ones are the best mixed.
-func (k Key) Hash() uint64 {
-	const golden = 0x9e3779b97f4a7c15
-	h := (uint64(k.Context)<<32 | uint64(uint32(k.Source))) * golden
-	return (h ^ h>>32 ^ uint64(uint32(k.Tag))) * golden
+// Hash spreads keys over 32 bits; the high ones are the best mixed. Multiples of the golden ratio keep apart, so
+// consecutive tags do not collide. The source is scrambled first, since programs derive tags from ranks.
+func (k Key) Hash() uint32 {
+	const golden = 0x9e3779b9
+	h := uint32(k.Source)*0x6a09e667 + k.Context*0x3b67ae85
+	return ((h ^ h>>16) + uint32(k.Tag)) * golden
 }
 
 // A Node is the part of a record that queues use. It is in one queue at a time.
 type Node struct {
 	Key
-	hashed uint8 // a bit for each shape under which it is in a table
+	hashed uint8 // a bit for each shape under which it is in a table; see table.add
 	Marks  uint8 // for the queue's owner
 	links  [Shapes + 1]link
 	Seq    uint64 // a posted receive's age; zero in any other record
@@ -88,13 +91,15 @@ type List struct{ Head, Tail slab.ID }
 
 // Push appends the record id, whose node is n.
 func (l *List) Push(pool *slab.Pool, c Chain, id slab.ID, n *Node) {
-	n.links[c] = link{prev: l.Tail}
-	if l.Tail == 0 {
-		l.Head = id
-	} else {
-		At(pool, l.Tail).links[c].next = id
-	}
-	l.Tail = id
+	goruntime.Inline(func() {
+		tail := l.Tail
+		n.links[c], l.Tail = link{prev: tail}, id
+		if tail == 0 {
+			l.Head = id
+		} else {
+			At(pool, tail).links[c].next = id
+		}
+	})
 }
 
 // PushFront prepends the record id, whose node is n.
@@ -110,15 +115,17 @@ func (l *List) PushFront(pool *slab.Pool, c Chain, id slab.ID, n *Node) {
 
 // Remove unlinks a node that is in the list.
 func (l *List) Remove(pool *slab.Pool, c Chain, n *Node) {
-	at := n.links[c]
-	if at.prev == 0 {
-		l.Head = at.next
-	} else {
-		At(pool, at.prev).links[c].next = at.next
-	}
-	if at.next == 0 {
-		l.Tail = at.prev
-	} else {
-		At(pool, at.next).links[c].prev = at.prev
-	}
+	goruntime.Inline(func() {
+		at := n.links[c]
+		if at.prev == 0 {
+			l.Head = at.next
+		} else {
+			At(pool, at.prev).links[c].next = at.next
+		}
+		if at.next == 0 {
+			l.Tail = at.prev
+		} else {
+			At(pool, at.next).links[c].prev = at.prev
+		}
+	})
 }
