@@ -24,15 +24,14 @@ const (
 
 // A Window is one rank's end of a window.
 type Window struct {
-	targets        []target      // by rank
-	fence          atomic.Uint32 // noFence, idleFence or usedFence
-	locks          atomic.Int32  // that this rank holds or waits for; LockAll counts as one
-	memoryBarriers atomic.Uint32 // calls of memoryBarrier so far
-	groupEpoch     atomic.Bool   // an epoch of Start or LockAll is open, so Lock and Unlock are errors
-	freed          atomic.Bool
-	fenced         atomic.Bool // other ranks may access this one in a fence's epoch
-	allMapped      bool        // every part is mapped here, so the window never sends a frame
-	flavor         Flavor
+	targets    []target      // by rank
+	fence      atomic.Uint32 // noFence, idleFence or usedFence
+	locks      atomic.Int32  // that this rank holds or waits for; LockAll counts as one
+	groupEpoch atomic.Bool   // an epoch of Start or LockAll is open, so Lock and Unlock are errors
+	freed      atomic.Bool
+	fenced     atomic.Bool // other ranks may access this one in a fence's epoch
+	allMapped  bool        // every part is mapped here, so the window never sends a frame
+	flavor     Flavor
 
 	rank       int
 	group      *comm.Group
@@ -56,6 +55,9 @@ type Window struct {
 	started   []int  // the targets of Start; nil outside its epoch
 	posted    []int  // the origins of Post; nil outside its epoch
 	completes uint64 // calls of Complete that all calls of Post so far ask for
+
+	// Every flush writes this count, so it lies away from the fields that every access reads.
+	memoryBarriers atomic.Uint32
 }
 
 // A target is what this rank knows of one member's part.

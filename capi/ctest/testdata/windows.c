@@ -1,5 +1,5 @@
 /* ranks: 3
- * Windows of each flavor, through the shim's own paths and the core's. */
+ * Windows of each flavor, through direct calls and the glue. */
 #include "check.h"
 
 #include <sched.h>
@@ -11,7 +11,7 @@ static int deleted, handled;
 static int count_deletion(MPI_Win win, int key, void *value, void *state) { return deleted += value == &deleted, MPI_SUCCESS; }
 static void count_error(MPI_Win *win, int *code, ...) { handled += class_of(*code) == MPI_ERR_RMA_RANGE; }
 
-/* The shim adds to single words, and the core to arrays and through derived types. All must be atomic together. */
+/* A direct call adds to single words, and a kernel to arrays. All must be atomic together. */
 static void atomics(MPI_Win win, long *part, const MPI_Aint *starts) {
     long ones[2] = {1, 1}, old, next, expected;
     MPI_Win_lock_all(0, win);
@@ -31,7 +31,7 @@ static void atomics(MPI_Win win, long *part, const MPI_Aint *starts) {
     CHECK(rank != 0 || (part[0] == size * (2 * TURNS + TURNS / 100) && part[1] == size * TURNS));
 }
 
-/* The shim takes the locks that are free, and the core waits for the others. */
+/* A free lock is taken outside the runtime, and the others are awaited inside it. */
 static void locks(MPI_Win win, long *part, const MPI_Aint *starts) {
     for (int i = 0; i < TURNS / 10; i++) {
         long pair[2];
@@ -51,6 +51,7 @@ static void locks(MPI_Win win, long *part, const MPI_Aint *starts) {
     CHECK(rank != 1 || part[0] == size * TURNS / 20);
 }
 
+/* Runs twice, because an operation takes the direct call only once the glue has seen it on that datatype. */
 static void elements(MPI_Win win, long *part, const MPI_Aint *starts) {
     int right = (rank + 1) % size;
     struct { double real; float single; short half; signed char byte, untouched; long double wide; } *own = (void *)part, got;
@@ -112,6 +113,13 @@ static void errors(MPI_Win win, int flavor, const MPI_Aint *starts) {
     FAILS(MPI_Put(two, 1, MPI_LONG, 1, starts[1], 1, MPI_DATATYPE_NULL, win), MPI_ERR_TYPE);
     FAILS(MPI_Accumulate(two, 1, MPI_DOUBLE, 1, starts[1], 1, MPI_DOUBLE, MPI_BAND, win), MPI_ERR_OP);
     MPI_Accumulate(two, 0, MPI_BYTE, 1, starts[1], 0, MPI_BYTE, MPI_SUM, win); /* with no elements, any operation will do */
+    FAILS(MPI_Fetch_and_op(NULL, two, MPI_LONG, 1, starts[1], MPI_SUM, win), MPI_ERR_BUFFER);
+    FAILS(MPI_Fetch_and_op(two, NULL, MPI_LONG, 1, starts[1], MPI_SUM, win), MPI_ERR_BUFFER);
+    FAILS(MPI_Compare_and_swap(two, NULL, two + 1, MPI_LONG, 1, starts[1], win), MPI_ERR_BUFFER);
+    FAILS(MPI_Win_flush(size, win), MPI_ERR_RANK);
+    FAILS(MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, win), MPI_ERR_RMA_SYNC);
+    FAILS(MPI_Win_unlock(1, win), MPI_ERR_RMA_SYNC);
+    CHECK(MPI_Win_flush(MPI_PROC_NULL, win) == MPI_SUCCESS && MPI_Put(two, 1, MPI_LONG, MPI_PROC_NULL, 0, 1, MPI_LONG, win) == MPI_SUCCESS);
     FAILS(MPI_Compare_and_swap(two, two, two + 1, MPI_DOUBLE, 1, starts[1], win), MPI_ERR_TYPE);
     if (flavor != MPI_WIN_FLAVOR_DYNAMIC) {
         FAILS(MPI_Put(two, 1, MPI_LONG, 1, -8, 1, MPI_LONG, win), MPI_ERR_DISP);
@@ -168,7 +176,7 @@ int main(void) {
         MPI_Allgather(&own, 1, MPI_AINT, starts, 1, MPI_AINT, MPI_COMM_WORLD);
         atomics(win, part, starts);
         locks(win, part, starts);
-        elements(win, part, starts);
+        elements(win, part, starts), elements(win, part, starts);
         derived(win, part, starts);
         errors(win, flavors[f], starts);
         properties(win, flavors[f], part);

@@ -75,7 +75,7 @@ func Load(sharedStruct Address, invoker Invoker) {
 	sessions.open(sessionKind, "session", "MPI_SESSION_NULL", "MPI_ERR_SESSION")
 	comms.open(commKind, "communicator", "MPI_COMM_NULL", "MPI_ERR_COMM")
 	keyvals.open(keyvalKind, "attribute key", "MPI_KEYVAL_INVALID", "MPI_ERR_KEYVAL")
-	wins.open(winKind, "window", "MPI_WIN_NULL", "MPI_ERR_WIN")
+	defineWindows()
 	defineGroups()
 	defineDatatypes()
 	defineOps()

@@ -145,6 +145,7 @@ func WinFree(w *Win) error {
 	if err := w.Free(); err != nil {
 		return err
 	}
+	w.keepAfterFree()
 	wins.remove(w)
 	w.errhandler.end()
 	return nil

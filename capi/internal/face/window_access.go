@@ -81,15 +81,19 @@ func operation(o *Op, count int, t *Datatype) (*rma.Operation, error) {
 	case o.code < op.Replace:
 		return nil, blame("target", fault.New(fault.Type, "%s needs a datatype made from one predefined type", o.name))
 	}
-	if known, ok := operations.Load(key); ok {
-		return known.(*rma.Operation), nil
+	known, ok := operations.Load(key)
+	if !ok {
+		made, err := rma.NewOperation(key.code, value, index, wideKernel)
+		if err != nil {
+			return nil, fault.New(fault.Op, "%s is not defined on the elements of %s", o.name, t.describe())
+		}
+		known, _ = operations.LoadOrStore(key, made)
 	}
-	made, err := rma.NewOperation(key.code, value, index, wideKernel)
-	if err != nil {
-		return nil, fault.New(fault.Op, "%s is not defined on the elements of %s", o.name, t.describe())
+	how := known.(*rma.Operation)
+	if key.unit != nil && t.handle.isPredefined() && t.Dense() && elementOperation(t.handle, o) == nil {
+		elementOperations[t.handle.namedSlot()][o.code].Store(how)
 	}
-	operations.Store(key, made)
-	return made, nil
+	return how, nil
 }
 
 func Accumulate(from datatype.Buffer, rank, displacement, count int, t *Datatype, o *Op, w *Win) error {

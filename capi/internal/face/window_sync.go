@@ -1,19 +1,23 @@
 package face
 
-import "sync"
-
 // windowModes has the constants of the calls that open and close epochs.
-var windowModes = sync.OnceValue(func() (m struct{ noCheck, noStore, noPut, noPrecede, noSucceed, exclusive, shared int }) {
-	m.noCheck, m.noStore, m.noPut = constant("MPI_MODE_NOCHECK"), constant("MPI_MODE_NOSTORE"), constant("MPI_MODE_NOPUT")
-	m.noPrecede, m.noSucceed = constant("MPI_MODE_NOPRECEDE"), constant("MPI_MODE_NOSUCCEED")
-	m.exclusive, m.shared = constant("MPI_LOCK_EXCLUSIVE"), constant("MPI_LOCK_SHARED")
-	return m
-})
+var windowModes struct {
+	noCheck, noSucceed, all int // assertions, and the union of those that exist
+	exclusive, shared       int
+}
 
-// readAssertions picks out the two that change anything. Any call may have any, as programs expect.
+func defineWindows() {
+	wins.open(winKind, "window", "MPI_WIN_NULL", "MPI_ERR_WIN")
+	m := &windowModes
+	m.noCheck, m.noSucceed = constant("MPI_MODE_NOCHECK"), constant("MPI_MODE_NOSUCCEED")
+	m.all = m.noCheck | m.noSucceed | constant("MPI_MODE_NOSTORE") | constant("MPI_MODE_NOPUT") | constant("MPI_MODE_NOPRECEDE")
+	m.exclusive, m.shared = constant("MPI_LOCK_EXCLUSIVE"), constant("MPI_LOCK_SHARED")
+}
+
+// readAssertions returns the two assertions that change anything. Every call accepts all five, as programs expect.
 func readAssertions(assertions int) (noCheck, noSucceed bool, err error) {
-	m := windowModes()
-	if assertions&^(m.noCheck|m.noStore|m.noPut|m.noPrecede|m.noSucceed) != 0 {
+	m := &windowModes
+	if assertions&^m.all != 0 {
 		err = blame("assertions", fail("MPI_ERR_ASSERT", "%#x is not a union of the MPI_MODE_ constants of windows", assertions))
 	}
 	return assertions&m.noCheck != 0, assertions&m.noSucceed != 0, err
@@ -43,7 +47,7 @@ func WinStart(g *Group, assertions int, w *Win) error {
 }
 
 func WinLock(lockType, rank, assertions int, w *Win) error {
-	m := windowModes()
+	m := &windowModes
 	if lockType != m.exclusive && lockType != m.shared {
 		return blame("lock_type", fail("MPI_ERR_LOCKTYPE", "it is %d, and must be MPI_LOCK_EXCLUSIVE or MPI_LOCK_SHARED", lockType))
 	}

@@ -1,0 +1,156 @@
+package face
+
+import (
+	"sync/atomic"
+
+	"github.com/sluice-mpi/sluice/internal/coll/op"
+	"github.com/sluice-mpi/sluice/internal/rma"
+)
+
+// The direct calls on windows. An access declines unless its part is mapped here and its datatype is predefined,
+// and so can never be freed under it.
+
+// lastFreed keeps the latest windows that were freed from the collector, which cannot see that a direct call on
+// another thread is still using one. A call that holds or awaits a lock needs no such help: MPI_Win_free fails then.
+var lastFreed struct {
+	count atomic.Uint32
+	wins  [16]atomic.Pointer[Win]
+}
+
+func (w *Win) keepAfterFree() {
+	lastFreed.wins[lastFreed.count.Add(1)%uint32(len(lastFreed.wins))].Store(w)
+}
+
+// elementOperations has, by the slot of a predefined datatype without gaps, each operation that has been used on it.
+var elementOperations [predefinedSlots][op.NoOp + 1]atomic.Pointer[rma.Operation]
+
+func declineUnless(done bool) error {
+	if done {
+		return nil
+	}
+	return ErrDeclined
+}
+
+// The arguments of MPI_Put, MPI_Get and MPI_Accumulate begin alike.
+const (
+	originAddress = iota
+	originCount
+	originType
+	targetRank
+	targetDisplacement
+	targetCount
+	targetType
+)
+
+// sidesMatch reports whether the origin is an address, and has the same count and datatype as the target.
+func (a Arguments) sidesMatch() bool {
+	return a.Int(originAddress) >= firstPage && a.Int(originCount) == a.Int(targetCount) && a.Handle(originType) == a.Handle(targetType)
+}
+
+// denseBytes returns the size of the target's side, or 0 unless that is a predefined datatype without gaps.
+func (a Arguments) denseBytes() int {
+	t, count := datatypes.predefined(a.Handle(targetType)), a.Int(targetCount)
+	if t == nil || !t.Dense() || uint(count) >= 1<<48 { // so that the product cannot overflow
+		return 0
+	}
+	return count * t.Size()
+}
+
+func DirectPut(a Arguments, _ bool) error {
+	w := wins.find(a.Handle(7))
+	return declineUnless(w != nil && a.sidesMatch() &&
+		w.TryPut(a.Address(originAddress).pointer(), a.denseBytes(), a.Int(targetRank), a.Int(targetDisplacement)))
+}
+
+func DirectGet(a Arguments, _ bool) error {
+	w := wins.find(a.Handle(7))
+	return declineUnless(w != nil && a.sidesMatch() &&
+		w.TryGet(a.Address(originAddress).pointer(), a.denseBytes(), a.Int(targetRank), a.Int(targetDisplacement)))
+}
+
+// elementOperation returns nil until the ordinary path has accepted the pair once.
+func elementOperation(datatype Handle, o *Op) *rma.Operation {
+	if o == nil || datatypes.predefined(datatype) == nil {
+		return nil
+	}
+	return elementOperations[datatype.namedSlot()][o.code].Load()
+}
+
+func DirectAccumulate(a Arguments, _ bool) error {
+	how, w := elementOperation(a.Handle(targetType), ops.predefined(a.Handle(7))), wins.find(a.Handle(8))
+	return declineUnless(how != nil && w != nil && a.sidesMatch() && a.Int(targetCount) == 1 &&
+		w.TryFetchAndOp(a.Address(originAddress).pointer(), nil, a.Int(targetRank), a.Int(targetDisplacement), how))
+}
+
+func DirectFetchAndOp(a Arguments) error {
+	o, w := ops.predefined(a.Handle(5)), wins.find(a.Handle(6))
+	how := elementOperation(a.Handle(2), o)
+	if how == nil || w == nil || a.Int(1) < firstPage {
+		return ErrDeclined
+	}
+	operand, result := a.Address(0), a.Address(1)
+	if o.code == op.NoOp {
+		operand = 0 // the program may pass anything
+	} else if int(operand) < firstPage {
+		return ErrDeclined
+	}
+	return declineUnless(w.TryFetchAndOp(operand.pointer(), result.pointer(), a.Int(3), a.Int(4), how))
+}
+
+func DirectCompareAndSwap(a Arguments) error {
+	t, w := datatypes.predefined(a.Handle(3)), wins.find(a.Handle(6))
+	return declineUnless(t != nil && swappable(t.Type) && w != nil && min(a.Int(0), a.Int(1), a.Int(2)) >= firstPage &&
+		w.TryCompareAndSwap(a.Address(0).pointer(), a.Address(1).pointer(), a.Address(2).pointer(), t.Size(), a.Int(4), a.Int(5)))
+}
+
+// The calls below leave a negative rank to the glue, which translates MPI_PROC_NULL.
+
+func DirectWinLock(a Arguments) error {
+	lockType, rank, assertions, w := a.Int(0), a.Int(1), a.Int(2), wins.find(a.Handle(3))
+	if m := &windowModes; w != nil && rank >= 0 && (lockType == m.exclusive || lockType == m.shared) && assertions&^m.all == 0 {
+		return w.Lock(rank, lockType == m.exclusive, assertions&m.noCheck != 0)
+	}
+	return ErrDeclined
+}
+
+func DirectWinUnlock(a Arguments) error {
+	if rank, w := a.Int(0), wins.find(a.Handle(1)); w != nil && rank >= 0 {
+		return w.Unlock(rank)
+	}
+	return ErrDeclined
+}
+
+func DirectWinFlush(a Arguments) error {
+	if rank, w := a.Int(0), wins.find(a.Handle(1)); w != nil && rank >= 0 {
+		return w.Flush(rank, false)
+	}
+	return ErrDeclined
+}
+
+func DirectWinFlushLocal(a Arguments) error {
+	if rank, w := a.Int(0), wins.find(a.Handle(1)); w != nil && rank >= 0 {
+		return w.Flush(rank, true)
+	}
+	return ErrDeclined
+}
+
+func DirectWinFlushAll(a Arguments) error {
+	if w := wins.find(a.Handle(0)); w != nil {
+		return w.FlushAll(false)
+	}
+	return ErrDeclined
+}
+
+func DirectWinFlushLocalAll(a Arguments) error {
+	if w := wins.find(a.Handle(0)); w != nil {
+		return w.FlushAll(true)
+	}
+	return ErrDeclined
+}
+
+func DirectWinSync(a Arguments) error {
+	if w := wins.find(a.Handle(0)); w != nil {
+		return w.Sync()
+	}
+	return ErrDeclined
+}
