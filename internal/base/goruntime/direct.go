@@ -51,8 +51,9 @@ func NewError(f func() error) (err error) {
 		return f()
 	}
 	Enter(func() {
-		err = f()
-		lastErrors.Store(currentG(), err)
+		if err = f(); err != nil {
+			lastErrors.Store(currentG(), err)
+		}
 	})
 	return err
 }
