@@ -30,7 +30,7 @@ enum { SLUICE_OUTSIDE, SLUICE_JOINED, SLUICE_LEAVING_IN_GO, SLUICE_LEAVING_IN_C,
 enum { SLUICE_NOBODY, SLUICE_GO, SLUICE_C };
 struct sluice_ending {
     int32_t stage, socket_user, socket, sentry, rank;
-    bool native, pmix;
+    bool native, pmix, keeps_pmix;
 };
 
 struct sluice_shared {

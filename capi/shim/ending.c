@@ -174,12 +174,16 @@ static bool request(const char *line, const char *reply, time_t deadline) {
     return false;
 }
 
-static void *leave_by_pmix(void *unused) {
-    int (*fence)(void *, size_t, void *, size_t) = dlsym(RTLD_DEFAULT, "PMIx_Fence");
+static void *finalize_pmix(void *unused) {
     int (*finalize)(void *, size_t) = dlsym(RTLD_DEFAULT, "PMIx_Finalize");
-    fence(NULL, 0, NULL, 0);
     finalize(NULL, 0);
     return unused;
+}
+
+static void *leave_by_pmix(void *unused) {
+    int (*fence)(void *, size_t, void *, size_t) = dlsym(RTLD_DEFAULT, "PMIx_Fence");
+    fence(NULL, 0, NULL, 0);
+    return finalize_pmix(unused);
 }
 
 static bool fence_and_leave(time_t deadline) {
@@ -209,7 +213,42 @@ static pid_t process; /* which a child of vfork is not */
 
 static void note_exit(int status, void *unused) { (void)unused, exit_status = status; }
 
-void sluice_watch_exit(void) { process = getpid(), on_exit(note_exit, NULL); }
+/* Whether an object other than this library has MPI_Session_init among its dynamic symbols. */
+static int names_sessions(struct dl_phdr_info *object, size_t size, void *own_base) {
+    static const char name[] = "MPI_Session_init";
+    uintptr_t names = 0, length = 0;
+    (void)size;
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; part++) {
+        if (part->p_type != PT_DYNAMIC) continue;
+        for (const ElfW(Dyn) *entry = (void *)(object->dlpi_addr + part->p_vaddr); entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == DT_STRTAB) names = entry->d_un.d_ptr;
+            if (entry->d_tag == DT_STRSZ) length = entry->d_un.d_val;
+        }
+    }
+    if (names < object->dlpi_addr) names += object->dlpi_addr; /* the loader does not relocate a read-only table */
+    return object->dlpi_addr != (uintptr_t)own_base && memmem((void *)names, length, name, sizeof name);
+}
+
+/* A session after MPI_Finalize needs the first connection to PMIx: see package pmix. But a process that ends with it
+ * open has failed, so it is kept only if a session may follow, and if _exit is the one below. */
+static bool should_keep_pmix(void) {
+    Dl_info own, exiter;
+    return getenv("PMIX_RANK") && dladdr(&process, &own) && dladdr(dlsym(RTLD_DEFAULT, "_exit"), &exiter) &&
+           exiter.dli_fbase == own.dli_fbase && dl_iterate_phdr(names_sessions, own.dli_fbase);
+}
+
+/* If C already has the socket, a signal handler has finalized PMIx. */
+static void release_pmix(void) {
+    if (!ending->pmix || !ending->keeps_pmix || LOAD(ending->stage) != SLUICE_LEFT || getpid() != process) return;
+    if (swap(&ending->socket_user, SLUICE_NOBODY, SLUICE_C)) sluice_run_aside(finalize_pmix, NULL, LEAVE_SECONDS);
+}
+
+void sluice_watch_exit(void) {
+    process = getpid();
+    ending->keeps_pmix = should_keep_pmix();
+    on_exit(note_exit, NULL);
+    at_quick_exit(release_pmix);
+}
 
 static void leave(void) {
     if (sluice_within_call()) sluice_leave_job();
@@ -221,14 +260,16 @@ static void leave(void) {
  * in the middle of MPI_Finalize. */
 __attribute__((destructor)) static void leave_at_exit(void) {
     bool due = LOAD(sluice_shared.finalize_at_exit) ? exit_status == 0 : LOAD(sluice_shared.finalized) && !LOAD(sluice_shared.running);
-    if (!due || !in_job()) return;
-    fflush(stdout);
-    leave();
+    if (due && in_job()) fflush(stdout), leave();
+    release_pmix();
 }
 
 /* These run no destructor, so they stand in front of libc's. */
 void _exit(int status) {
-    if (status == 0 && LOAD(sluice_shared.finalize_at_exit) && in_job() && !sluice_job_is_ending() && getpid() == process) leave();
+    if (status == 0 && !sluice_job_is_ending() && getpid() == process) {
+        if (LOAD(sluice_shared.finalize_at_exit) && in_job()) leave();
+        release_pmix();
+    }
     for (;;) syscall(SYS_exit_group, status);
 }
 

@@ -110,7 +110,9 @@ func (j *Job) Finalize() error {
 			return nil
 		}
 		defer j.ending.stage.Store(left)
-		leave = j.launcher.Suspend
+		if j.ending.resumable() {
+			leave = j.launcher.Suspend
+		}
 	}
 	if err := leave(); err != nil {
 		return fault.New(fault.Launch, "leaving: %w", err)

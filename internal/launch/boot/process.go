@@ -24,7 +24,11 @@ type Ending struct {
 	socket, sentry int32        // descriptors, or -1
 	rank           int32
 	native, pmix   bool
+	keepsPMIx      bool // set by C, which then calls PMIx_Finalize as the process exits
 }
+
+// resumable reports whether the process leaves its job in a way that lets it join again.
+func (e *Ending) resumable() bool { return !e.pmix || e.keepsPMIx }
 
 const (
 	_ = iota
@@ -74,6 +78,10 @@ func (p *Process) Join(environ []string) (job *Job, err error) {
 func (j *Job) resume() (*Job, error) {
 	if j.ending.stage.Load() != left || j.ending.socketUser.Load() != nobody {
 		return nil, fault.New(fault.Finalized, "the process cannot join its job again, since it did not leave it in order")
+	}
+	if !j.ending.resumable() {
+		return nil, fault.New(fault.Launch, "under PMIx a session may follow MPI_Finalize only in an executable that is linked "+
+			"with MPI_Session_init; start the first session before MPI_Finalize")
 	}
 	if err := j.launcher.Resume(); err != nil {
 		return nil, fault.New(fault.Launch, "joining the job again: %w", err)

@@ -138,6 +138,26 @@ func (c *cluster) expectNoSurvivors() {
 	}
 }
 
+// stacks shows where the processes of every host stand: their states, and with gdb the stacks of ranks and launchers.
+func (c *cluster) stacks() string {
+	const script = `ps -eo pid,ppid,stat,wchan:20,args | cut -c -200
+		command -v gdb >/dev/null || exit
+		for pid in $(ps -eo pid=); do
+			case $(readlink /proc/$pid/exe) in "$0"/* | */prte* | */*hydra* | */srun | */slurmstepd)
+				echo "-- process $pid"
+				gdb -nx -batch -iex 'set auto-load off' -p $pid -ex 'thread apply all backtrace 16' 2>&1 | grep -E '^(#|Thread|ptrace)'
+			esac
+		done`
+	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
+	defer cancel()
+	var all strings.Builder
+	for _, h := range c.Hosts {
+		text, _ := h.Command(ctx, "sh", "-c", script, prefix).CombinedOutput() // a part is of use too
+		fmt.Fprintf(&all, "== %s\n%s", h.Name, text)
+	}
+	return all.String()
+}
+
 // A job is a launcher that runs on host0.
 type job struct {
 	*cluster
@@ -178,7 +198,7 @@ func (j *job) wait() int {
 	}
 	_ = j.launcher.Wait() // the status tells
 	if j.ctx.Err() != nil {
-		j.t.Fatalf("the job hung, after printing %q\n%s", j.lines, &j.stderr)
+		j.t.Fatalf("the job hung, after printing %q\n%s%s", j.lines, &j.stderr, j.stacks())
 	}
 	slices.Sort(j.lines)
 	return j.launcher.ProcessState.ExitCode()

@@ -29,7 +29,8 @@ func join(job *boot.Job) (boot.Launcher, error) {
 			"install it, or add its folder to LD_LIBRARY_PATH", err)
 	}
 	c := &client{lib: lib}
-	if err := c.Resume(); err != nil {
+	dynlib.Shielded(func() { err = lib.check("PMIx_Init", lib.init(&c.self, nil, 0)) })
+	if err != nil {
 		return nil, fmt.Errorf("%w; LD_LIBRARY_PATH should lead to the %s that the launcher uses", err, libraryName)
 	}
 	job.Rank = int(c.self.rank)
@@ -107,9 +108,8 @@ func (c *client) Finalize() error {
 	return c.lib.check("PMIx_Finalize", c.lib.finalize(nil, 0))
 }
 
-func (c *client) Suspend() error { return c.Finalize() }
+// Suspend keeps the connection, for the C library to finalize at exit. No fence is safe after a PMIx_Finalize:
+// a server may count the closed connection as a lost rank, and then lets fences through without that rank, or never.
+func (c *client) Suspend() error { return nil }
 
-func (c *client) Resume() (err error) {
-	dynlib.Shielded(func() { err = c.lib.check("PMIx_Init", c.lib.init(&c.self, nil, 0)) })
-	return err
-}
+func (c *client) Resume() error { return nil }
