@@ -164,6 +164,17 @@ func TestAbortEndsTheJob(t *testing.T) {
 	})
 }
 
+// A rank that outlasts its output is what makes Open MPI's daemon lose count after PMIx_Abort.
+func TestAbortEndsAJobWhoseOutputHasClosed(t *testing.T) {
+	c := newSSHCluster(t, twoHosts)
+	const wrapper = `exec >/dev/null 2>&1; "$@"; status=$?; sleep 0.5; exit $status`
+	for _, program := range []string{goRank, cRank} {
+		if status := c.start(mpirun(t), "sh", "-c", wrapper, "sh", program, "abort").fails(); status != 7 {
+			t.Errorf("the status is %d, want 7", status)
+		}
+	}
+}
+
 func TestAKilledRankEndsTheJob(t *testing.T) {
 	forEach(t, "all", twoHosts, func(c *cluster, command []string) {
 		j := c.start(with("SLUICE_HOST_TIMEOUT=1h", command), "wait").running(4)

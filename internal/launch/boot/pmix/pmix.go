@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -19,6 +20,7 @@ func init() { boot.JoinPMIx = join }
 type client struct {
 	lib  *library
 	self proc
+	prte bool         // the launcher is Open MPI's
 	busy sync.RWMutex // Finalize waits for lookups, which a transport may still be making
 }
 
@@ -35,6 +37,7 @@ func join(job *boot.Job) (boot.Launcher, error) {
 	}
 	job.Rank = int(c.self.rank)
 	job.FenceExpires = bytes.HasPrefix(c.self.namespace[:], []byte("slurm.")) // after SLURM_PMIX_TIMEOUT
+	c.prte = !job.FenceExpires && os.Getenv("PRTE_LAUNCHED") != ""
 	if job.Size, err = lib.getNumber(c.proc(wholeJob), keyJobSize); err != nil {
 		return nil, err
 	}
@@ -91,7 +94,13 @@ func (c *client) Fence() error {
 func (c *client) LastFence() error { return c.lib.check("PMIx_Fence", c.lib.fence(nil, 0, nil, 0)) }
 
 // Abort waits only briefly, since on a host that is cut off Slurm never answers.
+//
+// Open MPI's launcher is left to learn it from the exit, unless that would lose a code of 0. Its daemon waits for ever
+// for a rank that has called PMIx_Abort, if the rank's output has closed when the order to kill it comes.
 func (c *client) Abort(code int, _ string) error {
+	if c.prte && code != 0 {
+		return nil
+	}
 	answer := make(chan error, 1)
 	go func() { answer <- c.lib.check("PMIx_Abort", c.lib.abort(int32(code), "", nil, 0)) }()
 	select {
