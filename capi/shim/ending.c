@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -61,6 +62,17 @@ static void await_reading(void) {
     for (int ms = 0, unread; ms < 2000 && !ending->native && ioctl(ending->socket, TIOCOUTQ, &unread) == 0 && unread > 0; ms++) poll(NULL, 0, 1);
 }
 
+static bool holds_output(int file) {
+    struct stat about;
+    int unread;
+    return fstat(file, &about) == 0 && S_ISFIFO(about.st_mode) && ioctl(file, FIONREAD, &unread) == 0 && unread > 0;
+}
+
+/* Hydra drops what it has not read when it learns of an abort. */
+static void await_output(void) {
+    for (int ms = 0; ms < 1000 && (holds_output(STDOUT_FILENO) || holds_output(STDERR_FILENO)); ms++) poll(NULL, 0, 1);
+}
+
 static bool tell(int socket, const char *line) {
     ssize_t sent;
     while ((sent = send(socket, line, strlen(line), MSG_NOSIGNAL)) < 0 && errno == EINTR) continue;
@@ -100,7 +112,7 @@ static _Noreturn void deliver_verdict(int unused) {
     (void)unused;
     if (swap(&verdict.told, 0, 1)) {
         if (!in_job() || !ending->native || !tell_launcher()) print_verdict();
-        if (in_job() && !ending->native && ending->socket >= 0) tell_launcher();
+        if (in_job() && !ending->native && ending->socket >= 0) await_output(), tell_launcher();
         _exit(verdict.code && !(verdict.code & 0xff) ? 1 : verdict.code);
     }
     for (;;) pause();

@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sluice-mpi/sluice/internal/base/cpuset"
 	"github.com/sluice-mpi/sluice/internal/launch/pmi"
@@ -90,6 +91,9 @@ func (l *pmiLauncher) Fence() error { return l.client.Barrier() }
 func (l *pmiLauncher) LastFence() error { return l.client.Barrier() }
 
 func (l *pmiLauncher) Abort(code int, reason string) error {
+	if !l.client.Native() {
+		awaitOutput(time.Second, 1, 2) // Hydra drops what it has not read when it learns of an abort
+	}
 	l.sentry.dismiss()
 	return l.client.Abort(code, reason)
 }

@@ -1,0 +1,6 @@
+package boot
+
+import "time"
+
+// awaitOutput waits only on Linux.
+func awaitOutput(time.Duration, ...int) {}
