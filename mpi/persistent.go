@@ -18,13 +18,12 @@ func sendInit[T any](c *Comm, buf []T, dest, tag int, mode engine.Mode) Request 
 	if err != nil {
 		return failed(err)
 	}
-	space, err := c.spaceFor(dest, tag, false)
+	space, err := c.space()
 	if err != nil {
 		return failed(err)
 	}
-	return c.persistent(func() (engine.Request, error) {
-		return c.origin.engine.Isend(space, bytes, dest, tag, mode)
-	}, sizeOf[T]())
+	handle, err := c.origin.engine.SendInit(space, bytes, dest, tag, mode)
+	return c.request(handle, err, sizeOf[T]())
 }
 
 // RecvInit is [SendInit] for [Irecv].
@@ -33,28 +32,12 @@ func RecvInit[T any](c *Comm, buf []T, source, tag int) Request {
 	if err != nil {
 		return failed(err)
 	}
-	space, err := c.spaceFor(source, tag, true)
+	space, err := c.space()
 	if err != nil {
 		return failed(err)
 	}
-	return c.persistent(func() (engine.Request, error) {
-		return c.origin.engine.Irecv(space, bytes, source, tag)
-	}, sizeOf[T]())
-}
-
-// spaceFor is space, with the checks of rank and tag that the engine would make only at the start.
-func (c *Comm) spaceFor(rank, tag int, receiving bool) (*engine.Context, error) {
-	space, err := c.space()
-	if err != nil {
-		return nil, err
-	}
-	return space, space.Check(rank, tag, receiving)
-}
-
-// persistent returns an inactive request that calls start each time that it is started.
-func (c *Comm) persistent(start func() (engine.Request, error), elementSize int) Request {
-	handle, err := c.origin.engine.Persistent(start)
-	return c.request(handle, err, elementSize)
+	handle, err := c.origin.engine.RecvInit(space, bytes, source, tag)
+	return c.request(handle, err, sizeOf[T]())
 }
 
 // Start begins the operation of an inactive persistent request. Any other request gives [ErrRequest].

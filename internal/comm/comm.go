@@ -98,15 +98,15 @@ func Predefined(e *engine.Engine) (world, self *Comm, err error) {
 	self = p.newComm(selfID, side{group: newGroup(members[me:me+1], int32(me))}, side{})
 	world.SetName(worldName)
 	self.SetName(selfName)
-	e.NameContexts(p.nameContext)
+	e.DescribeContexts(p.describeContext)
 	world.team.Store(teams.World(world.local.context(worldID, collectiveSpace, me)))
 	return world, self, nil
 }
 
 func (p *process) newComm(id uint32, local, remote side) *Comm {
 	c := &Comm{engine: p.engine, process: p, local: local, remote: remote}
-	p.alive.Store(id, label{size: len(local.group.members)})
 	c.context = c.peers().context(id, pointToPointSpace, local.group.Rank())
+	p.alive.Store(id, label{size: len(local.group.members), peers: c.context.Peers})
 	return c
 }
 
@@ -246,7 +246,7 @@ func (c *Comm) SetName(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.name = name; c.state.Load() != freed {
-		c.process.alive.Store(c.context.ID, label{name, c.Size()})
+		c.process.alive.Store(c.context.ID, label{name, c.Size(), c.context.Peers})
 	}
 }
 

@@ -5,13 +5,14 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/sluice-mpi/sluice/internal/diagnose/deadlock"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // A label is what reports say of a communicator.
 type label struct {
-	name string
-	size int
+	name  string
+	size  int
+	peers []int32 // that point-to-point calls name; nil once it is freed
 }
 
 func (l label) String() string {
@@ -32,18 +33,22 @@ const mostRetired = 1 << 10
 // retire follows Free.
 func (p *process) retire(id uint32) {
 	if l, ok := p.alive.LoadAndDelete(id); ok && p.engine.Observed() && p.retirements.Add(1) <= mostRetired {
-		p.retired.Store(id, l)
+		p.retired.Store(id, label{name: l.(label).name, size: l.(label).size})
 	}
 }
 
-// nameContext names the communicator of any of its context IDs.
-func (p *process) nameContext(id uint32) deadlock.Comm {
+// describeContext describes the communicator of any of its context IDs.
+func (p *process) describeContext(id uint32) engine.ContextInfo {
 	for space := range min(id+1, spaces) {
 		for _, labels := range []*sync.Map{&p.alive, &p.retired} {
 			if l, ok := labels.Load(id - space); ok {
-				return deadlock.Comm{ID: id, Name: l.(label).String(), Tagged: space == pointToPointSpace || space == partitionOfferSpace}
+				info := engine.ContextInfo{Name: l.(label).String(), Tagged: space == pointToPointSpace || space == partitionOfferSpace}
+				if info.Tagged {
+					info.Peers = l.(label).peers
+				}
+				return info
 			}
 		}
 	}
-	return deadlock.Comm{ID: id, Name: "a freed or future communicator", Tagged: true}
+	return engine.ContextInfo{Name: "a freed or future communicator", Tagged: true}
 }

@@ -3,6 +3,7 @@ package rma
 import (
 	"sync/atomic"
 
+	"github.com/sluice-mpi/sluice/internal/p2p/active"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
@@ -26,7 +27,7 @@ type service struct {
 }
 
 func serviceOf(e *engine.Engine) *service {
-	return e.Service(func(port *engine.Port) engine.Service {
+	return e.Handler(active.Window, func(port *engine.Port) active.Handler {
 		return &service{port: port, maxPayload: port.MaxPayload(), windows: map[uint32]*Window{}, stalled: map[int32][]*channel{}}
 	}).(*service)
 }
@@ -56,7 +57,7 @@ func (s *service) remove(w *Window) bool {
 	return idle
 }
 
-// Receive implements engine.Service. It drops a frame that is not from a member of a window.
+// Receive implements active.Handler. It drops a frame that is not from a member of a window.
 func (s *service) Receive(h *transport.Header, payload []byte) {
 	w := s.latest
 	if w == nil || w.own().id != h.Context {
@@ -76,7 +77,7 @@ func (s *service) Receive(h *transport.Header, payload []byte) {
 	}
 }
 
-// Resume implements engine.Service.
+// Resume implements active.Handler.
 func (s *service) Resume(peer int32) {
 	channels := s.stalled[peer]
 	s.stalled[peer] = channels[:0] // each is put back, if at all, at or before its old place

@@ -31,7 +31,7 @@ func (ch *channel) usesRDMA(t *transfer) bool {
 func (ch *channel) startRDMA(t *transfer) bool {
 	k, n := rdmaGetFrame, rangeBytes
 	if t.kind == putFrame {
-		k, n = rdmaPutFrame, rangeBytes+engine.TicketSize
+		k, n = rdmaPutFrame, rangeBytes+engine.EnvelopeSize
 	}
 	if ch.asOrigin >= maxRDMA || ch.awaited.len >= maxAwaited || ch.replyBytes >= maxReplyBytes {
 		return false
@@ -69,7 +69,7 @@ func (ch *channel) endAtTarget() {
 // readRemote takes the reply to an rdmaGetFrame, and reports whether it is a descriptor. If so it starts the read,
 // whose end completes the request.
 func (ch *channel) readRemote(e *awaitedReply, k kind, payload []byte) bool {
-	if k != replyFrame || len(payload) != engine.TicketSize {
+	if k != replyFrame || len(payload) != engine.EnvelopeSize {
 		ch.asOrigin--
 		return false
 	}
@@ -81,7 +81,7 @@ func (ch *channel) readRemote(e *awaitedReply, k kind, payload []byte) bool {
 // serveRDMA is serve for an rdmaPutFrame or an rdmaGetFrame.
 func (ch *channel) serveRDMA(r command, payload []byte) {
 	d := pendingCommand{command: r}
-	wellFormed := ch.service.port.HasRDMA(ch.peer) && len(payload) == rangeBytes+engine.TicketSize*int(flag(r.kind == rdmaPutFrame))
+	wellFormed := ch.service.port.HasRDMA(ch.peer) && len(payload) == rangeBytes+engine.EnvelopeSize*int(flag(r.kind == rdmaPutFrame))
 	if wellFormed {
 		d.memory, d.err = ch.resolveRange(&r, payload)
 	} else {

@@ -131,7 +131,7 @@ func (ch *channel) reply(d *pendingCommand) bool {
 			return false
 		}
 	case rdmaGetFrame:
-		n = engine.TicketSize
+		n = engine.EnvelopeSize
 	default:
 		if ch.asTarget > 0 {
 			return false

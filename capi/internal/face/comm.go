@@ -20,7 +20,7 @@ var comms registry[Comm, *Comm]
 
 func wrapComm(inner *comm.Comm, handler *Errhandler, session *Session) *Comm {
 	c := &Comm{Comm: inner, session: session}
-	c.plain = &origin{comm: c, ordinary: true}
+	c.plain = &origin{comm: c, ordinary: true, completion: nullsHandle}
 	c.errhandler.set(handler)
 	inner.Face = c
 	return c
@@ -42,6 +42,7 @@ func newComm(inner *comm.Comm, handler *Errhandler, session *Session) (*Comm, er
 func (c *Comm) retire() error {
 	_, _, err := c.buffer.detach()
 	shared.comms.withdraw(c.handle)
+	c.plain.orphan()
 	comms.remove(c)
 	c.errhandler.end()
 	return err

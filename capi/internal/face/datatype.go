@@ -57,10 +57,14 @@ var (
 	errInPlace     = fault.New(fault.Buffer, "MPI_IN_PLACE is not allowed here")
 )
 
+func (t *Datatype) isContiguous(address Address, count int) bool {
+	return t != nil && int(address) >= firstPage && t.committed.Load() && t.Dense() && uint(count|t.Size()) < 1<<30
+}
+
 // buffer checks and describes count elements at an address. The datatype is nil if its handle was bad.
 func buffer(address Address, count int, t *Datatype) (datatype.Buffer, error) {
 	switch {
-	case t != nil && int(address) >= firstPage && t.committed.Load() && t.Dense() && uint(count|t.Size()) < 1<<30:
+	case t.isContiguous(address, count):
 		return datatype.Buffer{Base: address.pointer(), Len: count * t.Size()}, nil
 	case count == 0:
 		return datatype.Buffer{}, nil

@@ -23,15 +23,8 @@ func (c *Comm) send(form Form, buf datatype.Buffer, dest, tag int, mode engine.M
 	case Nonblocking:
 		return c.request(process.engine.Isend(c.Context(), buf, dest, tag, mode))
 	default:
-		return c.sendInit(buf, dest, tag, mode)
+		return c.inactive(process.engine.SendInit(c.Context(), buf, dest, tag, mode))
 	}
-}
-
-func (c *Comm) sendInit(buf datatype.Buffer, dest, tag int, mode engine.Mode) (Request, error) {
-	if err := c.Context().Check(dest, tag, false); err != nil {
-		return Request{}, err
-	}
-	return c.persistent(func() (engine.Request, error) { return process.engine.Isend(c.Context(), buf, dest, tag, mode) })
 }
 
 func Recv(buf datatype.Buffer, source, tag int, c *Comm, status Status) error {
@@ -45,10 +38,7 @@ func Irecv(buf datatype.Buffer, source, tag int, c *Comm) (Request, error) {
 }
 
 func RecvInit(buf datatype.Buffer, source, tag int, c *Comm) (Request, error) {
-	if err := c.Context().Check(source, tag, true); err != nil {
-		return Request{}, err
-	}
-	return c.persistent(func() (engine.Request, error) { return process.engine.Irecv(c.Context(), buf, source, tag) })
+	return c.inactive(process.engine.RecvInit(c.Context(), buf, source, tag))
 }
 
 func Sendrecv(out datatype.Buffer, dest, sendTag int, in datatype.Buffer, source, recvTag int, c *Comm, status Status) error {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
@@ -24,7 +25,19 @@ type origin struct {
 	released   func() // runs when the program has no handle to the request any longer
 	special    any    // a *generalized, a *File, a *Win, or a side of a partitioned transfer
 	watcher    watcher
+	completion completion
+	// borrowed says that some entry of lowRequests may have the origin without keeping it alive.
+	borrowed bool
 }
+
+// A completion says what a direct call must do when a request has ended well, besides filling in a status.
+type completion uint8
+
+const (
+	notDirect completion = iota // more than it can
+	nullsHandle
+	keepsHandle
+)
 
 const (
 	requestBits    = madeBits | requestKind<<kindShift
@@ -36,11 +49,43 @@ const (
 // look before the engine releases the index. The engine's lock orders one owner of an index after another.
 var (
 	// lowRequests spares most calls a question to the engine, which keeps its indexes low.
-	lowRequests [4096]Request
+	lowRequests [4096]lowRequest
+	// lowOrigins keep those of lowRequests alive. A direct call cannot store here, so a communicator keeps its own
+	// origin, and when it is freed leaves that in orphans.
+	lowOrigins [len(lowRequests)]*origin
+	orphans    struct {
+		sync.Mutex
+		origins [len(lowRequests)]*origin
+	}
 	// origins serves the other indexes. Nil stands for worldOrigin, so a flood on MPI_COMM_WORLD leaves no page.
 	origins     [requestIndexes / originsInPage]atomic.Pointer[[originsInPage]atomic.Pointer[origin]]
-	worldOrigin = origin{ordinary: true}
+	worldOrigin = origin{ordinary: true, completion: nullsHandle}
 )
+
+type lowRequest struct {
+	id         engine.Request
+	origin     goruntime.Unowned[origin]
+	completion completion // the origin's
+}
+
+func (l *lowRequest) set(r Request) {
+	l.id, l.completion = r.id, r.origin.completion
+	l.origin.Set(r.origin)
+}
+
+// orphan keeps the origin of a communicator that is freed alive for as long as a handle may have it.
+func (o *origin) orphan() {
+	if !o.borrowed {
+		return
+	}
+	orphans.Lock()
+	defer orphans.Unlock()
+	for i := range lowRequests {
+		if lowRequests[i].origin.Get() == o {
+			orphans.origins[i] = o
+		}
+	}
+}
 
 func originAt(index uint32) *origin {
 	if page := origins[index/originsInPage].Load(); page != nil {
@@ -58,7 +103,8 @@ func (r Request) publish() Handle {
 	}
 	index := r.id.Index()
 	if int(index) < len(lowRequests) {
-		lowRequests[index] = r
+		lowRequests[index].set(r)
+		lowOrigins[index] = r.origin
 	} else if originAt(index) != r.origin {
 		page := &origins[index/originsInPage]
 		if page.Load() == nil {
@@ -69,16 +115,16 @@ func (r Request) publish() Handle {
 	return requestBits | Handle(index)
 }
 
-func lowRequest(h Handle) Request {
+func findLowRequest(h Handle) Request {
 	if index := h ^ requestBits; index < Handle(len(lowRequests)) {
-		return lowRequests[index]
+		return Request{lowRequests[index].id, lowRequests[index].origin.Get()}
 	}
 	return Request{}
 }
 
 // findRequest may return a request that has completed, which the engine then refuses as stale.
 func findRequest(h Handle) (Request, error) {
-	if r := lowRequest(h); r.id != 0 {
+	if r := findLowRequest(h); r.id != 0 {
 		return r, nil
 	}
 	if index := uint32(h ^ requestBits); index < requestIndexes && int(index) >= len(lowRequests) {
@@ -102,6 +148,11 @@ func (c *Comm) persistent(start func() (engine.Request, error)) (Request, error)
 	return Request{id, &origin{comm: c, persistent: true}}, err
 }
 
+// inactive wraps a persistent send or receive.
+func (c *Comm) inactive(id engine.Request, err error) (Request, error) {
+	return Request{id, &origin{comm: c, persistent: true, completion: keepsHandle}}, err
+}
+
 // whenReleased makes done run once the request has completed or been freed, or now if there is none.
 // Call it before the request is returned.
 func (r Request) whenReleased(done func()) Request {
@@ -110,7 +161,7 @@ func (r Request) whenReleased(done func()) Request {
 		return r
 	}
 	own := *r.origin
-	own.ordinary = false
+	own.ordinary, own.completion = false, notDirect
 	own.released = sync.OnceFunc(func() { // once, even if the program uses a stale handle
 		if r.origin.released != nil {
 			r.origin.released()

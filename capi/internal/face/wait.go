@@ -16,13 +16,9 @@ func findRequests(requests []Request, count int, handles Array) ([]Request, erro
 		return nil, blame("requests", err)
 	}
 	for i := range count {
-		h := handles.at(i).handle()
-		r := lowRequest(h) // inlined, which findRequest is not
-		if r.id == 0 {
-			var err error
-			if r, err = findRequest(h); err != nil {
-				return nil, err
-			}
+		r, err := findRequest(handles.at(i).handle())
+		if err != nil {
+			return nil, err
 		}
 		requests = append(requests, r)
 	}
@@ -74,15 +70,10 @@ func Wait(handle Ref, status Status) error {
 	if err != nil {
 		return err
 	}
-	if r.id == 0 || !r.origin.ordinary {
-		if err := progress(true, []Request{r}, []engine.Request{r.id}); err != nil {
-			return r.route(err)
-		}
-		return r.collect(handle, status)
+	if err := progress(true, []Request{r}, []engine.Request{r.id}); err != nil {
+		return r.route(err)
 	}
-	var result engine.Result
-	result.Status, result.Err = process.engine.Wait(r.id)
-	return r.settle(result, handle, status)
+	return r.collect(handle, status)
 }
 
 func Test(handle Ref, status Status) (bool, error) {
@@ -90,14 +81,7 @@ func Test(handle Ref, status Status) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if r.id == 0 || !r.origin.ordinary {
-		return r.test(handle, status)
-	}
-	got, done, err := process.engine.Test(r.id)
-	if !done {
-		return false, r.route(err)
-	}
-	return true, r.settle(engine.Result{Status: got, Err: err}, handle, status)
+	return r.test(handle, status)
 }
 
 func RequestGetStatus(r Request, status Status) (bool, error) { return r.test(Ref{}, status) }
@@ -148,35 +132,22 @@ func (t *tally) note(err error) {
 // Waitall works through a long array in batches, so that it takes no memory.
 // It sets the error fields on success too, because MPICH does and programs read them.
 func Waitall(count int, handles Array, statuses Status) error {
-	// Clearing the room for a whole batch takes as long as a small message.
-	const few = 8
-	if count > few || count == 0 {
-		return waitMany(count, handles, statuses)
-	}
-	var (
-		requests [few]Request
-		ids      [few]engine.Request
-		results  [few]engine.Result
-	)
 	errs := tally{statuses: statuses}
-	if err := errs.wait(count, handles, requests[:0], ids[:0], results[:]); err != nil {
-		return err
-	}
-	return errs.first
+	return errs.waitForRest(count, handles)
 }
 
-func waitMany(count int, handles Array, statuses Status) error {
+// waitForRest goes on from the first request whose status is not filled.
+func (t *tally) waitForRest(count int, handles Array) error {
 	var (
 		room    listRoom
 		results [batch]engine.Result
 	)
-	errs := tally{statuses: statuses}
-	for done := 0; done < count; done += batch {
-		if err := errs.wait(min(batch, count-done), Array(handles.at(done)), room.requests[:0], room.ids[:0], results[:]); err != nil {
+	for t.filled < count {
+		if err := t.wait(min(batch, count-t.filled), Array(handles.at(t.filled)), room.requests[:0], room.ids[:0], results[:]); err != nil {
 			return err
 		}
 	}
-	return errs.first
+	return t.first
 }
 
 // wait completes a batch of requests, in the room that the three slices give. It returns an error of the whole call.

@@ -14,7 +14,7 @@ import (
 const module = "github.com/sluice-mpi/sluice/"
 
 // A Stack is deep enough to reach from the engine to the program.
-type Stack [24]uintptr
+type Stack [32]uintptr
 
 // Capture stores the stack of its caller's caller. It takes about a microsecond.
 func (s *Stack) Capture() { clear(s[runtime.Callers(3, s[:]):]) }

@@ -117,7 +117,7 @@ func (g *goroutine) tied() bool {
 	runs := func(function string) bool { return slices.Contains(g.functions, module+"internal/"+function) }
 	waits := func(state string) bool { return strings.HasPrefix(g.state, state) }
 	switch innermost, outermost := g.functions[0], g.functions[len(g.functions)-1]; {
-	case runs("p2p/engine.(*Engine).poll"), runs("p2p/engine.(*Engine).park"), runs("diagnose/monitor.(*Monitor).look"):
+	case runs("p2p/progress.(*Core).poll"), runs("p2p/progress.(*Core).park"), runs("diagnose/monitor.(*Monitor).look"):
 		return true
 	case serves(outermost), serves(g.creator), strings.HasPrefix(outermost, "os/signal."):
 		return true
@@ -137,7 +137,7 @@ func withinCall(function string) bool {
 func serves(function string) bool {
 	name, ours := strings.CutPrefix(function, module+"internal/")
 	return ours && slices.ContainsFunc([]string{
-		"launch/boot.", "launch/job.", "launch/pmi.", "p2p/engine.", "diagnose/monitor.", "diagnose/status.", "transport/",
+		"launch/boot.", "launch/job.", "launch/pmi.", "p2p/", "diagnose/monitor.", "diagnose/status.", "diagnose/waits.", "transport/",
 	}, func(prefix string) bool {
 		return strings.HasPrefix(name, prefix)
 	})

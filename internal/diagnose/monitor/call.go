@@ -8,14 +8,15 @@ import (
 	"sync"
 
 	"github.com/sluice-mpi/sluice/internal/diagnose/deadlock"
+	"github.com/sluice-mpi/sluice/internal/p2p/active"
 )
 
-// An aside starts with its kind and the number of its call. The rest is JSON, unless it is a piece.
+// A message between monitors starts with its kind and the number of its call. The rest is JSON, unless it is a piece.
 type kind byte
 
 const (
 	reply       kind = iota
-	clockCall        // returns the engine's clock; also the marker that flushes a channel
+	clockCall        // returns the trace's clock; also the marker that flushes a channel
 	lookCall         // takes whether this is the last look, and returns the rank's state
 	flushCall        // takes the ranks with which to flush channels, and returns whether that was done
 	verdictCall      // to rank 0: a deadlock is proved
@@ -27,16 +28,51 @@ const (
 const headerSize = 1 + 4
 
 type calls struct {
+	channel  active.Channel // under the engine's lock
 	lastCall uint32
 	awaited  map[uint32]chan []byte
 }
 
-func aside(k kind, number uint32, value any) []byte {
+func encode(k kind, number uint32, value any) []byte {
 	body, isPiece := value.([]byte)
 	if !isPiece {
 		body, _ = json.Marshal(value) // no value here has anything that JSON lacks
 	}
 	return slices.Concat(binary.LittleEndian.AppendUint32([]byte{byte(k)}, number), body)
+}
+
+// openChannel lets the calls of other monitors in.
+func (m *Monitor) openChannel() {
+	c := m.Engine.Core()
+	c.Lock()
+	defer c.Unlock()
+	c.Active.Open(active.Monitor, &m.channel, m.receive)
+}
+
+// post returns when a message has left, or the context or the engine has ended. Even a rank that computes reads it.
+func (m *Monitor) post(ctx context.Context, rank int32, bytes []byte) error {
+	c, left := m.Engine.Core(), make(chan struct{})
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := c.Enter(); err != nil {
+		return err
+	}
+	message := &active.Message{Bytes: bytes, Urgent: true, Left: func() { close(left) }}
+	m.channel.Send(rank, message)
+	c.Router.Nudge()
+	c.LeaveInBackground()
+	select {
+	case <-left:
+		return nil
+	case <-c.Ended():
+		return context.Canceled
+	case <-ctx.Done():
+		c.Lock()
+		defer c.Unlock()
+		m.channel.Withdraw(rank, message)
+		return ctx.Err()
+	}
 }
 
 // call has a rank's monitor serve a request, and stores the result unless that is nil.
@@ -54,13 +90,13 @@ func (m *Monitor) call(ctx context.Context, rank int32, k kind, request, result 
 		defer m.mu.Unlock()
 		delete(m.awaited, number)
 	}()
-	if err := m.Engine.SendAside(ctx, rank, aside(k, number, request)); err != nil {
+	if err := m.post(ctx, rank, encode(k, number, request)); err != nil {
 		return err
 	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-m.Engine.Ended():
+	case <-m.Engine.Core().Ended():
 		return context.Canceled
 	case body := <-answered:
 		if result == nil {
@@ -87,7 +123,7 @@ func (m *Monitor) receive(from int32, message []byte) {
 	if k != reply {
 		m.spawn(func() {
 			if result, err := m.serve(k, body); err == nil {
-				_ = m.Engine.SendAside(m.alive, from, aside(reply, number, result)) // it fails only as the job ends
+				_ = m.post(m.alive, from, encode(reply, number, result)) // it fails only as the job ends
 			}
 		})
 		return
@@ -102,7 +138,10 @@ func (m *Monitor) receive(from int32, message []byte) {
 func (m *Monitor) serve(k kind, body []byte) (result any, err error) {
 	switch k {
 	case clockCall:
-		return m.Engine.Clock(), nil
+		if m.observer == nil {
+			return 0, nil
+		}
+		return m.observer.Clock(), nil
 	case lookCall:
 		return m.look(string(body) == "true")
 	case flushCall:

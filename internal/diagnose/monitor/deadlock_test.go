@@ -149,7 +149,7 @@ func TestAWayOutIsNoDeadlock(t *testing.T) {
 				defer background(members, func(w *mpi.Comm) error { return main(w, held) })()
 				defer release()
 				for _, m := range members[:2] {
-					for state, _ := m.Engine.State(); len(state.Calls) == 0; state, _ = m.Engine.State() {
+					for state, _ := m.Monitor().State(); len(state.Calls) == 0; state, _ = m.Monitor().State() {
 						time.Sleep(time.Millisecond)
 					}
 				}

@@ -1,7 +1,7 @@
 // Package monitor is the part of a rank that answers for it: it watches for deadlock, describes the job to
 // "sluice status", and sends on the figures for the report and the events for the trace.
 //
-// Monitors talk by the engine's asides, so they work over any transport and under any launcher. Until a call has
+// Monitors talk by active messages, so they work over any transport and under any launcher. Until a call has
 // been blocked for seconds, a report is wanted, or somebody asks, a monitor does nothing.
 package monitor
 
@@ -17,8 +17,10 @@ import (
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/diagnose/deadlock"
+	"github.com/sluice-mpi/sluice/internal/diagnose/observe"
 	"github.com/sluice-mpi/sluice/internal/diagnose/report"
 	"github.com/sluice-mpi/sluice/internal/diagnose/status"
+	"github.com/sluice-mpi/sluice/internal/diagnose/waits"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
@@ -45,6 +47,8 @@ type Monitor struct {
 	inJob    context.Context
 	finish   context.CancelFunc
 	listener io.Closer
+	tracker  *waits.Tracker
+	observer *observe.Observer // nil unless there is a report or a trace
 
 	calls
 	census
@@ -62,13 +66,13 @@ func Start(config Config) (*Monitor, error) {
 	m.host, _ = os.Hostname()
 	m.alive, m.close = context.WithCancel(context.Background())
 	m.inJob, m.finish = context.WithCancel(m.alive)
+	tracking := waits.Config{Engine: e, Warn: m.Warn, MayCall: m.mayCall, LongWait: longWait}
+	if e.Settings().Deadlock != "off" {
+		tracking.OnLongWait = m.watch
+	}
+	m.tracker = waits.Start(tracking)
 	if err := m.startRecording(); err != nil {
 		return nil, err
-	}
-	e.OnAside(m.receive)
-	e.WatchCallers(m.mayCall)
-	if e.Settings().Deadlock != "off" {
-		e.OnLongWait(longWait, m.watch)
 	}
 	// One rank answers for its host. A launcher that wants last figures must reach each, whichever has died.
 	if !e.InProcess() && (m.firstOfHost() || m.recording != nil && m.Launcher != nil) {
@@ -123,6 +127,7 @@ func (m *Monitor) Close() {
 	if m.listener != nil {
 		_ = m.listener.Close()
 	}
+	m.tracker.Close()
 	m.running.Wait()
 	m.closeFiles("")
 }
@@ -150,6 +155,9 @@ func program() string {
 	}
 	return filepath.Base(os.Args[0])
 }
+
+// State returns what this rank is doing, without its host, its process and who is free.
+func (m *Monitor) State() (deadlock.Rank, error) { return m.tracker.State() }
 
 // Describe says what each rank of the job is doing.
 func (m *Monitor) Describe() status.Job {

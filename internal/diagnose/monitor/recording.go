@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/diagnose/observe"
 	"github.com/sluice-mpi/sluice/internal/diagnose/record"
 	"github.com/sluice-mpi/sluice/internal/diagnose/report"
 )
@@ -41,6 +42,7 @@ func eventRoom(size int) int { return min(max(1<<21/size, 1<<12), 1<<17) }
 func (m *Monitor) startRecording() (err error) {
 	e, s := m.Engine, m.Engine.Settings()
 	if s.Report == "" && s.Trace == "" {
+		m.openChannel()
 		return nil
 	}
 	r := &recording{report: s.Report != "", trace: s.Trace != "", memory: memoryLog{start: time.Now()}}
@@ -52,12 +54,13 @@ func (m *Monitor) startRecording() (err error) {
 	m.recording = r
 	var fills <-chan struct{}
 	if r.trace {
-		e.Observe(eventRoom(e.Size()))
-		fills = e.TimelineFills()
+		m.observer = observe.Start(e, m.tracker, eventRoom(e.Size()))
+		fills = m.observer.TimelineFills()
 	} else {
-		e.Observe(0)
+		m.observer = observe.Start(e, m.tracker, 0)
 	}
 	m.sampleMemory()
+	m.openChannel()
 	m.spawn(func() { m.keepSending(fills) })
 	return nil
 }
@@ -101,14 +104,14 @@ func (m *Monitor) send(ctx context.Context, why occasion) {
 
 func (m *Monitor) sendFigures(ctx context.Context, why occasion) {
 	m.sampleMemory()
-	tally, err := m.Engine.Tally()
+	tally, err := m.observer.Tally()
 	if err != nil {
 		return
 	}
 	tally.Host, tally.Memory = m.host, m.recording.memory.samples
 	f := record.Figures{Rank: tally, Job: report.Job{Program: program(), Size: m.Engine.Size(), Settings: changed(m.Engine.Settings())}}
 	if why != finished {
-		state, err := m.Engine.State()
+		state, err := m.State()
 		if err != nil {
 			return
 		}
@@ -137,7 +140,7 @@ func (m *Monitor) sendEvents(ctx context.Context, why occasion) {
 	if r.skew == nil {
 		r.skew = new(m.measureSkew(ctx))
 	}
-	if b, err := m.Engine.Timeline(why != routine); err == nil && (len(b.Events) > 0 || why != routine) {
+	if b, err := m.observer.Timeline(why != routine); err == nil && (len(b.Events) > 0 || why != routine) {
 		b.Host, b.Epoch = m.host, b.Epoch+*r.skew
 		m.deliver(ctx, record.Events(b))
 	}
@@ -154,11 +157,11 @@ func (m *Monitor) measureSkew(ctx context.Context) (skew int64) {
 	defer cancel()
 	for range trips {
 		var theirs int64
-		before := m.Engine.Clock()
+		before := m.observer.Clock()
 		if m.call(ctx, 0, clockCall, nil, &theirs) != nil {
 			break
 		}
-		skew = min(max(skew, theirs-m.Engine.Clock()), theirs-before)
+		skew = min(max(skew, theirs-m.observer.Clock()), theirs-before)
 	}
 	return skew
 }

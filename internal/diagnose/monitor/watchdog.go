@@ -44,7 +44,7 @@ func (m *Monitor) watch() (pause time.Duration) {
 		return lateAgain
 	}
 	defer m.running.Done()
-	own, err := m.Engine.State()
+	own, err := m.State()
 	if err != nil {
 		return lateAgain
 	}
@@ -86,13 +86,13 @@ func (p peers) Flush(ranks []int32) bool {
 }
 
 func (m *Monitor) flush(ranks deadlock.Set) bool {
-	_, errs := callEach[int64](m.inJob, m, m.Engine.Contacts(ranks), clockCall, nil)
+	_, errs := callEach[int64](m.inJob, m, m.tracker.Contacts(ranks), clockCall, nil)
 	return errors.Join(errs...) == nil
 }
 
 // look finds who is free before it takes the state. A thread that has ended by then has left its mark.
 func (m *Monitor) look(last bool) (deadlock.Rank, error) {
-	state, err := m.Engine.State()
+	state, err := m.State()
 	if last && err == nil {
 		blocked := 0
 		for _, call := range state.Calls {
@@ -101,7 +101,7 @@ func (m *Monitor) look(last bool) (deadlock.Rank, error) {
 			}
 		}
 		free := m.free(blocked)
-		state, err = m.Engine.State()
+		state, err = m.State()
 		state.Free = free
 	}
 	state.Host, state.PID = m.host, os.Getpid()

@@ -47,7 +47,6 @@ func (m *Member) newEngine(config engine.Config, ranksOnHost int) {
 	if s := &config.Settings; s.BudgetMax == 0 {
 		s.BudgetMax = max(s.Budget, usableMemory()/2/ranksOnHost)
 	}
-	config.Warn = warn
 	config.Fatal = func(text string) { m.Abort(1, text) }
 	m.Engine, m.began = engine.New(config), time.Now()
 }

@@ -62,7 +62,7 @@ func JoinThrough(reach func(environ []string) (*boot.Job, error), environ []stri
 		j.segment, j.neighbours = shm.Heap(ringsOf(1, j.settings)), []int{b.Rank}
 	}
 	local := j.segment.Open(b.Rank, shm.Options{
-		Grew: m.Engine.Grew, SpareP: crowding > 1 || runtime.GOMAXPROCS(0) > runtime.NumCPU(), Neighbours: j.neighbours,
+		Grew: m.Engine.Core().Grew, SpareP: crowding > 1 || runtime.GOMAXPROCS(0) > runtime.NumCPU(), Neighbours: j.neighbours,
 	})
 	m.Engine.Connect(m.route(local, j.hosts))
 	j.watchOtherHosts()

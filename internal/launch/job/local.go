@@ -77,7 +77,7 @@ func newLocalJob(hosts []int, settings params.Settings, crowding float64) (*loca
 }
 
 func (j *localJob) route(e *engine.Engine, segment *shm.Segment) *router.Router {
-	host := segment.Open(e.Rank(), shm.Options{Grew: e.Grew, Neighbours: ranksOn(j.hosts, e.Rank())})
+	host := segment.Open(e.Rank(), shm.Options{Grew: e.Core().Grew, Neighbours: ranksOn(j.hosts, e.Rank())})
 	return j.members[e.Rank()].route(host, j.hosts)
 }
 

@@ -60,6 +60,6 @@ func (m *Member) route(host *shm.Transport, hosts []int) *router.Router {
 	}
 	return router.WithNetwork(host, local, network.New(m.streams, network.Config{
 		Rank: e.Rank(), Hosts: hosts, Window: e.Settings().Window, Host: host.Pacing(), Wake: host.WakeAt, Ring: host.Ring,
-		Place: e.Place, Polling: e.Polling, Unsettled: e.Unsettled, Grew: e.Grew,
+		Place: e.Core().Rendezvous.Place, Polling: e.Core().Polling, Unsettled: e.Core().Unsettled, Grew: e.Core().Grew,
 	}))
 }

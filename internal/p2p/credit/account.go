@@ -75,3 +75,12 @@ func (f *Flow) Owes(id peer.ID) bool {
 	a := f.accounts.Get(id)
 	return a != nil && a.in.owed > a.in.window/8
 }
+
+// Peers yields those with which there has been any contact. It needs the runtime.
+func (f *Flow) Peers(yield func(peer.ID) bool) {
+	for _, a := range f.accounts.All() {
+		if !yield(a.peer) {
+			return
+		}
+	}
+}

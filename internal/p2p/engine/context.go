@@ -2,14 +2,18 @@ package engine
 
 import (
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/peer"
+	"github.com/sluice-mpi/sluice/internal/p2p/eager"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
+	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
 
 // These have the values of the standard ABI.
 const (
-	AnySource = -1
-	AnyTag    = -2
-	ProcNull  = -3
+	AnySource = request.AnySource
+	AnyTag    = request.AnyTag
+	ProcNull  = request.ProcNull
 	MaxTag    = 1<<31 - 1
 )
 
@@ -24,10 +28,10 @@ const (
 // receives and tells the others, so concurrent creations need no agreement. Nothing is registered, so a
 // communicator may be freed with operations pending. The elements of Peers must never change.
 type Context struct {
-	ID      uint32   // what this rank receives on
-	Rank    int32    // this rank's number, as receivers see it in Status.Source
-	Peers   []int32  // the job rank of each rank that a destination or source can name
-	PeerIDs []uint32 // what each of them receives on; nil when all use ID
+	ID      uint32    // what this rank receives on
+	Rank    int32     // this rank's number, as receivers see it in Status.Source
+	Peers   []peer.ID // of each rank that a destination or source can name
+	PeerIDs []uint32  // what each of them receives on; nil when all use ID
 
 	Internal bool // its messages are steps of a larger operation, such as a collective
 }
@@ -48,34 +52,40 @@ func (e *Engine) NewContextIDs(n int) uint32 {
 
 // Check returns the error that a send, or a receive, gives for a rank and a tag.
 func (c *Context) Check(rank, tag int, receiving bool) error {
-	others := "ProcNull"
-	if receiving {
-		others = "AnySource or ProcNull"
+	ranks := len(c.Peers)
+	goodRank := uint(rank) < uint(ranks) || rank == ProcNull || receiving && rank == AnySource
+	if goodRank && (uint(tag) <= MaxTag || receiving && tag == AnyTag) {
+		return nil
 	}
-	if uint(rank) >= uint(len(c.Peers)) && rank != ProcNull && (!receiving || rank != AnySource) {
-		return fault.New(fault.Rank, "rank %d is out of range; use 0 to %d, or %s", rank, len(c.Peers)-1, others)
-	}
-	if uint(tag) > MaxTag && (!receiving || tag != AnyTag) {
-		if receiving {
+	return goruntime.NewError(func() error {
+		switch {
+		case !goodRank && receiving:
+			return fault.New(fault.Rank, "rank %d is out of range; use 0 to %d, or AnySource or ProcNull", rank, ranks-1)
+		case !goodRank:
+			return fault.New(fault.Rank, "rank %d is out of range; use 0 to %d, or ProcNull", rank, ranks-1)
+		case receiving:
 			return fault.New(fault.Tag, "tag %d is out of range; use 0 to %d, or AnyTag", tag, MaxTag)
 		}
 		return fault.New(fault.Tag, "tag %d is out of range; use 0 to %d", tag, MaxTag)
-	}
-	return nil
+	})
 }
 
-// plain reports whether a rank and a tag are neither special nor wrong.
-func (c *Context) plain(rank, tag int) bool {
-	return uint(rank) < uint(len(c.Peers)) && uint(tag) <= MaxTag
+// canSend reports whether a send has a message to move: its destination is not ProcNull, and Check has no error.
+func (c *Context) canSend(dest, tag int) bool {
+	return uint(dest) < uint(len(c.Peers)) && uint(tag) <= MaxTag
 }
 
-// envelope returns the key of a message to dest. Until it leaves, Source holds its destination.
-func (c *Context) envelope(dest, tag int) match.Key {
-	key := match.Key{Context: c.ID, Source: c.Peers[dest], Tag: int32(tag)}
+// canReceive is the same for a receive or a probe.
+func (c *Context) canReceive(source, tag int) bool {
+	return uint(source-AnySource) <= uint(len(c.Peers)) && (uint(tag) <= MaxTag || tag == AnyTag)
+}
+
+func (c *Context) envelope(dest, tag int) eager.Envelope {
+	e := eager.Envelope{Key: match.Key{Context: c.ID, Source: c.Peers[dest], Tag: int32(tag)}, Rank: c.Rank, OwnContext: c.ID}
 	if c.PeerIDs != nil {
-		key.Context = c.PeerIDs[dest]
+		e.Context = c.PeerIDs[dest]
 	}
-	return key
+	return e
 }
 
 func (c *Context) pattern(source, tag int) match.Key {

@@ -1,11 +1,9 @@
-// Package engine runs one rank's requests: it sends and matches messages, moves large ones, and makes
-// progress while the program waits or computes.
+// Package engine is point-to-point communication as the floors above see it: the calls of one rank.
 //
-// One lock covers all of it. It is never held during a long copy, a sleep or a call out to a Task.
+// Each call checks its arguments, takes the rank's lock, uses the layers in package progress's Core, and leaves.
 // Every method is safe from any goroutine, and errors are of the classes in package fault.
 //
-// A small message goes from send.go through output.go to the transport, and comes up through input.go to
-// receive.go. A large one sends only its envelope that way, and transfer.go fetches the rest.
+// The calls in send.go, receive.go, wait.go and persistent.go work in a direct call from C, unless they say otherwise.
 package engine
 
 import (
@@ -15,197 +13,133 @@ import (
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/params"
-	"github.com/sluice-mpi/sluice/internal/base/slab"
-	"github.com/sluice-mpi/sluice/internal/p2p/credit"
-	"github.com/sluice-mpi/sluice/internal/p2p/match"
-	"github.com/sluice-mpi/sluice/internal/transport"
+	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/p2p/progress"
+	"github.com/sluice-mpi/sluice/internal/p2p/request"
 	"github.com/sluice-mpi/sluice/internal/transport/router"
-	"github.com/sluice-mpi/sluice/internal/transport/shm"
+)
+
+// These are explained in package request.
+type (
+	Request = request.Handle
+	Status  = request.Status
+	Result  = request.Result
+	State   = request.State
+	Traffic = request.Traffic
 )
 
 // Config describes a rank and its surroundings.
-type Config struct {
-	Rank, Size int
-	Hosts      []int
-	// Settings has BudgetMax resolved to a number of bytes.
-	Settings params.Settings
-	// Crowding is the number of ranks for each core of this host.
-	Crowding float64
-	// InProcess says that all ranks are goroutines of this process.
-	InProcess bool
-	// SpareCores are those on which the helper should run, because no rank is bound to them.
-	SpareCores []int
-	// Warn shows a line to the user. Fatal ends the job; it is called with no lock held.
-	Warn, Fatal func(text string)
-}
+type Config = progress.Config
+
+// The states of a request.
+const (
+	Inactive = request.Inactive
+	Pending  = request.Pending
+	Finished = request.Done
+)
 
 // An Engine is one rank.
 type Engine struct {
-	spinLock
-
-	// All below is under the lock, apart from what never changes.
-	err       error // once set, every call returns it
-	observer  *observer
-	transport *router.Router
-	network   transport.Network // the router's, or nil
-	flow      *credit.Flow
-	peers     []peer
-	records   slab.Pool
-	pins      []*pinChunk
-
-	generation  uint32
-	events      uint64 // counts whatever may end a wait
-	pending     int    // requests whose work is not over
-	eagerLimit  int
-	mostRecords int // zero once err is set, and while there is an observer
-
-	progress
-	output
-	transfers
-	tasks
-	rescue
-	searcher
-	stalls
+	core progress.Core
+	// abandoned keeps the buffers of blocking calls that failed, since a peer may still attach to them.
+	// Being stored here also puts every such buffer on the heap, where it cannot move.
+	abandoned []unsafe.Pointer
 	counters
-	stats Stats
 
-	blocks   slab.Pool // payloads of held messages
-	arena    slab.Arena
-	memory   slab.Memory
-	claimed  match.List         // messages taken by a matched probe
-	byOrigin map[origin]slab.ID // held and claimed messages; built only when a sender asks for one
-	trimmer
-
-	service   Service
-	host      *shm.Transport
-	config    Config
 	contextID atomic.Uint32
 	working   sync.WaitGroup // the goroutines of Go
-	workers   atomic.Int32   // how many there are
-	epoch     time.Time
-
-	vigil
-	asides
+	contexts  atomic.Pointer[func(id uint32) ContextInfo]
 }
 
-// A peer is what the engine keeps about another rank, or its own.
-type peer struct {
-	notes     match.List // control frames that lacked room; nothing passes them
-	pieces    match.List // parts of sends that are being staged
-	listed    bool       // in output.blocked
-	served    bool       // the service has frames for it
-	starving  bool
-	contacted bool // by the service
-	matchMark uint64
-	matchedAt time.Duration
-	takesLead bool    // it staged the last send from the moment that the envelope arrived
-	led       slab.ID // the receive that takes its lead
-	meter     *meter
-}
-
-// New returns an engine that is not yet connected. Its Grew method is for the transport's options.
+// New returns an engine that is not yet connected.
 func New(config Config) *Engine {
-	e := &Engine{config: config, peers: make([]peer, config.Size), epoch: time.Now()}
-	e.memory = slab.Memory{Heap: config.InProcess, Grew: e.Grew, Exhausted: e.exhausted}
-	e.records = slab.NewPool(&e.memory, unsafe.Sizeof(record{}))
-	e.blocks = slab.NewPool(&e.memory, unsafe.Sizeof(block{}))
-	e.arena, e.copies = slab.NewArena(&e.memory), slab.NewArena(&e.memory)
-	e.flow = credit.New(config.Size, int64(config.Settings.Budget), &e.records, &e.memory, (*wire)(e))
+	e := &Engine{}
+	e.core.Init(config)
+	e.core.Memory.Exhausted = e.exhausted
 	e.contextID.Store(FirstContextID)
-	e.allowance.Most, e.allowance.EagerLimit = int64(config.Settings.BudgetMax-config.Settings.Budget), int64(config.Settings.EagerLimit)
-	e.mostRecords = MaxRequests
 	return e
 }
 
 // Connect gives the engine its transport, and starts the helper.
-func (e *Engine) Connect(t *router.Router) {
-	e.transport, e.host, e.network = t, t.Host, t.Network
-	e.eagerLimit = min(e.config.Settings.EagerLimit, t.MaxPayload())
-	e.flow.EagerCost = credit.Cost(e.eagerLimit)
-	e.startTransfers()
-	e.startProgress()
+func (e *Engine) Connect(r *router.Router) {
+	e.core.Connect(r)
+	e.core.Lock()
+	defer e.core.Unlock()
+	e.openCounters()
 }
+
+// Core is for the transport, which calls back into it under its lock, and for diagnosis.
+func (e *Engine) Core() *progress.Core { return &e.core }
 
 // Rank returns this rank's number in the job.
-func (e *Engine) Rank() int { return e.config.Rank }
+func (e *Engine) Rank() int { return e.core.Config.Rank }
 
 // Size returns the number of ranks in the job.
-func (e *Engine) Size() int { return e.config.Size }
+func (e *Engine) Size() int { return e.core.Config.Size }
 
 // Host returns a number that is equal for ranks that share memory.
-func (e *Engine) Host(jobRank int) int { return e.config.Hosts[jobRank] }
+func (e *Engine) Host(jobRank int) int { return e.core.Config.Hosts[jobRank] }
 
 // Crowding returns the number of ranks for each core of this host. All of its ranks get the same.
-func (e *Engine) Crowding() float64 { return e.config.Crowding }
+func (e *Engine) Crowding() float64 { return e.core.Config.Crowding }
+
+// InProcess reports whether all ranks are goroutines of this process.
+func (e *Engine) InProcess() bool { return e.core.Config.InProcess }
 
 // Settings returns the rank's settings, which must not be changed.
-func (e *Engine) Settings() *params.Settings { return &e.config.Settings }
-
-// now returns the time since the engine was made. It is never zero.
-func (e *Engine) now() time.Duration { return time.Since(e.epoch) | 1 }
-
-// enter takes the lock, unless the engine has failed or is closed.
-func (e *Engine) enter() error {
-	e.lock()
-	err := e.err
-	if err != nil {
-		e.unlock()
-	}
-	return err
-}
+func (e *Engine) Settings() *params.Settings { return &e.core.Config.Settings }
 
 // Fail makes every call return err from now on, blocked ones too. The first error stays.
 func (e *Engine) Fail(err error) {
-	e.lock()
-	if e.err == nil {
-		e.err, e.mostRecords = err, 0
-		e.stir()
-		e.ticker.Stop()
-		e.searchAlarm.stop()
-		e.trimAlarm.stop()
-		e.vigilAlarm.stop()
-	}
-	e.unlock()
-	e.transport.Rouse(transport.Caller)
-	e.transport.Rouse(transport.Helper)
+	e.core.Lock()
+	e.core.FailAndUnlock(err)
 }
 
 // Close ends the rank's part in the job. No peer may still need it.
 func (e *Engine) Close() {
 	e.Fail(fault.New(fault.Finalized, "no MPI call is allowed once the rank has finalized"))
-	<-e.helperDone
-	e.lock()
-	defer e.unlock()
-	e.transport.Close()
-	e.trimPools()
-	e.trimPools()
+	e.core.Close()
 }
 
-// exhausted is called under the lock.
+// exhausted is called under the lock, in the middle of a step that cannot go on.
 func (e *Engine) exhausted(bytes int, err error) {
-	e.config.Fatal("out of memory: the system refused " + params.FormatSize(bytes) + " more for the library (" + err.Error() + ")")
+	text := "out of memory: the system refused " + params.FormatSize(bytes) + " more for the library (" + err.Error() + ")"
+	e.core.FailAndUnlock(fault.New(fault.Limit, "%s", text))
+	e.core.Config.Fatal(text)
 }
 
-// An alarm is a timer that is made on first use. It is set under the engine's lock.
-type alarm struct {
-	timer *time.Timer
-	ring  func()
+// abandon follows a blocking call on a rank that has failed.
+func (e *Engine) abandon(buf datatype.Buffer) {
+	goruntime.Enter(func() { e.abandoned = append(e.abandoned, buf.Base) })
 }
 
-func (a *alarm) set(delay time.Duration) {
-	switch {
-	case a.timer != nil:
-		a.timer.Reset(delay)
-	case a.ring != nil:
-		a.timer = time.AfterFunc(delay, a.ring)
+// Stats are a rank's counters since it started.
+type Stats struct {
+	// Eager counts at the sender. Staged and Attached count at the receiver, which picks between them.
+	Eager, Staged, Attached Traffic
+	// Memory is what is mapped for requests, unexpected messages, copies of sends and scratch.
+	Memory, PeakMemory int64
+	// Held is charged to the budget, for unexpected messages.
+	Held, PeakHeld int64
+	// Stretched is beyond the budget, for copies of sends that were blocked in a cycle.
+	Stretched, PeakStretched int64
+	// Cycles counts those that were proved. Copies made with none were for a guess.
+	Cycles int64
+	// CreditStall is the time during which some send lacked credit.
+	CreditStall time.Duration
+}
+
+// Stats returns the counters. It works after Close too.
+func (e *Engine) Stats() Stats {
+	c := &e.core
+	c.Lock()
+	defer c.Unlock()
+	s := Stats{
+		Eager: c.Eager.Sent, Staged: c.Rendezvous.Staged, Attached: c.Rendezvous.Attached, Memory: c.Memory.InUse, PeakMemory: c.Memory.Peak,
+		Stretched: c.Requests.CopiedBytes, PeakStretched: c.Requests.PeakCopiedBytes, Cycles: c.Cycles, CreditStall: c.Eager.CreditStall(),
 	}
-}
-
-// stop is for good.
-func (a *alarm) stop() {
-	if a.timer != nil {
-		a.timer.Stop()
-	}
-	*a = alarm{}
+	s.Held, s.PeakHeld = c.Eager.Flow.Held()
+	return s
 }

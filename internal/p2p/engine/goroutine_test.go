@@ -19,13 +19,13 @@ func TestMessagesMoveWhileACallerWaitsForAWorker(t *testing.T) {
 	var callers sync.WaitGroup
 	awaitCallers := func(parked int, polling bool) {
 		for there := false; !there; runtime.Gosched() {
-			r[0].lock()
-			there = r[0].parked == parked && r[0].polling == polling
-			r[0].unlock()
+			r[0].core.Lock()
+			there = r[0].core.Parked() == parked && r[0].core.Polling() == polling
+			r[0].core.Unlock()
 		}
 	}
 	send := func(tag int) {
-		check(noStatus, r[1].Send(r[1].world, datatype.Bytes(make([]byte, 1<<20)), 0, tag, Synchronous))
+		check(Status{}, r[1].Send(r[1].world, datatype.Bytes(make([]byte, 1<<20)), 0, tag, Synchronous))
 	}
 	posted, _ := r[0].Irecv(r[0].world, datatype.Bytes(make([]byte, 1<<20)), 1, 0)
 	work, _ := r[0].Go(func() (int, error) { <-disk; return 0, nil })

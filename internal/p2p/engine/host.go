@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
@@ -13,26 +12,37 @@ const BoardSize = transport.BoardSize
 
 // Board returns the page-aligned, sparse and at first zero region that belongs to a rank of this host.
 // A page counts in the resident size of every rank that touches it, and a read maps 64 KiB around it.
-func (e *Engine) Board(jobRank int) []byte { return e.host.Board(int32(jobRank)) }
+func (e *Engine) Board(jobRank int) []byte { return e.core.Router.Host.Board(int32(jobRank)) }
 
 // ClearBoard zeroes whole pages of any board, and gives them back to the system.
-func (e *Engine) ClearBoard(pages []byte) { e.host.Clear(pages) }
+func (e *Engine) ClearBoard(pages []byte) { e.core.Router.Host.Clear(pages) }
 
 // Wake follows a store to a word that the ranks may be watching. It costs one load for each that is awake.
 func (e *Engine) Wake(jobRanks ...int32) {
 	for _, rank := range jobRanks {
-		e.host.Wake(rank)
+		e.core.Router.Host.Wake(rank)
 	}
 }
 
-// CanAttach reports whether ReadPeer is allowed. The answer may differ between pairs of ranks.
-func (e *Engine) CanAttach(jobRank int) bool {
-	return jobRank == e.config.Rank || e.config.Settings.Copy != "staging" && e.host.CanAttach(int32(jobRank))
+// CanAttach reports whether CopyPeer is allowed. The answer may differ between pairs of ranks.
+func (e *Engine) CanAttach(jobRank int) bool { return e.core.Rendezvous.CanAttach(int32(jobRank)) }
+
+// CopyPeer writes or reads the private memory of a rank of this host.
+func (e *Engine) CopyPeer(write bool, jobRank int, local unsafe.Pointer, remote uintptr, n int) error {
+	host := e.core.Router.Host
+	copyBytes := host.Read
+	if write {
+		copyBytes = host.Write
+	}
+	if errno := copyBytes(int32(jobRank), local, remote, n); errno != 0 {
+		return errno
+	}
+	return nil
 }
 
-// ReadPeer copies from the private memory of a rank of this host.
+// ReadPeer is CopyPeer into a slice.
 func (e *Engine) ReadPeer(jobRank int, dst []byte, address uintptr) error {
-	if err := e.host.Read(int32(jobRank), unsafe.Pointer(unsafe.SliceData(dst)), address, len(dst)); err != 0 {
+	if err := e.CopyPeer(false, jobRank, unsafe.Pointer(unsafe.SliceData(dst)), address, len(dst)); err != nil {
 		return fmt.Errorf("reading %d bytes from rank %d: %w", len(dst), jobRank, err)
 	}
 	return nil
@@ -44,19 +54,32 @@ func (e *Engine) Scratch(n int) []byte {
 	if n == 0 {
 		return nil
 	}
-	e.lock()
-	defer e.unlock()
-	e.Grew()
-	return e.arena.Bytes(e.arena.Get(n), n)
+	e.core.Lock()
+	b := e.core.Scratch(n)
+	e.core.Unlock()
+	return b
 }
 
 // ReleaseScratch takes back what Scratch returned.
 func (e *Engine) ReleaseScratch(b []byte) {
 	if cap(b) > 0 {
-		e.lock()
-		defer e.unlock()
-		e.arena.Put(slab.BlockOf(b[:1]))
-		e.stillTrims = 0
-		e.Grew()
+		e.core.Lock()
+		defer e.core.Unlock()
+		e.core.ReleaseScratch(b)
 	}
+}
+
+// OnIdle registers a function to be called, with no lock held, each time the engine gives memory back.
+// That goes on periodically from a call to Scratch or Busy until nothing more can be given back.
+func (e *Engine) OnIdle(trim func()) {
+	e.core.Lock()
+	defer e.core.Unlock()
+	e.core.OnTrim(trim)
+}
+
+// Busy has the functions of OnIdle called again in a moment.
+func (e *Engine) Busy() {
+	e.core.Lock()
+	defer e.core.Unlock()
+	e.core.Grew()
 }

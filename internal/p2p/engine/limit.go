@@ -3,35 +3,34 @@ package engine
 import "github.com/sluice-mpi/sluice/internal/base/fault"
 
 const (
-	// MaxRequests is how many requests and held messages a rank may have before the program is refused another request.
+	// MaxRequests is how many requests and unexpected messages a rank may have before the program is refused another request.
 	MaxRequests = 1 << 25
 	// maxRecords leaves room for the calls by which a program at the limit gets its requests to finish: blocking ones,
 	// and the steps of operations that are under way. An index is below 1<<26.
 	maxRecords = MaxRequests + 1<<20
 )
 
-// admit is enter for a call that makes a record. The limit is MaxRequests or maxRecords.
+var errLimit = fault.New(fault.Limit, "a rank may have %d requests at once; wait for some before starting more", MaxRequests)
+
+// admit takes the lock for a call that makes a record, unless it returns an error. The limit is one of the two.
 func (e *Engine) admit(limit int) error {
-	e.lock()
-	if e.unusual() {
-		return e.admitSlowly(limit)
+	if e.core.Lock(); e.refuses(limit) {
+		return e.refusal()
 	}
 	return nil
 }
 
-// unusual is one test for three things: the rank has failed, is at its limit of requests, or is observed.
-func (e *Engine) unusual() bool { return e.records.Live() >= e.mostRecords }
+// refuses and refusal are the halves of admit, for the calls that cannot afford to call it.
+func (e *Engine) refuses(limit int) bool {
+	return e.core.Err != nil || e.core.Requests.Pool.Live() >= limit
+}
 
-// admitSlowly follows a true e.unusual(). It gives up the lock if it returns an error.
-func (e *Engine) admitSlowly(limit int) error {
-	if e.err == nil && e.records.Live() < limit {
-		return nil
+func (e *Engine) refusal() error {
+	err := e.core.Err
+	if e.core.Unlock(); err != nil {
+		return err
 	}
-	defer e.unlock()
-	if e.err != nil {
-		return e.err
-	}
-	return fault.New(fault.Limit, "a rank may have %d requests at once; wait for some before starting more", MaxRequests)
+	return errLimit
 }
 
 // limit is the one for a nonblocking send or receive.

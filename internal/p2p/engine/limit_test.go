@@ -15,16 +15,16 @@ import (
 
 // leaveRoomFor counts all records but n as live, without the 4 GiB: it hands out one record again and again.
 func (r rank) leaveRoomFor(n int) {
-	r.lock()
-	defer r.unlock()
-	id, record := r.records.Get()
-	r.records.Put(id, record)
+	r.core.Lock()
+	defer r.core.Unlock()
+	id, record := r.core.Requests.Pool.Get()
+	r.core.Requests.Pool.Put(id, record)
 	next := *(*slab.ID)(record)
-	for *(*slab.ID)(record) = id; r.records.Live() < MaxRequests-n-1; {
-		r.records.Get()
+	for *(*slab.ID)(record) = id; r.core.Requests.Pool.Live() < MaxRequests-n-1; {
+		r.core.Requests.Pool.Get()
 	}
 	*(*slab.ID)(record) = next
-	r.records.Get()
+	r.core.Requests.Pool.Get()
 }
 
 func TestRequestsPastTheLimitAreRefusedUntilSomeFinish(t *testing.T) {

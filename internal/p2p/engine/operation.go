@@ -1,225 +1,94 @@
 package engine
 
 import (
+	"runtime/debug"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/base/fault"
-	"github.com/sluice-mpi/sluice/internal/base/slab"
-	"github.com/sluice-mpi/sluice/internal/p2p/match"
+	"github.com/sluice-mpi/sluice/internal/p2p/request"
+	"github.com/sluice-mpi/sluice/internal/p2p/task"
 )
 
-// A Task is an operation of several steps. Advance is called with no lock held, by one goroutine at a time:
-// first inside StartTask, and then whenever the request that it returned has finished, by whichever caller
-// is inside the library or by the helper. It never blocks, and collects its own requests. It ends the task
-// by returning no request.
-type Task interface {
-	Advance() (next Request, result Result)
-}
-
-// An operation is the part of a request, other than a send or receive, that holds pointers.
-type operation struct {
-	task   Task
-	start  func() (Request, error)
-	child  Request // what a task or an active persistent request waits for
-	result Result
-	worked bool // by a goroutine of Go
-
-	word    *atomic.Uint64
-	atLeast uint64
-	blame   []int32
-	context uint32
-}
-
-type tasks struct {
-	ready      match.List // tasks to advance
-	advancing  bool       // a goroutine is doing so
-	setAside   match.List // ready tasks that only a caller may advance; see ConfinedTask
-	running    int
-	watches    []slab.ID
-	operations []*operation // unused
-}
-
-// In a record's notify, this bit marks a task's record; without it the value names a waiter.
-const notifyTask = 1 << 31
-
-func (e *Engine) operationOf(id slab.ID) *operation { return (*operation)(e.pinOf(id).base) }
-
-func (e *Engine) newOperation(k kind, s stage) (Request, *record, *operation) {
-	var o *operation
-	if last := len(e.operations) - 1; last >= 0 {
-		o, e.operations = e.operations[last], e.operations[:last]
-	} else {
-		o = new(operation)
-	}
-	id, r := e.newRecord(k, s, 0)
-	e.pin(id, r).base = unsafe.Pointer(o)
-	if s != stageOver {
-		e.pending++
-	}
-	return e.handle(id, r), r, o
-}
-
-func (e *Engine) recycle(o *operation) {
-	const kept = 64
-	if len(e.operations) < kept {
-		*o = operation{}
-		e.operations = append(e.operations, o)
-	}
-}
-
-// Persistent returns an inactive request. Each Start calls start, with no lock held, and then stands for its result.
-func (e *Engine) Persistent(start func() (Request, error)) (Request, error) {
-	if err := e.admit(MaxRequests); err != nil {
-		return 0, err
-	}
-	defer e.unlock()
-	q, _, o := e.newOperation(kindPersistent, stageOver)
-	o.start = start
-	return q, nil
-}
-
-// IsPersistent reports whether a request came from Persistent and is not freed.
-func (e *Engine) IsPersistent(q Request) bool {
-	e.lock()
-	r := e.lookup(q)
-	is := r != nil && r.kind == kindPersistent
-	e.unlock()
-	return is
-}
-
-// Start makes a persistent request active.
-func (e *Engine) Start(q Request) error {
-	if err := e.enter(); err != nil {
-		return err
-	}
-	defer e.unlock()
-	r := e.lookup(q)
-	switch {
-	case r == nil && q != 0:
-		return errStale()
-	case r == nil || r.kind != kindPersistent:
-		return fault.New(fault.Request, "only a persistent request can be started")
-	}
-	o := e.operationOf(q.Index())
-	if o.child != 0 || r.flags&asked != 0 {
-		return fault.New(fault.Request, "the persistent request is active; complete it before starting it again")
-	}
-	r.flags |= asked
-	start := o.start
-	e.unlock()
-	child, err := start()
-	e.lock()
-	if e.lookup(q) != nil {
-		r.flags &^= asked
-		o.child = child
-	} else if orphan := e.lookup(child); orphan != nil {
-		e.release(child.Index(), orphan)
-	}
-	return err
-}
-
-// Manual returns a request that Complete finishes.
-func (e *Engine) Manual() (Request, error) {
-	if err := e.admit(MaxRequests); err != nil {
-		return 0, err
-	}
-	defer e.unlock()
-	q, _, _ := e.newOperation(kindManual, stageOver)
-	return q, nil
-}
-
-// Complete finishes a request from Manual.
-func (e *Engine) Complete(q Request, result Result) error {
-	if err := e.enter(); err != nil {
-		return err
-	}
-	defer e.leave()
-	r := e.lookup(q)
-	if r == nil {
-		return errStale()
-	}
-	if r.kind != kindManual || r.flags&finished != 0 {
-		return fault.New(fault.Request, "only a generalized request can be completed by hand, and only once")
-	}
-	e.operationOf(q.Index()).result = result
-	e.finish(r)
-	return nil
-}
+// These are explained where they are defined.
+type (
+	Task         = request.Steps
+	ConfinedTask = task.Confined
+)
 
 // StartTask takes a task's first step, and returns the request that stands for it.
 func (e *Engine) StartTask(t Task) (Request, error) {
 	if err := e.admit(MaxRequests); err != nil {
 		return 0, err
 	}
-	q, r, o := e.newOperation(kindTask, stageQueued)
-	o.task = t
-	e.running++
-	e.advance(q.Index(), r)
-	e.leaveWith(r.stage != stageOver)
+	q, r := e.core.Tasks.Start(t)
+	e.core.LeaveStarted(r.Stage != request.Over)
 	return q, nil
 }
 
-// advance runs a task until it ends or has to wait.
-func (e *Engine) advance(id slab.ID, r *record) {
-	o := e.operationOf(id)
-	for {
-		o.child = 0
-		e.unlock()
-		next, result := o.task.Advance()
-		e.lock()
-		if e.err != nil {
-			next, result = 0, Result{noStatus, e.err}
-		}
-		if next == 0 {
-			o.result = result
-			e.running--
-			e.conclude(id, r)
-			return
-		}
-		if _, child, state := e.resolve(next); state == Pending {
-			o.child, child.notify = next, notifyTask|id
-			return
-		}
+// Manual returns a request that Complete finishes.
+func (e *Engine) Manual() (Request, error) { return e.manual(false) }
+
+func (e *Engine) manual(worked bool) (Request, error) {
+	if err := e.admit(MaxRequests); err != nil {
+		return 0, err
 	}
+	defer e.core.Unlock()
+	q, _, o := e.core.Requests.NewOperation(request.Manual)
+	o.Worked = worked
+	return q, nil
 }
 
-func (e *Engine) advanceTasks() bool {
-	if e.advancing {
-		return false
+// Complete finishes a request from Manual.
+func (e *Engine) Complete(q Request, result Result) error {
+	if err := e.core.Enter(); err != nil {
+		return err
 	}
-	e.advancing = true
-	for id := e.ready.Head; id != 0; id = e.ready.Head {
-		r := e.at(id)
-		e.ready.Remove(&e.records, match.Order, &r.Node)
-		e.advanceOrSetAside(id, r)
+	defer e.core.Leave()
+	switch {
+	case e.core.Requests.Complete(q, result):
+		return nil
+	case e.core.Requests.Lookup(q) == nil:
+		return request.ErrStale
 	}
-	e.advancing = false
-	return true
+	return fault.New(fault.Request, "only a generalized request can be completed by hand, and only once")
 }
+
+// Go runs work that may block, as on a disk, in a goroutine of its own. The request reports the bytes that it moved.
+func (e *Engine) Go(work func() (bytes int, err error)) (Request, error) {
+	q, err := e.manual(true)
+	if err != nil {
+		return 0, err
+	}
+	e.core.Workers.Add(1)
+	e.working.Go(func() {
+		defer e.core.Workers.Add(-1)
+		debug.SetPanicOnFault(true)
+		defer e.core.ReportBadBuffer()
+		result := Result{Status: request.NoStatus()}
+		result.Bytes, result.Err = work()
+		_ = e.Complete(q, result) // fails only if the request was freed, or the job is over
+	})
+	return q, nil
+}
+
+// AwaitWork returns once all that Go has started is over, whether or not anybody waits for its request.
+func (e *Engine) AwaitWork() { e.working.Wait() }
 
 // Watch returns a request that finishes once a word of shared memory has reached a value. Whoever raises
-// the word calls Wake afterwards. blame lists every job rank that could raise it, or none if that is not known.
+// the word calls Wake afterwards. blame lists every peer that could raise it, or none if that is not known.
 func (e *Engine) Watch(word *atomic.Uint64, atLeast uint64, blame []int32) (Request, error) {
 	return e.WatchIn(OwnContextID, word, atLeast, blame)
 }
 
-// WatchIn is Watch on behalf of a context, which State then names.
+// WatchIn is Watch on behalf of a context, which a report of a hang then names.
 func (e *Engine) WatchIn(context uint32, word *atomic.Uint64, atLeast uint64, blame []int32) (Request, error) {
 	if err := e.admit(maxRecords); err != nil {
 		return 0, err
 	}
-	q := e.startWatch(context, word, atLeast, blame)
-	e.leave()
+	q := e.core.Tasks.Watch(context, word, atLeast, blame)
+	e.core.Leave()
 	return q, nil
-}
-
-func (e *Engine) startWatch(context uint32, word *atomic.Uint64, atLeast uint64, blame []int32) Request {
-	q, _, o := e.newOperation(kindWatch, stageQueued)
-	o.context, o.word, o.atLeast, o.blame = context, word, atLeast, blame
-	e.watches = append(e.watches, q.Index())
-	return q
 }
 
 // WaitFor is Watch and Wait in one, and costs nothing more than the load when the word is there in time.
@@ -229,7 +98,11 @@ func (e *Engine) WaitFor(word *atomic.Uint64, atLeast uint64, blame []int32) err
 
 // WaitIn is to WaitFor as WatchIn is to Watch.
 func (e *Engine) WaitIn(context uint32, word *atomic.Uint64, atLeast uint64, blame []int32) error {
-	for spins := e.quickSpins; spins >= 0; spins-- {
+	spins := 0
+	if e.core.Spins() && !e.Observed() { // a report counts only the waits that block
+		spins = 512
+	}
+	for ; spins >= 0; spins-- {
 		if word.Load() >= atLeast {
 			return nil
 		}
@@ -238,21 +111,7 @@ func (e *Engine) WaitIn(context uint32, word *atomic.Uint64, atLeast uint64, bla
 	if err := e.admit(maxRecords); err != nil {
 		return err
 	}
-	_, err := e.wait(e.startWatch(context, word, atLeast, blame))
-	e.leave()
+	_, err := e.wait(e.core.Tasks.Watch(context, word, atLeast, blame), 1)
+	e.core.Leave()
 	return err
-}
-
-func (e *Engine) checkWatches() bool {
-	kept := e.watches[:0]
-	for _, id := range e.watches {
-		if o := e.operationOf(id); o.word.Load() < o.atLeast {
-			kept = append(kept, id)
-		} else {
-			e.conclude(id, e.at(id))
-		}
-	}
-	some := len(kept) < len(e.watches)
-	e.watches = kept
-	return some
 }

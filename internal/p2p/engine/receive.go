@@ -1,140 +1,168 @@
 package engine
 
 import (
-	"unsafe"
-
-	"github.com/sluice-mpi/sluice/internal/base/slab"
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/p2p/credit"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
-	"github.com/sluice-mpi/sluice/internal/transport"
+	"github.com/sluice-mpi/sluice/internal/p2p/progress"
+	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
 
 // Recv returns when a matching message is in the buffer.
 func (e *Engine) Recv(c *Context, buf datatype.Buffer, source, tag int) (Status, error) {
-	if !c.plain(source, tag) && c.voids(source, tag) {
-		return nullStatus, e.checkAlone(c, source, tag, true)
+	if !c.canReceive(source, tag) {
+		return nullStatus(), e.checkOnly(c, source, tag, true)
 	}
-	if e.lock(); e.unusual() {
-		return e.recvSlowly(c, c.pattern(source, tag), buf)
+	if e.core.Lock(); e.refuses(maxRecords) {
+		return request.NoStatus(), e.refusal()
 	}
-	status, err := e.receive(c, c.pattern(source, tag), buf)
-	e.leave()
+	q, _ := e.core.Eager.Receive(c.pattern(source, tag), buf)
+	status, err := e.wait(q, 1)
+	if e.core.Err != nil {
+		e.abandon(buf)
+	}
+	e.core.Leave()
 	return status, err
 }
 
-func (e *Engine) receive(c *Context, pattern match.Key, buf datatype.Buffer) (Status, error) {
-	if status, ok := e.receiveDirectly(pattern, buf); ok {
-		return status, nil
-	}
-	return e.wait(e.startReceive(c, pattern, buf))
-}
-
-// Irecv starts a receive.
+// Irecv starts a receive into memory that may be Go's. It needs the runtime.
 func (e *Engine) Irecv(c *Context, buf datatype.Buffer, source, tag int) (Request, error) {
-	if !c.plain(source, tag) && c.voids(source, tag) {
-		return e.startNull(c, source, tag, kindReceive)
+	q, r, err := e.irecv(c, buf, source, tag)
+	if r != nil {
+		e.core.Requests.Pin(q.Index(), r, buf.Base)
+		e.core.LeaveStarted(buf.Len >= request.Large)
 	}
-	if e.lock(); e.unusual() {
-		return e.irecvSlowly(c, c.pattern(source, tag), buf)
-	}
-	pattern := c.pattern(source, tag)
-	if buf.Len < worthWaking && source >= 0 && e.flow.Calm() {
-		// This is startReceive with nothing to search, and no call.
-		id, p := e.records.Get()
-		r := (*record)(p)
-		if e.unpinnable(id) {
-			e.growPins(id)
-		}
-		pin := e.pinOf(id)
-		pin.base, pin.layout = buf.Base, buf.Layout
-		r.kind, r.stage, r.flags, r.spare, r.notify = kindReceive, stageQueued, pinned, 0, 0
-		r.Key, r.capacity, r.skip = pattern, int64(buf.Len), int64(buf.Skip)
-		e.flow.Posted().Add(id, &r.Node)
-		e.pending++
-		q := e.handle(id, r)
-		e.leave()
-		return q, nil
-	}
-	return e.irecv(c, pattern, buf), nil
+	return q, err
 }
 
-// irecv is the rest of Irecv, and gives up the lock.
-func (e *Engine) irecv(c *Context, pattern match.Key, buf datatype.Buffer) Request {
-	e.unattended = e.computes && buf.Len >= worthWaking
-	q := e.startReceive(c, pattern, buf)
-	e.unattended = false
-	e.leaveWith(buf.Len >= worthWaking)
-	return q
+// IrecvForeign is Irecv into memory that the collector does not manage.
+func (e *Engine) IrecvForeign(c *Context, buf datatype.Buffer, source, tag int) (Request, error) {
+	q, r, err := e.irecv(c, buf, source, tag)
+	if r != nil {
+		e.core.LeaveStarted(buf.Len >= request.Large)
+	}
+	return q, err
 }
 
-// voids reports whether a receive has nothing to do, because it is wrong or from ProcNull.
-func (c *Context) voids(source, tag int) bool {
-	return source == ProcNull || c.Check(source, tag, true) != nil
+// irecv returns a record, and keeps the lock, if the request needs the buffer.
+func (e *Engine) irecv(c *Context, buf datatype.Buffer, source, tag int) (Request, *request.Record, error) {
+	if !c.canReceive(source, tag) {
+		q, err := e.startNull(c, source, tag, request.Receive)
+		return q, nil, err
+	}
+	if e.core.Lock(); e.refuses(c.limit()) {
+		return 0, nil, e.refusal()
+	}
+	q, r := e.startReceive(c.pattern(source, tag), buf)
+	return q, r, nil
 }
 
-func (e *Engine) startReceive(c *Context, pattern match.Key, buf datatype.Buffer) Request {
-	id, r := e.newRecord(kindReceive, stageQueued, 0)
-	e.setBuffer(id, r, buf)
-	q := e.handle(id, r)
-	e.pending++
-	if message := e.flow.FindUnexpected(pattern); message != 0 {
-		e.unhold(message)
-		e.deliverHeld(id, r, message)
+// startReceive is for one that the program may leave alone for long.
+func (e *Engine) startReceive(pattern match.Key, buf datatype.Buffer) (Request, *request.Record) {
+	e.core.Rendezvous.Unattended = buf.Len >= request.Large && e.core.Computes()
+	q, r := e.core.Eager.Receive(pattern, buf)
+	e.core.Rendezvous.Unattended = false
+	return q, r
+}
+
+// Probe blocks until a message matches, and leaves it to be received.
+func (e *Engine) Probe(c *Context, source, tag int) (Status, error) {
+	if !c.canReceive(source, tag) {
+		return nullStatus(), e.checkOnly(c, source, tag, true)
+	}
+	if err := e.core.Enter(); err != nil {
+		return request.NoStatus(), err
+	}
+	g, status := progress.Goal{Probing: true, Pattern: c.pattern(source, tag)}, request.NoStatus()
+	err := e.core.Block(&g)
+	if err == nil {
+		_, status, _ = e.core.Eager.Probe(g.Pattern)
+	}
+	e.core.Leave()
+	return status, err
+}
+
+// Iprobe is Probe that does not block.
+func (e *Engine) Iprobe(c *Context, source, tag int) (Status, bool, error) {
+	if !c.canReceive(source, tag) {
+		err := e.checkOnly(c, source, tag, true)
+		return nullStatus(), err == nil, err
+	}
+	if e.core.Lock(); e.core.Err != nil {
+		return request.NoStatus(), false, e.refusal()
+	}
+	_, status, found := e.look(c.pattern(source, tag))
+	e.leaveTest(found)
+	return status, found, nil
+}
+
+func (e *Engine) look(pattern match.Key) (match.Key, Status, bool) {
+	// With a message in hand, reading more would only move them from the ring into the budget.
+	if e.core.Eager.Flow.FindUnexpected(pattern) == 0 {
+		e.core.Step()
+	}
+	return e.core.Eager.Probe(pattern)
+}
+
+func (e *Engine) leaveTest(found bool) {
+	if found {
+		e.core.Leave()
 	} else {
-		e.post(id, r, c, pattern)
+		e.core.LeaveEmptyHanded()
 	}
-	return q
 }
 
-func (e *Engine) post(id slab.ID, r *record, c *Context, pattern match.Key) {
-	r.Key = pattern
-	if pattern.Source == match.Any {
-		e.pin(id, r).sources, r.serial = unsafe.SliceData(c.Peers), uint32(len(c.Peers))
+// A Message is the handle from a matched probe. It lies in the same space as requests, and zero is none.
+type Message uint64
+
+// Mprobe blocks until a message matches, and sets it aside for Imrecv.
+func (e *Engine) Mprobe(c *Context, source, tag int) (Message, Status, error) {
+	if !c.canReceive(source, tag) {
+		q, err := e.startNull(c, source, tag, request.Matched)
+		return Message(q), nullStatus(), err
 	}
-	e.flow.Post(id, &r.Node)
+	if err := e.admit(maxRecords); err != nil {
+		return 0, request.NoStatus(), err
+	}
+	q, r := e.core.Eager.StartMatchedProbe(c.pattern(source, tag))
+	err := e.core.Block(&progress.Goal{Requests: []Request{q}})
+	status := r.Status()
+	if e.core.Leave(); err != nil {
+		return 0, request.NoStatus(), err
+	}
+	return Message(q), status, nil
 }
 
-// arrive matches a message's frame with a receive, or holds it.
-func (e *Engine) arrive(h *transport.Header, payload []byte) {
-	key := match.Key{Context: h.Context, Source: h.Source, Tag: h.Tag}
-	b, cost := body{size: int64(len(payload))}, credit.Cost(len(payload))
-	if h.Kind == frameEnvelope {
-		b, e.peers[key.Source].led = readBody(payload), 0
+// Improbe is Mprobe that does not block. It returns no Message when none matches.
+func (e *Engine) Improbe(c *Context, source, tag int) (Message, Status, error) {
+	if !c.canReceive(source, tag) {
+		return e.Mprobe(c, source, tag)
 	}
-	var id slab.ID
-	if form := credit.Form(h.Flags); form&credit.Offer != 0 {
-		if id = e.flow.Offered(credit.Sighting{Key: key, Rank: h.Rank, Size: b.size}, form); id == 0 {
-			return
-		}
-	} else if id = e.flow.Arrive(key); id == 0 {
-		e.flow.AddUnexpected(e.store(h, payload), cost)
-		e.wakeProbes()
-		return
-	} else {
-		e.flow.Release(key.Source, cost)
+	if err := e.admit(maxRecords); err != nil {
+		return 0, request.NoStatus(), err
 	}
-	r := e.at(id)
-	if r.kind == kindMatched {
-		e.claim(r, e.store(h, payload))
-		return
+	var q Request
+	key, status, found := e.look(c.pattern(source, tag))
+	if found {
+		// If the message is still at its sender, the handle is a posted receive that is sure to get it.
+		q, _ = e.core.Eager.StartMatchedProbe(key)
 	}
-	if e.observer != nil {
-		e.traceArrival(id, h)
-	}
-	r.Key, r.rank, r.remote, r.size = key, h.Rank, h.ID, b.size
-	if h.Kind == frameEnvelope {
-		e.fetch(id, r, &b, h.Flags&uint8(credit.Offer) == 0)
-		return
-	}
-	unpack(e.buffer(id, r), payload, 0)
-	e.delivered(id, r, h.Flags&wantsAck != 0)
+	e.leaveTest(found)
+	return Message(q), status, nil
 }
 
-// delivered ends a receive that needs nothing more from its sender.
-func (e *Engine) delivered(id slab.ID, r *record, senderWaits bool) {
-	if senderWaits {
-		e.tellPeer(r.Source, &note{kind: frameDone, id: r.remote})
+// Imrecv starts to receive a message from a matched probe, whose handle it uses up. It needs the runtime.
+func (e *Engine) Imrecv(m Message, buf datatype.Buffer) (Request, error) {
+	if err := e.core.Enter(); err != nil {
+		return 0, err
 	}
-	e.conclude(id, r)
+	id, r := Request(m).Index(), e.core.Requests.Lookup(Request(m))
+	if r == nil || r.Kind != request.Matched {
+		e.core.Unlock()
+		return 0, fault.New(fault.Request, "the message was already received; each matched probe allows one receive")
+	}
+	q := e.core.Eager.ReceiveMatched(id, r, buf)
+	e.core.Requests.Pin(id, r, buf.Base)
+	e.core.LeaveStarted(buf.Len >= request.Large)
+	return q, nil
 }

@@ -1,221 +1,149 @@
 package engine
 
 import (
-	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/datatype"
-	"github.com/sluice-mpi/sluice/internal/p2p/credit"
-	"github.com/sluice-mpi/sluice/internal/p2p/match"
-	"github.com/sluice-mpi/sluice/internal/transport"
+	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
 
 // A Mode says when a send may finish.
-type Mode uint8
+type Mode = request.Flags
 
 // The modes of sending.
 const (
-	Standard    Mode = iota // once the buffer is free
-	Synchronous             // and a receive has matched it
+	Standard    Mode = 0                   // once the buffer is free
+	Synchronous      = request.Synchronous // and a receive has matched it
 )
 
 // Send returns when the buffer may be used again.
 func (e *Engine) Send(c *Context, buf datatype.Buffer, dest, tag int, mode Mode) error {
-	if !c.plain(dest, tag) {
-		return e.checkAlone(c, dest, tag, false)
+	if !c.canSend(dest, tag) {
+		return e.checkOnly(c, dest, tag, false)
 	}
-	key := c.envelope(dest, tag)
-	if e.lock(); e.unusual() {
-		return e.sendSlowly(c, key, buf, mode)
+	envelope := c.envelope(dest, tag)
+	if e.core.Lock(); e.refuses(maxRecords) {
+		return e.refusal()
 	}
-	if mode == Standard && e.sendAtOnce(key, c.Rank, buf) {
-		e.unlock()
+	q := e.core.Eager.Send(&envelope, buf, mode|request.Blocking)
+	if q == 0 {
+		e.core.Unlock()
 		return nil
 	}
-	_, err := e.wait(e.startSend(key, c, buf, mode))
-	e.leave()
+	e.afterSend()
+	_, err := e.wait(q, 1)
+	if err != nil {
+		e.abandon(buf)
+	}
+	e.core.Leave()
 	return err
 }
 
-// Isend starts a send. It never blocks, and copies only what leaves at once.
+func (e *Engine) afterSend() {
+	if e.core.Eager.NeedsCredit {
+		e.core.ReadCredit()
+	}
+}
+
+// Isend starts a send from memory that may be Go's. It never blocks, and copies only what leaves at once.
+// It needs the runtime.
 func (e *Engine) Isend(c *Context, buf datatype.Buffer, dest, tag int, mode Mode) (Request, error) {
-	if !c.plain(dest, tag) {
-		return e.startNull(c, dest, tag, kindSend)
+	q, r, err := e.isend(c, buf, dest, tag, mode)
+	if r != nil {
+		e.core.Requests.Pin(q.Index(), r, buf.Base)
+		e.core.LeaveStarted(buf.Len >= request.Large)
 	}
-	key := c.envelope(dest, tag)
-	if e.lock(); e.unusual() {
-		return e.isendSlowly(c, key, buf, mode)
+	return q, err
+}
+
+// IsendForeign is Isend from memory that the collector does not manage.
+func (e *Engine) IsendForeign(c *Context, buf datatype.Buffer, dest, tag int, mode Mode) (Request, error) {
+	q, r, err := e.isend(c, buf, dest, tag, mode)
+	if r != nil {
+		e.core.LeaveStarted(buf.Len >= request.Large)
 	}
-	if mode == Standard && e.sendAtOnce(key, c.Rank, buf) {
-		id, p := e.records.Get()
-		r := (*record)(p)
-		r.kind, r.stage, r.flags = kindSend, stageOver, finished
-		q := e.handle(id, r)
-		e.unlock()
-		return q, nil
+	return q, err
+}
+
+// isend returns a record, and keeps the lock, if the request still needs the buffer.
+func (e *Engine) isend(c *Context, buf datatype.Buffer, dest, tag int, mode Mode) (Request, *request.Record, error) {
+	if !c.canSend(dest, tag) {
+		q, err := e.startNull(c, dest, tag, request.Send)
+		return q, nil, err
 	}
-	q := e.startSend(key, c, buf, mode)
-	e.leaveWith(buf.Len >= worthWaking)
-	return q, nil
+	envelope := c.envelope(dest, tag)
+	if e.core.Lock(); e.refuses(c.limit()) {
+		return 0, nil, e.refusal()
+	}
+	if q := e.core.Eager.Send(&envelope, buf, mode); q != 0 {
+		e.afterSend()
+		return q, e.core.Requests.At(q.Index()), nil
+	}
+	q, _ := e.core.Requests.New(request.Send, request.Finished)
+	e.core.Unlock()
+	return q, nil, nil
 }
 
 // Sendrecv sends and receives at the same time.
 func (e *Engine) Sendrecv(c *Context, out datatype.Buffer, dest, sendTag int, in datatype.Buffer, source, recvTag int) (Status, error) {
-	if !c.plain(dest, sendTag) {
+	if !c.canSend(dest, sendTag) {
 		if err := c.Check(dest, sendTag, false); err != nil {
-			return noStatus, err
+			return request.NoStatus(), err
 		}
 		return e.Recv(c, in, source, recvTag)
 	}
-	if !c.plain(source, recvTag) {
+	if !c.canReceive(source, recvTag) {
 		if err := c.Check(source, recvTag, true); err != nil {
-			return noStatus, err
+			return request.NoStatus(), err
 		}
-		if source == ProcNull {
-			return nullStatus, e.Send(c, out, dest, sendTag, Standard)
-		}
+		return nullStatus(), e.Send(c, out, dest, sendTag, Standard)
 	}
-	if e.lock(); e.unusual() {
-		return e.sendrecvSlowly(c, c.envelope(dest, sendTag), out, c.pattern(source, recvTag), in)
+	envelope := c.envelope(dest, sendTag)
+	if e.core.Lock(); e.refuses(maxRecords) {
+		return request.NoStatus(), e.refusal()
 	}
 	// The send goes first, so that it travels while the receive is being posted.
-	var send Request
-	if key := c.envelope(dest, sendTag); !e.sendAtOnce(key, c.Rank, out) {
-		send = e.startSend(key, c, out, Standard)
-	}
-	status, err := e.receive(c, c.pattern(source, recvTag), in)
+	send := e.core.Eager.Send(&envelope, out, Standard)
+	e.afterSend()
+	receive, _ := e.core.Eager.Receive(c.pattern(source, recvTag), in)
+	status, err := e.wait(receive, 1)
 	if send != 0 {
-		if _, sendErr := e.wait(send); err == nil {
+		if _, sendErr := e.wait(send, 1); err == nil {
 			err = sendErr
 		}
 	}
-	e.leave()
+	if e.core.Err != nil {
+		e.abandon(out)
+		e.abandon(in)
+	}
+	e.core.Leave()
 	return status, err
 }
 
-// checkAlone is the whole of a call whose rank or tag is wrong, or whose rank is ProcNull.
-func (e *Engine) checkAlone(c *Context, rank, tag int, receiving bool) error {
-	if err := e.enter(); err != nil {
+func nullStatus() Status { return Status{Source: ProcNull, Tag: AnyTag} }
+
+// checkOnly is the whole of a call whose rank or tag is wrong, or whose rank is ProcNull.
+func (e *Engine) checkOnly(c *Context, rank, tag int, receiving bool) error {
+	if err := e.core.Enter(); err != nil {
 		return err
 	}
-	e.unlock()
+	e.core.Unlock()
 	return c.Check(rank, tag, receiving)
 }
 
-// startNull is checkAlone for a call that makes a request.
-func (e *Engine) startNull(c *Context, rank, tag int, k kind) (Request, error) {
+// startNull is checkOnly for a call that makes a request.
+func (e *Engine) startNull(c *Context, rank, tag int, kind request.Kind) (q Request, err error) {
 	if err := e.admit(c.limit()); err != nil {
 		return 0, err
 	}
-	defer e.unlock()
-	if err := c.Check(rank, tag, k != kindSend); err != nil {
-		return 0, err
+	if err = c.Check(rank, tag, kind != request.Send); err == nil {
+		q = e.newNull(kind)
 	}
-	id, r := e.newRecord(k, stageOver, finished)
-	r.rank, r.Tag, r.size, r.capacity = ProcNull, AnyTag, 0, 0
-	return e.handle(id, r), nil
+	e.core.Unlock()
+	return q, err
 }
 
-// eagerPayload is credit.Wire's Payload for a message of n bytes.
-func (e *Engine) eagerPayload(n int) int {
-	if n > e.eagerLimit {
-		return -1
-	}
-	return n
-}
-
-// sendAtOnce sends a standard message with no record, if it can go eagerly now.
-func (e *Engine) sendAtOnce(key match.Key, rank int32, buf datatype.Buffer) bool {
-	dest := key.Source
-	if buf.Len > e.eagerLimit || e.peers[dest].notes.Head != 0 {
-		return false
-	}
-	cost := int64(credit.EnvelopeCost)
-	if buf.Len > transport.InlineSize || buf.Layout != nil || !e.flow.Account(dest).AdmitsShort() ||
-		!e.transport.Post(dest, key.Context, key.Tag, rank, buf.Base, buf.Len) {
-		var form credit.Form
-		if form, cost = e.flow.Account(dest).Admit(buf.Len); form != credit.Eager || !e.emitEager(key, rank, buf, 0, 0) {
-			return false
-		}
-	}
-	e.flow.Account(dest).Spend(cost)
-	e.stats.Eager.add(int64(buf.Len))
-	return true
-}
-
-func (e *Engine) startSend(key match.Key, c *Context, buf datatype.Buffer, mode Mode) Request {
-	id, r := e.newRecord(kindSend, stageQueued, 0)
-	if mode == Synchronous {
-		r.flags = synchronous
-	}
-	r.Key, r.rank, r.size, *r.ownContext() = key, c.Rank, int64(buf.Len), c.ID
-	e.setBuffer(id, r, buf)
-	q := e.handle(id, r)
-	e.pending++
-	if e.network != nil && mode == Standard && e.sendWhole(id, r) {
-		return q
-	}
-	dest := key.Source
-	form, cost := e.flow.Account(dest).Admit(e.eagerPayload(buf.Len))
-	leads := form == credit.Envelope && e.prepareLead(id, r)
-	if form != 0 && e.emit(id, r, form) {
-		e.flow.Account(dest).Spend(cost)
-		e.settle(id, r, form)
-		if leads {
-			e.sendLead(id, r)
-		}
-		return q
-	}
-	first := !e.flow.Backlogged(dest)
-	e.flow.Queue(id)
-	e.noteStarving(dest)
-	// A program that only sends reads no frames, and the credit that it lacks may be among them.
-	if e.queued++; first || e.queued%framesInTurn == 0 {
-		e.readFrames()
-		if e.queued%(framesInTurn*uint(1+len(e.blocked))) == 0 {
-			e.flush(len(e.blocked))
-		}
-	}
+// newNull returns a finished request to or from ProcNull.
+func (e *Engine) newNull(kind request.Kind) Request {
+	q, r := e.core.Requests.New(kind, request.Finished)
+	r.Rank, r.Tag, r.Size, r.Capacity = ProcNull, AnyTag, 0, 0
 	return q
-}
-
-// settle follows the departure of a message, or its withdrawal when form is zero.
-func (e *Engine) settle(id slab.ID, r *record, form credit.Form) {
-	if e.observer != nil {
-		e.traceSend(id, r, form)
-	}
-	if form&credit.Eager != 0 {
-		e.stats.Eager.add(r.size)
-	}
-	switch {
-	case form == 0:
-		r.flags |= cancelled
-		e.conclude(id, r)
-	case form&credit.Eager != 0 && r.flags&synchronous == 0:
-		e.conclude(id, r)
-	default:
-		r.stage, r.address = stageSent, 0
-		e.announced++
-	}
-}
-
-// endSend concludes a send that its receiver knew of.
-func (e *Engine) endSend(id slab.ID, r *record) {
-	if r.stage == stageCopying {
-		e.copying.Remove(&e.records, match.Order, &r.Node)
-	}
-	e.announced--
-	e.concealSend(id)
-	e.conclude(id, r)
-}
-
-func (e *Engine) cancelSend(id slab.ID, r *record) {
-	peer := r.Source
-	switch {
-	case r.stage == stageQueued:
-		r.flags |= asked
-		e.flow.Withdraw(id)
-		e.noteStarving(peer)
-	case r.stage == stageSent && r.flags&asked == 0:
-		r.flags |= asked
-		e.tellPeer(peer, &note{kind: frameRetract, id: id, urgent: true})
-	}
 }

@@ -24,7 +24,7 @@ func Job(ranks int, settings params.Settings, seed uint64) ([]*job.Member, error
 	all := &fabric{ends: make([]*network, max(0, ranks)), capacity: settings.InboxSize}
 	return job.Routed(ranks, settings, float64(1+seed%2), func(e *engine.Engine, segment *shm.Segment) *router.Router {
 		rank := e.Rank()
-		host := segment.Open(rank, shm.Options{Grew: e.Grew, Permit: failSomeWrites(seed)})
+		host := segment.Open(rank, shm.Options{Grew: e.Core().Grew, Permit: failSomeWrites(seed)})
 		var local []peer.ID
 		for other := range ranks {
 			if other == rank || rand.NewPCG(seed, uint64(min(rank, other)*ranks+max(rank, other))).Uint64()%4 == 0 {

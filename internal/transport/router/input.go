@@ -17,6 +17,15 @@ type input struct {
 	payload []byte
 }
 
+// Ready reports whether Next is likely to return a frame.
+func (r *Router) Ready() bool {
+	if r.Networked() {
+		h, _ := r.nextOfBoth()
+		return h != nil
+	}
+	return r.Host.Ready()
+}
+
 // Next returns a frame that has arrived, or nil. It stays valid, and next, until Consume.
 func (r *Router) Next() (*transport.Header, []byte) {
 	if r.Networked() {
@@ -105,10 +114,13 @@ func (r *Router) lingerOnBoth(patient bool) bool {
 // Run returns the next frames of one local peer while they are plain and short. It is a shortcut, and may decline
 // at any time.
 func (r *Router) Run(most int, patient bool) []transport.Short {
-	if r.alone {
-		return nil
+	if r.Networked() {
+		if r.skipped++; r.alone || r.arrived || r.skipped > rarestPoll {
+			return nil
+		}
+		patient = patient && r.state.EmptyPolls > rarestPoll
 	}
-	return r.Host.Run(most, patient && (!r.Networked() || r.state.EmptyPolls > rarestPoll))
+	return r.Host.Run(most, patient)
 }
 
 // Skip consumes the first n frames from Run.

@@ -1,0 +1,162 @@
+package face
+
+import (
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
+)
+
+// These translate arguments that are right and need no layout, and call the engine. The rest they decline.
+
+// comm returns nil unless the handle names a communicator that may be used.
+func (a Arguments) comm(i int) *Comm {
+	if c := comms.predefined(a.Handle(i)); c != nil {
+		return c
+	}
+	return usableComm(a.Handle(i))
+}
+
+func usableComm(h Handle) *Comm {
+	if c := comms.find(h); c != nil && c.Err() == nil {
+		return c
+	}
+	return nil
+}
+
+// contiguous reads an address, a count and a datatype. The length is negative unless they are right and have no gaps.
+func (a Arguments) contiguous(i int) datatype.Buffer {
+	address, count, t := a.Address(i), a.Int(i+1), datatypes.predefined(a.Handle(i+2))
+	if t == nil {
+		t = datatypes.find(a.Handle(i + 2))
+	}
+	switch {
+	case t.isContiguous(address, count):
+		return datatype.Buffer{Base: address.pointer(), Len: count * t.Size()}
+	case count == 0:
+		return datatype.Buffer{}
+	}
+	return datatype.Buffer{Len: -1}
+}
+
+// invalid is below every special rank and tag.
+const invalid = -1 << 40
+
+func (a Arguments) dest(i int) int {
+	switch rank := a.Int(i); {
+	case rank >= 0:
+		return rank
+	case rank == abi.procNull:
+		return engine.ProcNull
+	}
+	return invalid
+}
+
+func (a Arguments) source(i int) int {
+	if a.Int(i) == abi.anySource {
+		return engine.AnySource
+	}
+	return a.dest(i)
+}
+
+func (a Arguments) anyTag(i int) int {
+	switch tag := a.Int(i); {
+	case tag >= 0:
+		return tag
+	case tag == abi.anyTag:
+		return engine.AnyTag
+	}
+	return invalid
+}
+
+// started stores the handle of a request of the communicator's.
+func (c *Comm) started(id engine.Request, err error, to Address) error {
+	handle := abi.requestNull
+	switch index := id.Index(); {
+	case id == 0:
+	case int(index) < len(lowRequests):
+		if !c.plain.borrowed {
+			c.plain.borrowed = true
+		}
+		lowRequests[index].set(Request{id, c.plain})
+		handle = requestBits | Handle(index)
+	default:
+		handle = c.publishHigh(id)
+	}
+	Ref{to, abi.handleWidth}.setHandle(handle)
+	return err
+}
+
+func (c *Comm) publishHigh(id engine.Request) Handle {
+	if originAt(id.Index()) != c.plain {
+		goruntime.Enter(func() { Request{id, c.plain}.publish() })
+	}
+	return requestBits | Handle(id.Index())
+}
+
+func DirectSend(a Arguments, form Form, _ bool) error { return a.send(form, engine.Standard) }
+
+func DirectSsend(a Arguments, form Form, _ bool) error { return a.send(form, engine.Synchronous) }
+
+func (a Arguments) send(form Form, mode engine.Mode) error {
+	buf, dest, c := a.contiguous(0), a.dest(3), a.comm(5)
+	switch {
+	case buf.Len < 0 || dest == invalid || c == nil:
+	case form == Blocking:
+		return process.engine.Send(c.Context(), buf, dest, a.Int(4), mode)
+	case form == Nonblocking && a.Address(6) >= firstPage:
+		id, err := process.engine.IsendForeign(c.Context(), buf, dest, a.Int(4), mode)
+		return c.started(id, err, a.Address(6))
+	}
+	return ErrDeclined
+}
+
+func DirectRecv(a Arguments, _ bool) error {
+	buf, source, tag, c := a.contiguous(0), a.source(3), a.anyTag(4), a.comm(5)
+	if buf.Len < 0 || source == invalid || tag == invalid || c == nil {
+		return ErrDeclined
+	}
+	got, err := process.engine.Recv(c.Context(), buf, source, tag)
+	a.Status(6).set(got)
+	return err
+}
+
+func DirectIrecv(a Arguments, _ bool) error {
+	buf, source, tag, c := a.contiguous(0), a.source(3), a.anyTag(4), a.comm(5)
+	if buf.Len < 0 || source == invalid || tag == invalid || c == nil || a.Address(6) < firstPage {
+		return ErrDeclined
+	}
+	id, err := process.engine.IrecvForeign(c.Context(), buf, source, tag)
+	return c.started(id, err, a.Address(6))
+}
+
+func DirectSendrecv(a Arguments, _ bool) error {
+	out, dest, in, source, tag, c := a.contiguous(0), a.dest(3), a.contiguous(5), a.source(8), a.anyTag(9), a.comm(10)
+	if out.Len|in.Len < 0 || dest == invalid || source == invalid || tag == invalid || c == nil {
+		return ErrDeclined
+	}
+	got, err := process.engine.Sendrecv(c.Context(), out, dest, a.Int(4), in, source, tag)
+	a.Status(11).set(got)
+	return err
+}
+
+func DirectProbe(a Arguments) error {
+	source, tag, c := a.source(0), a.anyTag(1), a.comm(2)
+	if source == invalid || tag == invalid || c == nil {
+		return ErrDeclined
+	}
+	got, err := process.engine.Probe(c.Context(), source, tag)
+	a.Status(3).set(got)
+	return err
+}
+
+func DirectIprobe(a Arguments) error {
+	source, tag, c := a.source(0), a.anyTag(1), a.comm(2)
+	if source == invalid || tag == invalid || c == nil || a.Address(3) < firstPage {
+		return ErrDeclined
+	}
+	got, found, err := process.engine.Iprobe(c.Context(), source, tag)
+	if *at[int32](a.Address(3)) = int32(flag(found)); found {
+		a.Status(4).set(got)
+	}
+	return err
+}

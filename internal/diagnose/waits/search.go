@@ -1,0 +1,230 @@
+package waits
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/diagnose/cycle"
+	"github.com/sluice-mpi/sluice/internal/p2p/active"
+	"github.com/sluice-mpi/sluice/internal/p2p/progress"
+	"github.com/sluice-mpi/sluice/internal/p2p/request"
+)
+
+const (
+	// A send is searched from when it has been blocked this long, and again each time that doubles.
+	firstSearch, slowestSearch = time.Millisecond, time.Second
+	mostSearches               = 8
+)
+
+type searcher struct {
+	searches    active.Channel
+	searchAlarm progress.Alarm
+	searchDue   time.Duration
+	inquiries   map[uint32]*inquiry
+	lastSerial  uint32
+	turn        int
+}
+
+// A suspect is a send that has been waited for since some time.
+type suspect struct {
+	send  request.Handle
+	since time.Duration
+}
+
+type inquiry struct {
+	*cycle.Search
+	suspect
+	heard bool   // since the alarm last rang
+	clock uint32 // when it began
+}
+
+// A searchMessage is a query, or starts the report that answers one.
+type searchMessage struct {
+	Serial, Round, Clock uint32
+	Answers              bool
+	Confirms, Last       bool
+	Yields               bool // the rank that is asked may take the search over
+	Guesses              bool // if a guess would help it as it would the asker
+	Polling              bool // the rank that answers only polls
+}
+
+// firstDelay is short after a recent cycle, since a program that had one is likely to repeat it.
+func (t *Tracker) firstDelay(now time.Duration) time.Duration {
+	if now < t.core.ListAtOnceUntil {
+		return 0
+	}
+	return t.core.Scaled(firstSearch)
+}
+
+// searchSoon says that a call has just been found waiting for a standard send.
+func (t *Tracker) searchSoon(now time.Duration) { t.searchBy(now, t.firstDelay(now)) }
+
+func (t *Tracker) searchBy(now, delay time.Duration) {
+	if t.searchDue == 0 || now+delay < t.searchDue {
+		t.searchDue = now + delay
+		t.searchAlarm.Set(delay)
+	}
+}
+
+// suspects returns one send of each blocked call, a different one each time.
+func (t *Tracker) suspects() (all []suspect) {
+	t.turn++
+	for w := range t.core.Waiters {
+		for i := range w.Requests {
+			if q := w.Requests[(i+t.turn)%len(w.Requests)]; t.requests.NeedsMatch(q) {
+				all = append(all, suspect{t.underlying(q), w.Since})
+				break
+			}
+		}
+	}
+	if t.testedAnew && t.requests.NeedsMatch(t.tested.send) {
+		all = append(all, t.tested)
+	}
+	t.testedAnew = false
+	return all
+}
+
+// search starts the searches that are due.
+func (t *Tracker) search() {
+	if t.core.Enter() != nil {
+		return
+	}
+	defer t.core.LeaveInBackground()
+	now := goruntime.Now()
+	t.searchDue = 0
+	// One that is getting answers goes on. Any other has met a rank that is not blocked.
+	kept := map[uint32]*inquiry{}
+	for serial, q := range t.inquiries {
+		if q.heard && t.requests.NeedsMatch(q.send) {
+			q.heard, kept[serial] = false, q
+		}
+	}
+	t.inquiries = kept
+	all := t.suspects()
+	for i := range all {
+		s := all[(i+t.turn)%len(all)]
+		age := now - s.since
+		t.searchBy(now, min(max(age, t.core.Scaled(firstSearch)), slowestSearch))
+		if age >= t.firstDelay(now) && len(t.inquiries) < mostSearches && !t.inquiring(s.send) {
+			t.inquire(s, now)
+		}
+	}
+}
+
+// inquire starts a search, unless nothing that it could find would let the send be copied.
+func (t *Tracker) inquire(s suspect, now time.Duration) {
+	r := t.recordOf(s.send)
+	t.requests.Clock++
+	send, goal, needs := t.toCopy(r, now-s.since), cycle.Proof, t.waitsFor(t.requests.Clock, false).Needs
+	if t.allowance.WorthGuessing(send, now) {
+		if goal = cycle.Guess; t.stalled(s, now) {
+			goal = cycle.PatientGuess
+		}
+	} else if len(needs) == 0 || !t.allowance.Fits(send) {
+		return
+	}
+	search, queries := cycle.Start(t.rank, r.Source, needs, goal)
+	t.lastSerial++
+	t.inquiries[t.lastSerial] = &inquiry{Search: search, suspect: s, clock: t.requests.Clock}
+	t.ask(t.lastSerial, search, queries)
+}
+
+func (t *Tracker) inquiring(send request.Handle) bool {
+	for _, q := range t.inquiries {
+		if q.send == send {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *Tracker) ask(serial uint32, s *cycle.Search, queries []cycle.Query) {
+	guessing := s.Goal() != cycle.Proof
+	for _, q := range queries {
+		m := searchMessage{Serial: serial, Round: uint32(s.Round()), Clock: q.Clock, Confirms: q.Confirm || q.Last, Last: q.Last, Guesses: guessing}
+		m.Yields = !m.Confirms && q.Far && t.onlySends(guessing)
+		t.send(q.Rank, m, nil)
+	}
+}
+
+// send wakes no helper: a rank that computes has nothing to report.
+func (t *Tracker) send(to int32, m searchMessage, report []byte) {
+	header, _ := binary.Append(nil, binary.LittleEndian, m)
+	t.searches.Send(to, &active.Message{Bytes: append(header, report...)})
+}
+
+func (t *Tracker) onSearchMessage(from int32, message []byte) {
+	var m searchMessage
+	if n, _ := binary.Decode(message, binary.LittleEndian, &m); m.Answers {
+		t.onReport(from, m, message[n:])
+	} else {
+		t.answer(from, m)
+	}
+}
+
+// onlySends reports whether all that blocks this rank is one standard send, which it could copy after a proof or a guess.
+func (t *Tracker) onlySends(guessing bool) (only bool) {
+	for w := range t.core.Waiters {
+		if only || w.Probing || len(w.Requests) != 1 || !t.requests.NeedsMatch(w.Requests[0]) {
+			return false
+		}
+		if send := t.toCopy(t.recordOf(w.Requests[0]), 0); !t.allowance.Fits(send) || guessing && !t.allowance.WorthGuessing(send, goruntime.Now()) {
+			return false
+		}
+		only = true
+	}
+	return only
+}
+
+// takesOver reports whether this rank searches in a peer's stead, and then sees to it that it does.
+func (t *Tracker) takesOver(asker int32, query searchMessage) bool {
+	if !query.Yields || !cycle.Precedes(t.rank, asker) || !t.onlySends(query.Guesses) {
+		return false
+	}
+	for _, q := range t.inquiries {
+		if q.Awaits() {
+			return true
+		}
+	}
+	t.searchSoon(goruntime.Now())
+	return true
+}
+
+func (t *Tracker) answer(asker int32, query searchMessage) {
+	t.requests.Clock++
+	var report cycle.Report
+	if t.core.Quiet() && !t.takesOver(asker, query) {
+		clock := t.requests.Clock
+		if query.Confirms {
+			clock = query.Clock
+		}
+		report = t.waitsFor(clock, query.Last)
+	}
+	m := searchMessage{Serial: query.Serial, Round: query.Round, Clock: t.requests.Clock, Answers: true, Polling: t.onlyPolls(asker, goruntime.Now())}
+	t.send(asker, m, report.Encode(t.core.Router.MaxPayload()))
+}
+
+func (t *Tracker) onReport(from int32, m searchMessage, encoded []byte) {
+	q := t.inquiries[m.Serial]
+	if q == nil || int(m.Round) != q.Round() {
+		return
+	}
+	report := cycle.Decode(encoded, t.core.Config.Size)
+	report.Polling, report.Clock = m.Polling, m.Clock
+	queries, ranks := q.Receive(from, report)
+	q.heard = q.Awaits()
+	if t.ask(m.Serial, q.Search, queries); ranks == nil {
+		return
+	}
+	delete(t.inquiries, m.Serial)
+	for w := range t.core.Waiters {
+		if slices.Contains(w.Requests, q.send) && t.draining(w, q.clock) {
+			return
+		}
+	}
+	if t.requests.NeedsMatch(q.send) && t.core.Quiet() {
+		t.allow(q.suspect, ranks, q.Proved() && len(t.waitsFor(q.clock, true).Needs) > 0)
+	}
+}

@@ -1,0 +1,95 @@
+package eager
+
+import (
+	"unsafe"
+
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/slab"
+	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/p2p/credit"
+	"github.com/sluice-mpi/sluice/internal/p2p/match"
+	"github.com/sluice-mpi/sluice/internal/p2p/outbox"
+	"github.com/sluice-mpi/sluice/internal/p2p/request"
+	"github.com/sluice-mpi/sluice/internal/transport"
+)
+
+// Receive starts a receive. It takes the oldest unexpected message that the pattern matches, or else is posted.
+func (p *Protocol) Receive(pattern match.Key, buf datatype.Buffer) (request.Handle, *request.Record) {
+	q, r := p.requests.New(request.Receive, 0)
+	id := q.Index()
+	p.requests.SetBuffer(id, r, buf)
+	p.requests.Start(r)
+	if message := p.Flow.FindUnexpected(pattern); message != 0 {
+		p.takeUnexpected(message)
+		p.deliverUnexpected(id, r, message)
+	} else {
+		r.Key = pattern
+		p.Flow.Post(id, &r.Node)
+	}
+	return q, r
+}
+
+// Arrive takes a frame of the kind outbox.Eager or outbox.Envelope. It goes to the oldest posted receive that matches,
+// or else into the unexpected queue.
+func (p *Protocol) Arrive(h *transport.Header, payload []byte) {
+	var id slab.ID
+	if h.Flags&uint8(credit.Offer) != 0 {
+		if id = p.offered(h, payload); id == 0 {
+			return
+		}
+	} else if id = p.Flow.Arrive(keyOf(h)); id != 0 {
+		p.Flow.Release(h.Source, credit.Cost(len(payload)))
+	} else {
+		p.Flow.AddUnexpected(p.store(h, payload), credit.Cost(len(payload)))
+		p.reprobe()
+		return
+	}
+	r := p.requests.At(id)
+	if r.Kind == request.Matched {
+		p.setAside(id, r, p.store(h, payload))
+		return
+	}
+	if p.requests.Observer != nil {
+		p.observeArrival(id, h)
+	}
+	r.Key, r.Rank, r.Remote, r.Size = keyOf(h), h.Rank, h.ID, int64(len(payload))
+	switch {
+	case h.Kind == outbox.Envelope:
+		envelope := outbox.ReadBody(payload)
+		r.Size = envelope.Size
+		p.rendezvous.EnvelopeArrived(h.Source)
+		p.rendezvous.Fetch(id, r, &envelope, h.Flags&uint8(credit.Offer) == 0)
+		return
+	case len(payload) <= transport.InlineSize && r.Flags&request.Gapped == 0:
+		transport.CopyShort(r.Base(), unsafe.Pointer(unsafe.SliceData(payload)), int(r.Length()))
+	default:
+		outbox.Unpack(p.requests.Buffer(id, r), payload, 0)
+	}
+	if h.Flags&wantsAnswer != 0 {
+		p.rendezvous.TellDone(r)
+	}
+	p.requests.Conclude(id, r)
+}
+
+// offered answers an offer, and returns the receive that takes it, if any.
+func (p *Protocol) offered(h *transport.Header, payload []byte) slab.ID {
+	size := int64(len(payload))
+	if h.Kind == outbox.Envelope {
+		size = outbox.ReadBody(payload).Size
+		p.rendezvous.EnvelopeArrived(h.Source)
+	}
+	return p.Flow.Offered(credit.Sighting{Key: keyOf(h), Rank: h.Rank, Size: size}, credit.Form(h.Flags))
+}
+
+func (p *Protocol) observeArrival(id slab.ID, h *transport.Header) {
+	goruntime.Enter(func() { p.requests.Observer.Arrived(id, h) })
+}
+
+// CancelReceive cancels a pending receive unless it is matched.
+func (p *Protocol) CancelReceive(id slab.ID, r *request.Record) {
+	if r.Stage == request.Queued && r.Flags&request.Promised == 0 {
+		p.Flow.Unpost(&r.Node)
+		r.Flags |= request.Cancelled
+		p.requests.Conclude(id, r)
+	}
+}

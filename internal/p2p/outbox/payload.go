@@ -1,0 +1,41 @@
+package outbox
+
+import (
+	"github.com/sluice-mpi/sluice/internal/base/cacheline"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/transport"
+)
+
+// Pack fills a frame's payload from a buffer, with a copy that suits memory that another core has touched.
+func Pack(payload []byte, buf datatype.Buffer, offset int) {
+	if buf.Layout != nil {
+		gather(payload, buf, offset)
+	} else {
+		cacheline.Copy(payload, buf.Contiguous()[offset:][:len(payload)])
+	}
+}
+
+// Unpack is the inverse of Pack. It drops what does not fit.
+func Unpack(buf datatype.Buffer, payload []byte, offset int) {
+	switch {
+	case buf.Layout != nil:
+		scatter(buf, payload, offset)
+	case len(payload) <= transport.InlineSize || len(payload) > buf.Len-offset:
+		copy(buf.Contiguous()[offset:], payload)
+	default:
+		cacheline.Take(buf.Contiguous()[offset:][:len(payload)], payload)
+	}
+}
+
+// Layouts nest, so walking one takes a stack of unknown depth.
+func gather(payload []byte, buf datatype.Buffer, offset int) {
+	goruntime.Enter(func() { buf.Pack(payload, offset) })
+}
+
+func scatter(buf datatype.Buffer, payload []byte, offset int) {
+	goruntime.Enter(func() { buf.Unpack(payload, offset) })
+	if len(payload) > transport.InlineSize {
+		cacheline.Own(payload)
+	}
+}

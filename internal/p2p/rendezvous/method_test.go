@@ -1,0 +1,71 @@
+package rendezvous
+
+import (
+	"testing"
+	"time"
+)
+
+// share runs lone transfers at the given speeds, in bytes a nanosecond, and returns the part that was staged.
+func share(m *meter, now *time.Duration, size int64, speeds [methods]int64) float64 {
+	const transfers = 20000
+	staged := 0
+	for i := range transfers {
+		used := m.begin(size, *now)
+		*now += time.Duration(size / speeds[used])
+		if i%50 == 7 {
+			*now += time.Millisecond // an interruption
+		}
+		m.end(size, used, *now)
+		staged += int(min(used, 1))
+	}
+	return float64(staged) / transfers
+}
+
+func TestTheMeterFollowsTheFasterMethod(t *testing.T) {
+	var (
+		m   meter
+		now time.Duration
+	)
+	for _, c := range []struct {
+		size   int64
+		speeds [methods]int64
+	}{
+		{64 << 10, [methods]int64{attach: 10, staging: 20, streaming: 1}},
+		{4 << 20, [methods]int64{attach: 12, staging: 8, streaming: 9}},
+		{64 << 10, [methods]int64{attach: 10, staging: 2, streaming: 1}}, // the cores have moved apart
+		{64 << 10, [methods]int64{attach: 10, staging: 20, streaming: 1}},
+	} {
+		right := share(&m, &now, c.size, c.speeds)
+		if c.speeds[attach] > c.speeds[staging] {
+			right = 1 - right
+		}
+		if right < 0.85 {
+			t.Errorf("%+v: the faster method carried %.0f%%", c, 100*right)
+		}
+	}
+}
+
+func TestTheMeterJudgesBurstsAlike(t *testing.T) {
+	const size, window, bursts = 256 << 10, 16, 40
+	var (
+		m      meter
+		now    time.Duration
+		staged int
+		used   method
+	)
+	speeds := [methods]int64{attach: 16, staging: 12}
+	for range bursts {
+		now += time.Millisecond
+		for range window {
+			used = m.begin(size, now)
+		}
+		for range window {
+			now += time.Duration(size / speeds[used])
+			m.end(size, used, now)
+		}
+		staged += int(used)
+	}
+	if staged > bursts/8 {
+		t.Errorf("the slower method carried %d of %d bursts", staged, bursts)
+	}
+}
