@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
-
-	"github.com/sluice-mpi/sluice/internal/testing/sim"
 )
 
 // tryAlgorithms runs trials under every algorithm, and turns through the forms.
@@ -153,7 +151,7 @@ func TestElementsTooLargeToCut(t *testing.T) {
 // With no eager messages, a schedule that relied on buffering would hang or be rescued.
 func TestNoScheduleNeedsBuffering(t *testing.T) {
 	for seed := range uint64(3) {
-		members, err := sim.Job(5+int(seed), settingsOf(t, "SLUICE_EAGER_LIMIT=0"), seed)
+		members, err := Jobs.Simulated(5+int(seed), settingsOf(t, "SLUICE_EAGER_LIMIT=0"), seed)
 		if err != nil {
 			t.Fatal(err)
 		}

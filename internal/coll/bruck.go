@@ -26,6 +26,12 @@ var bruckAllgather = algorithm{
 			b.sendrecv(b.after(b.rank, -distance), all.part(0, length(0, count)), b.after(b.rank, distance), more)
 			held += more.len
 		}
+		if b.kind == allgather && n == b.bytes { // the blocks adjoin, so two copies rotate them into place
+			own := b.rank * n
+			b.copy(b.output().part(own, all.len), all.part(0, all.len-own))
+			b.copy(b.output().part(0, own), all.part(all.len-own, own))
+			return
+		}
 		for i, at := 0, 0; i < b.size; i++ {
 			dst := block(i)
 			b.copy(dst, all.part(at, dst.len))

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sluice-mpi/sluice/internal/launch/job"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
@@ -35,7 +34,7 @@ func scattered(hosts, size int) []int {
 
 func runSpread(t *testing.T, hosts []int, main func(m *member) error, environ ...string) {
 	t.Helper()
-	members, err := job.Spread(hosts, settingsOf(t, environ...))
+	members, err := Jobs.Spread(hosts, settingsOf(t, environ...))
 	if err != nil {
 		t.Fatal(err)
 	}

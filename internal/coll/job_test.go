@@ -6,9 +6,22 @@ import (
 	"testing"
 
 	"github.com/sluice-mpi/sluice/internal/base/params"
-	"github.com/sluice-mpi/sluice/internal/launch/job"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
+
+// Jobs starts jobs in this process. Package job imports this one, so launch_test.go fills it in from outside.
+var Jobs struct {
+	Local     func(ranks int, s params.Settings) ([]JobMember, error)
+	Spread    func(hosts []int, s params.Settings) ([]JobMember, error)
+	Simulated func(ranks int, s params.Settings, seed uint64) ([]JobMember, error)
+}
+
+// A JobMember is what the tests need of a job.Member.
+type JobMember struct {
+	Engine   *engine.Engine
+	Abort    func(code int, reason string)
+	Finalize func() error
+}
 
 // A member is one rank of a test's job.
 type member struct {
@@ -30,14 +43,14 @@ func settingsOf(t testing.TB, environ ...string) params.Settings {
 // runJob runs main on every rank of a job in this process. The first error ends the job.
 func runJob(t testing.TB, ranks int, main func(m *member) error, environ ...string) {
 	t.Helper()
-	members, err := job.Local(ranks, settingsOf(t, environ...))
+	members, err := Jobs.Local(ranks, settingsOf(t, environ...))
 	if err != nil {
 		t.Fatal(err)
 	}
 	runMembers(t, members, main)
 }
 
-func runMembers(t testing.TB, members []*job.Member, main func(m *member) error) {
+func runMembers(t testing.TB, members []JobMember, main func(m *member) error) {
 	t.Helper()
 	var all sync.WaitGroup
 	var first sync.Once
@@ -87,7 +100,7 @@ func (m *member) halves(first int) *Team {
 		local.Rank -= int32(first)
 		remote.Rank = local.Rank
 	}
-	return m.Inter(local, remote)
+	return m.Inter(local, remote, m.rank < first)
 }
 
 // force changes the algorithm of a kind for the calls that follow.

@@ -80,11 +80,6 @@ func (t *Team) everyone() []int32 {
 	return slices.Concat(t.local.Peers, t.across.Peers)
 }
 
-// leads says whether this rank is the one that queues the team's persistent calls.
-func (t *Team) leads() bool {
-	return t.local.Rank == 0 && (t.across == nil || t.local.Peers[0] < t.across.Peers[0])
-}
-
 // scratchBound returns the most scratch memory that any rank needs to run the call by messages, with a.
 // It is the same on every rank.
 func (b *builder) scratchBound(a *algorithm) int {
@@ -157,7 +152,7 @@ func (k *task) runInTurn() engine.Request {
 			o, first = &k.operation, &k.first
 		}
 		if !k.entered {
-			if k.entered = true; k.phase == turnCome && t.leads() {
+			if k.entered = true; k.phase == turnCome && t.leads {
 				k.note(t.persistent.take(o, k.share))
 			}
 			o.begin(first)
@@ -168,7 +163,7 @@ func (k *task) runInTurn() engine.Request {
 		k.note(o.end())
 		k.entered = false
 	}
-	if k.phase = allStarted; t.leads() {
+	if k.phase = allStarted; t.leads {
 		t.persistent.giveBack(t, k.share)
 	}
 	return 0

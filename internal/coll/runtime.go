@@ -51,9 +51,9 @@ func NewRuntime(e *engine.Engine) (*Runtime, error) {
 	return r, nil
 }
 
-// placementOf returns the placement of some job ranks. Teams of the whole job, in order, share one.
+// placementOf returns the placement of some peers. Teams of this rank's whole job, in order, share one.
 func (r *Runtime) placementOf(peers []int32) *placement {
-	if r.everywhere == nil || len(peers) == r.engine.Size() && slices.IsSorted(peers) {
+	if size := r.engine.Size(); len(peers) == size && int(peers[size-1]) == size-1 && slices.IsSorted(peers) {
 		return r.everywhere
 	}
 	return newPlacement(len(peers), func(rank int) int { return r.engine.Host(int(peers[rank])) })
@@ -76,15 +76,15 @@ func (r *Runtime) World(c engine.Context) *Team {
 // Team makes the team of any other intracommunicator.
 func (r *Runtime) Team(c engine.Context) *Team {
 	return &Team{
-		runtime: r, engine: r.engine, local: c, nextAttempt: r.patience,
+		runtime: r, engine: r.engine, local: c, nextAttempt: r.patience, leads: c.Rank == 0,
 		geometry: geometry{rank: int(c.Rank), size: len(c.Peers)},
 	}
 }
 
 // Inter makes the team of an intercommunicator. local.Peers is this rank's group and remote.Peers
-// the other; Rank is the local rank in both. The two may have the same ID.
-func (r *Runtime) Inter(local, remote engine.Context) *Team {
+// the other; Rank is the local rank in both. The two may have the same ID. first is true in just one of the groups.
+func (r *Runtime) Inter(local, remote engine.Context, first bool) *Team {
 	t := r.Team(local)
-	t.across, t.remote = &remote, len(remote.Peers)
+	t.across, t.remote, t.leads = &remote, len(remote.Peers), t.leads && first
 	return t
 }

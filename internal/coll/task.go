@@ -111,7 +111,7 @@ func (k *task) Advance() (engine.Request, engine.Result) {
 	if next != 0 {
 		return next, engine.Result{}
 	}
-	result := engine.Result{Status: engine.Status{Source: engine.AnySource, Tag: engine.AnyTag}, Err: k.end()}
+	result := resultOf(k.end())
 	if !k.persistent {
 		if k.share > 0 {
 			k.team.nonblocking.giveBack(k.team, k.share)
@@ -121,4 +121,8 @@ func (k *task) Advance() (engine.Request, engine.Result) {
 		pool.Put(k)
 	}
 	return 0, result
+}
+
+func resultOf(err error) engine.Result {
+	return engine.Result{Status: engine.Status{Source: engine.AnySource, Tag: engine.AnyTag}, Err: err}
 }

@@ -32,6 +32,7 @@ type Team struct {
 	engine  *engine.Engine
 	local   engine.Context
 	across  *engine.Context // nil on an intracommunicator
+	leads   bool            // this rank is the one that queues the team's persistent calls
 
 	freed atomic.Bool
 
@@ -234,14 +235,20 @@ func (t *Team) nearGroup() group {
 // preludeAmong is prelude for some of the ranks, whose geometry is g.
 func (o *operation) preludeAmong(g geometry, members group, c Call) *operation {
 	p := &operation{team: o.team, engine: o.engine, blocking: o.blocking, tag: o.tag}
-	p.geometry, p.group, p.Call = g, members, c
-	p.bank = 0
-	if err := p.prepare(&p.geometry); err != nil {
+	p.group = members
+	p.beginByMessages(g, c, nil)
+	return p
+}
+
+// beginByMessages begins a call that the library itself has made, with an algorithm that needs no arena.
+func (o *operation) beginByMessages(g geometry, c Call, forced *algorithm) {
+	o.geometry, o.Call = g, c
+	o.bank = 0
+	if err := o.prepare(&o.geometry); err != nil {
 		panic(err)
 	}
-	p.build(&p.later, p.choose(nil, nil), cursor{})
-	p.begin(&p.later)
-	return p
+	o.build(&o.later, o.choose(forced, nil), cursor{})
+	o.begin(&o.later)
 }
 
 // enqueue puts a direct call behind the unfinished ones. The caller holds mu.

@@ -27,7 +27,7 @@ const (
 	spaces
 )
 
-// The IDs that are the same on every rank. The last serves groups that meet with no parent communicator.
+// The IDs that are the same on every rank. The last serves constructors that have no parent communicator.
 const (
 	worldID = iota * spaces
 	selfID
@@ -173,7 +173,7 @@ func (c *Comm) makeTeam() (*coll.Team, error) {
 	}
 	local := c.local.context(c.context.ID, collectiveSpace, c.Rank())
 	if c.IsInter() {
-		c.team.Store(c.process.teams.Inter(local, c.remote.context(c.context.ID, collectiveSpace, c.Rank())))
+		c.team.Store(c.process.teams.Inter(local, c.remote.context(c.context.ID, collectiveSpace, c.Rank()), c.inFirstGroup()))
 	} else {
 		c.team.Store(c.process.teams.Team(local))
 	}

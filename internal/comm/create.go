@@ -30,9 +30,9 @@ func (c *Comm) Idup() (*Comm, engine.Request, error) {
 	}
 	dup, own := c.beginClone()
 	dup.topology, dup.neighbors = c.topology, c.neighbors
-	// The round starts first: a callback may create communicators, and the other ranks must not be left
+	// The exchange starts first: a callback may create communicators, and the other ranks must not be left
 	// waiting if it fails on this one alone.
-	request, err := c.engine.StartTask(c.meetAll().newRound(own, func(all []offer) { dup.finishClone(all, own) }))
+	request, err := c.creationByAll().startExchange(own, func(all []entry) { dup.finishClone(all, own) })
 	if err != nil {
 		return nil, 0, err
 	}
@@ -49,23 +49,23 @@ func (c *Comm) clone() (*Comm, error) {
 		return nil, err
 	}
 	dup, own := c.beginClone()
-	offers, err := c.meetAll().exchange(own)
+	entries, err := c.creationByAll().exchange(own)
 	if err != nil {
 		return nil, err
 	}
-	dup.finishClone(offers, own)
+	dup.finishClone(entries, own)
 	return dup, nil
 }
 
-func (c *Comm) beginClone() (*Comm, offer) {
-	own := c.process.newOffer(toDuplicate, 0, 0)
+func (c *Comm) beginClone() (*Comm, entry) {
+	own := c.process.newEntry(toDuplicate, 0, 0)
 	dup := c.process.newComm(own.id, side{group: c.local.group}, side{group: c.remote.group})
 	dup.state.Store(unfinished)
 	return dup, own
 }
 
-func (c *Comm) finishClone(offers []offer, own offer) {
-	local, remote := c.bySide(offers)
+func (c *Comm) finishClone(entries []entry, own entry) {
+	local, remote := c.bySide(entries)
 	c.local.ids, c.remote.ids = idsOf(local, own), idsOf(remote, own)
 	c.context.PeerIDs = c.local.ids
 	if c.IsInter() {
@@ -90,13 +90,13 @@ func (c *Comm) Split(color, key int) (*Comm, error) {
 	if err := c.Err(); err != nil {
 		return nil, err
 	}
-	own := c.process.newOffer(toSplit, color, key)
-	offers, err := c.meetAll().exchange(own)
+	own := c.process.newEntry(toSplit, color, key)
+	entries, err := c.creationByAll().exchange(own)
 	if err != nil {
 		return nil, err
 	}
 	// Every rank sees a bad color, so all fail together and none is left waiting.
-	local, remote := c.bySide(offers)
+	local, remote := c.bySide(entries)
 	if err := cmp.Or(checkColors(local, "rank"), checkColors(remote, "remote rank")); err != nil || color == Undefined {
 		return nil, err
 	}
@@ -109,20 +109,20 @@ func (c *Comm) Split(color, key int) (*Comm, error) {
 	return c.process.newComm(own.id, sideOf(withColor(local, own.color), own), far), nil
 }
 
-func checkColors(offers []offer, who string) error {
-	for rank, o := range offers {
-		if o.color < 0 && o.color != Undefined {
-			return fault.New(fault.Argument, "%s %d gave color %d; a color is 0 or more, or Undefined", who, rank, o.color)
+func checkColors(entries []entry, who string) error {
+	for rank, e := range entries {
+		if e.color < 0 && e.color != Undefined {
+			return fault.New(fault.Argument, "%s %d gave color %d; a color is 0 or more, or Undefined", who, rank, e.color)
 		}
 	}
 	return nil
 }
 
-// withColor keeps the offers of one color, in the order of their keys.
-func withColor(offers []offer, color int64) []offer {
-	offers = slices.DeleteFunc(offers, func(o offer) bool { return o.color != color })
-	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(a.key, b.key) })
-	return offers
+// withColor keeps the entries of one color, in the order of their keys.
+func withColor(entries []entry, color int64) []entry {
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.color != color })
+	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(a.key, b.key) })
+	return entries
 }
 
 // SplitByHost is Split with one color for each set of ranks that share memory.
@@ -139,14 +139,15 @@ func (c *Comm) SpansHosts() bool {
 // Create returns a communicator of the group. Every rank calls it; the groups that they give are equal or
 // disjoint. On an intercommunicator, each side gives a part of itself.
 func (c *Comm) Create(group *Group) (*Comm, error) {
-	if _, err := c.ranksOf(group); err != nil {
+	ranks, err := c.ranksOf(group)
+	if err != nil {
 		return nil, err
 	}
 	color := 0
 	if group.Rank() == Undefined {
 		color = Undefined
 	} else if !c.IsInter() {
-		color = int(slices.Min(group.members))
+		color = slices.Min(ranks)
 	}
 	created, err := c.Split(color, group.Rank())
 	if created != nil && created.local.group.Compare(group) != Identical {
@@ -175,8 +176,11 @@ func (c *Comm) CreateGroup(group *Group, tag int) (*Comm, error) {
 	if err != nil || group.Rank() == Undefined {
 		return nil, err
 	}
-	context := c.local.context(c.context.ID, subgroupSpace, c.Rank())
-	return (&meeting{process: c.process, context: context, tag: tag, ranks: ranks, seat: group.Rank()}).found(group, 0)
+	members := side{group: group}
+	for i := 0; c.local.ids != nil && i < len(ranks); i++ {
+		members.ids = append(members.ids, c.local.ids[ranks[i]])
+	}
+	return c.process.newCreation(members, c.context.ID, subgroupSpace, tag).ofGroup(group, 0)
 }
 
 func checkTag(tag int) error {
@@ -186,44 +190,39 @@ func checkTag(tag int) error {
 	return nil
 }
 
-// found makes a communicator of those attending, who are the group. They must all bring the same seal.
-func (m *meeting) found(group *Group, seal int) (*Comm, error) {
-	own := m.newOffer(toFound, seal, 0)
-	offers, err := m.exchange(own)
+// ofGroup makes a communicator of the ranks that take part, which are the group. All must give the same digest.
+func (m *creation) ofGroup(group *Group, digest int) (*Comm, error) {
+	own := m.newEntry(toCreateGroup, digest, 0)
+	entries, err := m.exchange(own)
 	if err != nil {
 		return nil, err
 	}
-	for rank, o := range offers {
-		if o.jobRank != group.members[rank] || o.color != own.color {
+	for rank, e := range entries {
+		if e.member != group.members[rank] || e.color != own.color {
 			return nil, fault.New(fault.Mismatch, "member %d gave another group under the same tag", rank)
 		}
 	}
-	return m.newComm(own.id, side{group: group, ids: idsOf(offers, own)}, side{}), nil
+	return m.newComm(own.id, side{group: group, ids: idsOf(entries, own)}, side{}), nil
 }
 
 // FromGroup makes a communicator of a group with no parent, as sessions do. Only the members call it, and
-// the tag tells concurrent calls apart. world is the one from Predefined; only its numbering is used.
+// the tag tells concurrent calls apart. world may be any communicator of this rank.
 func FromGroup(world *Comm, group *Group, tag string) (*Comm, error) {
 	if group.Rank() == Undefined {
 		return nil, nil
 	}
-	m, seal := meetGroup(world, group, tag)
-	return m.found(group, seal)
+	m, digest := world.process.parentlessCreation(group, tag)
+	return m.ofGroup(group, digest)
 }
 
-// meetGroup convenes a group with no parent. The message tag is 31 bits of the seal; the offers carry all of
-// it, so that two concurrent calls whose tags collide fail rather than mix.
-func meetGroup(world *Comm, group *Group, tag string) (m *meeting, seal int) {
-	ranks := make([]int, group.Size())
-	for i, member := range group.members {
-		ranks[i] = int(member)
-	}
-	seal = digest(tag, group.members)
-	context := world.local.context(parentlessID, subgroupSpace, world.Rank())
-	return &meeting{process: world.process, context: context, tag: seal & engine.MaxTag, ranks: ranks, seat: group.Rank()}, seal
+// parentlessCreation is among a group with no parent communicator. Its tag is 31 bits of the digest. The entries
+// carry the whole digest, so that two concurrent calls whose tags collide fail rather than mix.
+func (p *process) parentlessCreation(group *Group, tag string) (m *creation, digest int) {
+	digest = digestOf(tag, group.members)
+	return p.newCreation(side{group: group}, parentlessID, subgroupSpace, digest&engine.MaxTag), digest
 }
 
-func digest(tag string, members []int32) int {
+func digestOf(tag string, members []int32) int {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(tag)) // a hash accepts every write
 	_ = binary.Write(hash, binary.LittleEndian, members)

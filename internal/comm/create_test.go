@@ -116,6 +116,22 @@ func TestSubgroupsThatShareATagDoNotMix(t *testing.T) {
 	})
 }
 
+func TestASubgroupOfRanksWithDifferentContextIDs(t *testing.T) {
+	simulate(t, 5, func(world *Comm) error {
+		world.engine.NewContextIDs(spaces * (world.Rank() + 1))
+		parent, err := world.Split(0, -world.Rank())
+		if err != nil {
+			return err
+		}
+		group := parent.Group().pick([]int{3, 0, 4})
+		c, err := parent.CreateGroup(group, 0)
+		if c != nil {
+			return reaches(c, group)
+		}
+		return err
+	})
+}
+
 func TestALiveCommunicatorKeepsItsContextsWhenTheCounterComesRound(t *testing.T) {
 	simulate(t, 1, func(world *Comm) error {
 		first, err := world.Dup()

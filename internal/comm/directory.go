@@ -16,15 +16,15 @@ func (c *Comm) SplitByDirectory(dir string, key int) (*Comm, error) {
 		return nil, err
 	}
 	defer func() { _ = asking.Free() }() // it has no attributes, whose callbacks alone could fail
-	m := asking.meetAll()
-	offers, err := m.exchange(m.newOffer(toSplit, rand.Int(), 0))
+	m := asking.creationByAll()
+	entries, err := m.exchange(m.newEntry(toSplit, rand.Int(), 0))
 	if err != nil {
 		return nil, err
 	}
 
-	// Making a link is atomic, so all who share the directory read the seat of the same rank.
-	link := filepath.Join(dir, fmt.Sprintf(".sluice-split-%x", offers[0].color))
-	if os.Symlink(strconv.Itoa(m.seat), link) == nil {
+	// Making a link is atomic, so all who share the directory read the number of the same rank.
+	link := filepath.Join(dir, fmt.Sprintf(".sluice-split-%x", entries[0].color))
+	if os.Symlink(strconv.Itoa(asking.Rank()), link) == nil {
 		defer func() { _ = os.Remove(link) }() // every rank has read it when the split ends
 	}
 	target, _ := os.Readlink(link)

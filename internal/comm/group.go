@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
@@ -26,15 +27,15 @@ const (
 // A Group is an ordered set of processes, as one process sees it. It never changes, and needs no freeing.
 // The zero Group is empty.
 type Group struct {
-	members []int32 // job ranks
-	own     int     // this process's rank plus one; 0 outside the group
+	members []peer.ID
+	own     int // this process's rank plus one; 0 outside the group
 
 	indexed sync.Once
-	index   map[int32]int32 // job rank to rank
+	index   map[peer.ID]int32 // the rank of each member whose ID differs from it
 }
 
-// newGroup keeps members. self is this process's job rank, or is negative if it cannot be among them.
-func newGroup(members []int32, self int32) *Group {
+// newGroup keeps members. self is this process's ID, or is negative if it cannot be among them.
+func newGroup(members []peer.ID, self peer.ID) *Group {
 	return &Group{members: members, own: slices.Index(members, self) + 1}
 }
 
@@ -49,10 +50,10 @@ func (g *Group) Rank() int {
 	return g.own - 1
 }
 
-// Members returns the job rank of each member. The caller must not change it.
-func (g *Group) Members() []int32 { return g.members }
+// Members returns the ID of each member. The caller must not change it.
+func (g *Group) Members() []peer.ID { return g.members }
 
-func (g *Group) self() int32 {
+func (g *Group) self() peer.ID {
 	if g.own == 0 {
 		return -1
 	}
@@ -60,19 +61,19 @@ func (g *Group) self() int32 {
 }
 
 // find returns the rank of a process in the group, or Undefined.
-func (g *Group) find(jobRank int32) int {
-	if int(jobRank) < len(g.members) && g.members[jobRank] == jobRank {
-		return int(jobRank)
+func (g *Group) find(id peer.ID) int {
+	if int(id) < len(g.members) && g.members[id] == id {
+		return int(id)
 	}
 	g.indexed.Do(func() {
-		g.index = make(map[int32]int32)
+		g.index = make(map[peer.ID]int32)
 		for rank, member := range g.members {
 			if int(member) != rank {
 				g.index[member] = int32(rank)
 			}
 		}
 	})
-	if rank, ok := g.index[jobRank]; ok {
+	if rank, ok := g.index[id]; ok {
 		return int(rank)
 	}
 	return Undefined
@@ -106,8 +107,8 @@ func (g *Group) Compare(other *Group) Likeness {
 }
 
 // filter returns the members of g that are in other, or those that are not.
-func (g *Group) filter(other *Group, inside bool) []int32 {
-	var kept []int32
+func (g *Group) filter(other *Group, inside bool) []peer.ID {
+	var kept []peer.ID
 	for _, member := range g.members {
 		if (other.find(member) != Undefined) == inside {
 			kept = append(kept, member)
@@ -136,7 +137,7 @@ func (g *Group) Incl(ranks []int) (*Group, error) {
 }
 
 func (g *Group) pick(ranks []int) *Group {
-	members := make([]int32, len(ranks))
+	members := make([]peer.ID, len(ranks))
 	for i, rank := range ranks {
 		members[i] = g.members[rank]
 	}
@@ -149,7 +150,7 @@ func (g *Group) Excl(ranks []int) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	members := make([]int32, 0, g.Size()-len(ranks))
+	members := make([]peer.ID, 0, g.Size()-len(ranks))
 	for rank, member := range g.members {
 		if !excluded[rank] {
 			members = append(members, member)

@@ -3,6 +3,7 @@ package comm
 import (
 	"cmp"
 	"slices"
+	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/datatype"
@@ -30,7 +31,7 @@ func (c *Comm) CreateInter(localLeader int, peer *Comm, remoteLeader, tag int) (
 			b.context = peer.peers().context(peer.context.ID, leaderSpace, peer.Rank())
 		}
 	}
-	return c.meetAll().join(c.local.group, localLeader, b)
+	return c.creationByAll().join(c.local.group, localLeader, b)
 }
 
 // InterFromGroups is CreateInter with no parents; see FromGroup. remote and remoteLeader count at the leader only.
@@ -41,29 +42,27 @@ func InterFromGroups(world *Comm, local *Group, localLeader int, remote *Group, 
 	if err := local.checkRank(localLeader); err != nil {
 		return nil, err
 	}
-	b := bridge{context: world.local.context(parentlessID, leaderSpace, world.Rank()), tag: digest(tag, nil) & engine.MaxTag}
+	b := bridge{rank: remoteLeader, tag: digestOf(tag, nil) & engine.MaxTag}
 	if local.Rank() == localLeader {
-		if b.err = remote.checkRank(remoteLeader); b.err == nil {
-			b.rank = int(remote.members[remoteLeader])
-		}
+		b.err, b.context = remote.checkRank(remoteLeader), side{group: remote}.context(parentlessID, leaderSpace, localLeader)
 	}
-	m, _ := meetGroup(world, local, tag)
+	m, _ := world.process.parentlessCreation(local, tag)
 	return m.join(local, localLeader, b)
 }
 
-// join makes an intercommunicator of those attending, who are the group, and those across the leader's bridge.
-func (m *meeting) join(group *Group, leader int, b bridge) (*Comm, error) {
-	own := m.newOffer(toJoin, 0, 0)
+// join makes an intercommunicator of the ranks that take part, which are the group, and those across the leader's bridge.
+func (m *creation) join(group *Group, leader int, b bridge) (*Comm, error) {
+	own := m.newEntry(toJoin, 0, 0)
 	local, err := m.exchange(own)
 	if err != nil {
 		return nil, err
 	}
-	var remote []offer
-	if m.seat == leader && b.err == nil {
+	var remote []entry
+	if group.Rank() == leader && b.err == nil {
 		remote, b.err = b.swap(m.engine, local, group)
 	}
-	// A leader that failed announces no one, so that its group fails with it.
-	remote, err = m.announce(remote, leader)
+	// A leader that failed broadcasts no entries, so that its group fails with it.
+	remote, err = m.broadcast(remote, leader)
 	if err = cmp.Or(b.err, err); err != nil {
 		return nil, err
 	}
@@ -77,7 +76,8 @@ func (m *meeting) join(group *Group, leader int, b bridge) (*Comm, error) {
 	return m.newComm(own.id, side{group: group, ids: idsOf(local, own)}, far), nil
 }
 
-func (b *bridge) swap(e *engine.Engine, local []offer, group *Group) ([]offer, error) {
+// swap sends the other leader the entries of this group, and returns those of its group.
+func (b *bridge) swap(e *engine.Engine, local []entry, group *Group) ([]entry, error) {
 	if rank := group.find(b.context.Peers[b.rank]); rank != Undefined {
 		return nil, fault.New(fault.Rank, "the remote leader is rank %d of the local group; it must be outside it", rank)
 	}
@@ -85,12 +85,16 @@ func (b *bridge) swap(e *engine.Engine, local []offer, group *Group) ([]offer, e
 	if err != nil {
 		return nil, err
 	}
-	remote, err := receiveOffers(e, &b.context, b.rank, b.tag)
+	message, status, err := e.Mprobe(&b.context, b.rank, b.tag)
 	if err != nil {
 		return nil, err
 	}
-	_, err = e.Wait(sent)
-	return remote, err
+	remote := make([]entry, status.Bytes/int(unsafe.Sizeof(entry{})))
+	received, err := e.Imrecv(message, datatype.Values(remote))
+	if err != nil {
+		return nil, err
+	}
+	return remote, e.WaitAll([]engine.Request{sent, received}, nil)
 }
 
 // Merge returns a communicator of both groups of an intercommunicator. A group that says high comes
@@ -99,19 +103,19 @@ func (c *Comm) Merge(high bool) (*Comm, error) {
 	if err := c.requireInter(); err != nil {
 		return nil, err
 	}
-	own := c.process.newOffer(toMerge, 0, 0)
+	own := c.process.newEntry(toMerge, 0, 0)
 	if high {
 		own.key = 1
 	}
-	offers, err := c.meetAll().exchange(own)
+	entries, err := c.creationByAll().exchange(own)
 	if err != nil {
 		return nil, err
 	}
-	local, remote := c.bySide(offers)
-	for _, group := range [][]offer{local, remote} {
-		if rank := slices.IndexFunc(group, func(o offer) bool { return o.key != group[0].key }); rank >= 0 {
+	local, remote := c.bySide(entries)
+	for _, group := range [][]entry{local, remote} {
+		if rank := slices.IndexFunc(group, func(e entry) bool { return e.key != group[0].key }); rank >= 0 {
 			return nil, fault.New(fault.Mismatch, "ranks 0 and %d of one group differ on high; a group must agree", rank)
 		}
 	}
-	return c.process.newComm(own.id, sideOf(withColor(offers, 0), own), side{}), nil
+	return c.process.newComm(own.id, sideOf(withColor(entries, 0), own), side{}), nil
 }

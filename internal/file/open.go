@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
@@ -77,7 +76,7 @@ func (f *File) openAfter(name string, rankZeros int) error {
 	if err := f.openDisk(name, f.mode&^(Create|Exclusive), fullSearch); err != nil {
 		return err
 	}
-	if rankZeros == 0 || !f.onOtherHost(f.context.Peers[0]) {
+	if rankZeros == 0 || f.engine.Host(int(f.context.Peers[0])) == f.engine.Host(f.engine.Rank()) {
 		return nil
 	}
 	if own := f.localFingerprint(); own != 0 && own != rankZeros {
@@ -89,17 +88,11 @@ func (f *File) openAfter(name string, rankZeros int) error {
 // localFingerprint identifies a file that several hosts would write on a local disk, where each may have one of
 // the same name. It is 0 for any other. Copies of an input on each host are harmless.
 func (f *File) localFingerprint() int {
-	if d := f.disk; d.system == local && !d.device && f.mode&ReadOnly == 0 && f.spansHosts() {
+	if d := f.disk; d.system == local && !d.device && f.mode&ReadOnly == 0 && f.comm.SpansHosts() {
 		return fingerprint(d.fd())
 	}
 	return 0
 }
-
-func (r *ranks) onOtherHost(peer int32) bool {
-	return r.engine.Host(int(peer)) != r.engine.Host(r.engine.Rank())
-}
-
-func (r *ranks) spansHosts() bool { return slices.ContainsFunc(r.context.Peers, r.onOtherHost) }
 
 func (f *File) openDisk(name string, mode Mode, s search) (err error) {
 	revalidate(name, s)
@@ -116,7 +109,7 @@ func (f *File) openDisk(name string, mode Mode, s search) (err error) {
 	}
 	switch {
 	case !caches:
-	case mode&UniqueOpen != 0 && (mode&ReadOnly != 0 || !f.spansHosts()): // no other host writes from now on
+	case mode&UniqueOpen != 0 && (mode&ReadOnly != 0 || !f.comm.SpansHosts()): // no other host writes from now on
 		_, err := refresh(f.disk.fd())
 		return f.disk.failed("open", err)
 	default:
@@ -155,7 +148,7 @@ func (f *File) Close() error {
 			}
 			err = cmp.Or(err, f.agree(removal))
 		}
-		if f.disk.system.caches() && (f.spansHosts() || f.mode&DeleteOnClose != 0) {
+		if f.disk.system.caches() && (f.comm.SpansHosts() || f.mode&DeleteOnClose != 0) {
 			// The program's own stat is to find what the other hosts have left.
 			folder, base := filepath.Split(f.path)
 			revalidateEntry(folder, base, noSearch)
