@@ -17,7 +17,7 @@ func tryAlgorithms(m *member, trialsOf func(k kind) []trial) (err error) {
 		for _, c := range trialsOf(k) {
 			turn++
 			f := form(turn % 3)
-			if a.direct && f == persistentForm {
+			if a.inArena && f == persistentForm {
 				f = blockingForm
 			}
 			c.kind, c.salt, c.plain = k, turn, turn%4 == 0
@@ -76,7 +76,7 @@ func TestEveryAlgorithmInManyPieces(t *testing.T) {
 	for _, size := range sizes {
 		runJob(t, size, func(m *member) error {
 			return tryAlgorithms(m, func(k kind) []trial {
-				if scaled() && (!m.forced[k].direct || k.scatters() || k == exscan || k == allgatherv) {
+				if scaled() && (!m.forced[k].inArena || k.scatters() || k == exscan || k == allgatherv) {
 					return nil
 				}
 				count := 24001
@@ -101,7 +101,7 @@ func TestTwoRanksMixDirectAlgorithms(t *testing.T) {
 	}
 	var choices []choice
 	eachOnOneHost(func(k kind, a *algorithm) {
-		if a.direct {
+		if a.inArena {
 			choices = append(choices, choice{k, a})
 		}
 	})

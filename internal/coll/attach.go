@@ -6,7 +6,7 @@ const addressBytes = 8
 // out of each other's memory. It takes two rounds, whatever the size. If some rank cannot take part,
 // all see that after the first round, and change to another algorithm.
 var attach = algorithm{
-	name: "attach", direct: true,
+	name: "attach", inArena: true,
 	cost: func(b *builder) float64 {
 		work := float64(b.size) * (callCost + float64(b.bytes)*attachCost)
 		return b.inRounds(2, work, work)
@@ -14,7 +14,7 @@ var attach = algorithm{
 	build: func(b *builder) {
 		addresses := b.commonRow(addressBytes)
 		b.await()
-		b.add(step{action: doOffer, dst: addresses.at(b.rank)})
+		b.add(step{action: doPostAddress, dst: addresses.at(b.rank)})
 		b.arrive()
 		b.await()
 		addresses = addresses.filled()

@@ -136,7 +136,7 @@ func TestSmallCallsCostAboutTheSameAtNeighbouringRankCounts(t *testing.T) {
 			last := never
 			for size := 17; size <= 260; size++ {
 				var b builder
-				b.geometry = geometry{size: size, crowding: max(1, float64(size)/float64(cores)), bank: bankBytes(size), inbox: unitBytes}
+				b.geometry = geometry{size: size, crowding: max(1, float64(size)/float64(cores)), bank: bankBytes(size), mailbox: unitBytes}
 				b.Call = trial{kind: k, count: 1, element: 1, plain: true}.stage(intra(0, size), &fixture{shapesOnly: true})
 				if err := b.prepare(&b.geometry); err != nil {
 					t.Fatal(err)

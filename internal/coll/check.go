@@ -19,55 +19,55 @@ const (
 
 func (f form) String() string { return [...]string{"blocking", "nonblocking", "persistent"}[f] }
 
-// A claim is what one rank believes about a call, as it concerns one peer.
-type claim struct {
+// A summary is one rank's arguments to a call, as they concern one peer.
+type summary struct {
 	kind, form, root, element int
-	rank                      int // as it is to be named
+	rank                      int // for the error's text
 	bytes                     int // that pass from the sender to the receiver
 }
 
-// A complaint is two claims that disagree.
-type complaint struct {
-	found            topic
-	sender, receiver claim
+// A mismatch is two summaries that disagree.
+type mismatch struct {
+	found            difference
+	sender, receiver summary
 }
 
-type topic int
+type difference int
 
 const (
-	aboutCall topic = iota + 1
+	aboutCall difference = iota + 1
 	aboutRoot
 	aboutElement
 	aboutSize
 )
 
-// A check is SLUICE_CHECK's work before one call. Every rank sends each peer its claim; then all agree
-// on one complaint, so that either every rank runs the call, or none does.
+// A check is SLUICE_CHECK's work before one call. Every rank sends each peer its summary; then all agree
+// on one mismatch, so that either every rank runs the call, or none does.
 type check struct {
 	call           *operation
 	form           form
 	stage          *operation
 	stages         int
-	sent, received []claim
-	own, agreed    [1]complaint
+	sent, received []summary
+	own, agreed    [1]mismatch
 }
 
 func newCheck(o *operation, f form) *check {
-	c := &check{call: o, form: f, sent: make([]claim, o.peers()), received: make([]claim, o.peers())}
+	c := &check{call: o, form: f, sent: make([]summary, o.peers()), received: make([]summary, o.peers())}
 	for peer := range c.sent {
-		c.sent[peer] = c.claim(o.bytesTo(peer))
+		c.sent[peer] = c.summary(o.bytesTo(peer))
 	}
 	c.stage = o.prelude(Alltoall(datatype.Values(c.sent), datatype.Values(c.received)))
 	return c
 }
 
-func (c *check) claim(bytes int) claim {
+func (c *check) summary(bytes int) summary {
 	o := c.call
 	rank := o.rank
 	if o.inter() {
 		rank = o.engine.Rank() // both groups have a rank 0
 	}
-	return claim{int(o.kind), int(c.form), o.root, o.op.Size, rank, bytes}
+	return summary{int(o.kind), int(c.form), o.root, o.op.Size, rank, bytes}
 }
 
 // run returns the request that holds the check up, or else its verdict.
@@ -81,9 +81,9 @@ func (c *check) run() (engine.Request, error) {
 		}
 		switch c.stages++; {
 		case c.stages == 1:
-			c.own[0] = c.complain()
+			c.own[0] = c.findMismatch()
 		case c.stages == 2 && c.call.inter():
-			// Each group has heard only the other's complaints, and now echoes them.
+			// An Allreduce between groups gives each only the other's mismatch, so one more sends it back.
 			if c.own[0].found == 0 {
 				c.own = c.agreed
 			}
@@ -91,15 +91,15 @@ func (c *check) run() (engine.Request, error) {
 			return 0, c.agreed[0].err(c.call.inter())
 		}
 		own := datatype.Values(c.own[:])
-		c.stage = c.call.prelude(Allreduce(own, datatype.Values(c.agreed[:]), Op{Size: own.Len, Func: firstComplaint{}}))
+		c.stage = c.call.prelude(Allreduce(own, datatype.Values(c.agreed[:]), Op{Size: own.Len, Func: firstMismatch{}}))
 	}
 }
 
-// complain returns this rank's most basic complaint: other differences follow from a wrong call or root.
-func (c *check) complain() (worst complaint) {
+// findMismatch returns this rank's most basic mismatch: other differences follow from a wrong call or root.
+func (c *check) findMismatch() (worst mismatch) {
 	for peer, theirs := range c.received {
-		mine := c.claim(c.call.bytesFrom(peer))
-		var found topic
+		mine := c.summary(c.call.bytesFrom(peer))
+		var found difference
 		switch {
 		case theirs.kind != mine.kind || theirs.form != mine.form:
 			found = aboutCall
@@ -113,14 +113,14 @@ func (c *check) complain() (worst complaint) {
 			continue
 		}
 		if worst.found == 0 || found < worst.found {
-			worst = complaint{found, theirs, mine}
+			worst = mismatch{found, theirs, mine}
 		}
 	}
 	return worst
 }
 
-func (c *complaint) err(inter bool) error {
-	name := func(of claim) string {
+func (c *mismatch) err(inter bool) error {
+	name := func(of summary) string {
 		if inter {
 			return fmt.Sprintf("world rank %d", of.rank)
 		}

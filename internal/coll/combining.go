@@ -4,7 +4,7 @@ package coll
 // the rank that gets there second computes the node and climbs on, and the first is done. Nobody waits
 // before the end, one operand is always fresh in the cache, and no line is contended by more than two.
 var combining = algorithm{
-	name: "combining", direct: true,
+	name: "combining", inArena: true,
 	cost: func(b *builder) float64 {
 		if b.op.Size > b.rowPiece() {
 			return never

@@ -4,10 +4,10 @@ import "math"
 
 // An algorithm writes the schedule of a call, and estimates its time.
 type algorithm struct {
-	name   string
-	direct bool                     // it needs the team's arena
-	cost   func(b *builder) float64 // in nanoseconds, the same on every rank; never if it cannot serve
-	build  func(b *builder)
+	name    string
+	inArena bool                     // it needs the team's arena
+	cost    func(b *builder) float64 // in nanoseconds, the same on every rank; never if it cannot serve
+	build   func(b *builder)
 
 	spansHosts bool // it needs a placement, and its cost includes the network
 	// footprint, for those that span hosts and use scratch memory, is the most that they need for each
@@ -26,7 +26,7 @@ const (
 	copyCost    = 0.05 // a byte is copied or combined
 	attachCost  = 0.08 // a byte is copied by the kernel
 	stageCost   = 1000 // a pipeline between cores fills and drains
-	// lockstepCost is charged for making ranks wait that a rooted collective could let go.
+	// lockstepCost is charged when all ranks of a rooted collective wait, although some could have returned.
 	lockstepCost = 500
 )
 
@@ -36,10 +36,10 @@ const clearlyLess = 1 - 1e-9
 
 var never = math.Inf(1)
 
-// nothing serves a call that moves no data.
+// nothing is the algorithm of a call that moves no data.
 var nothing = algorithm{name: "nothing", build: func(*builder) {}}
 
-// choose returns the forced algorithm if it can serve the call, and otherwise the cheapest but for except.
+// choose returns the forced algorithm if it can serve the call, and otherwise the cheapest other than except.
 func (b *builder) choose(forced, except *algorithm) *algorithm {
 	candidates := algorithms[b.kind]
 	switch {
@@ -76,7 +76,7 @@ func (b *builder) estimate(hops int, path, mean float64) float64 {
 // evenly prices a schedule in which all ranks do the same work.
 func (b *builder) evenly(hops int, work float64) float64 { return b.estimate(hops, work, work) }
 
-// inRounds prices a direct schedule. In each round the counter's line visits every rank.
+// inRounds prices a schedule in an arena. In each round the counter's line visits every rank.
 func (b *builder) inRounds(rounds int, path, mean float64) float64 {
 	return b.estimate(rounds, path, mean) + float64(rounds*b.size)*lineCost/2 + b.lockstep()
 }

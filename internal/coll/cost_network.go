@@ -28,11 +28,11 @@ func (b *builder) awayFrom(rank int) int {
 // price returns what an algorithm costs on this team.
 func (b *builder) price(a *algorithm) float64 {
 	switch {
-	case b.placement == nil && (a.spansHosts || a.direct && b.bank == 0):
+	case b.placement == nil && (a.spansHosts || a.inArena && b.bank == 0):
 		return never
 	case b.placement == nil:
 		return a.cost(b)
-	case a.direct, a.footprint != nil && a.footprint(b)*max(b.op.Size, 2) > scratchLimit:
+	case a.inArena, a.footprint != nil && a.footprint(b)*max(b.op.Size, 2) > scratchLimit:
 		return never
 	case a.spansHosts:
 		return a.cost(b)

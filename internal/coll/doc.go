@@ -5,7 +5,11 @@
 // memory and peers but touch neither, so tests can check it for any number of ranks. One executor
 // (execute.go) runs the steps of the blocking, nonblocking and persistent forms.
 //
-// On a team that spans hosts, algorithms also know where the ranks are (placement.go, host_*.go).
+// On a team that spans hosts, algorithms also know where the ranks are (placement.go, host_*.go). The ranks of one
+// host may share an arena (arena.go): memory in which they pass data in rounds, with no messages (rounds.go).
+//
+// Data is cut into pieces, and a segment is the part of a schedule that moves one piece. Scratch memory is what a
+// segment needs beside the caller's buffers.
 //
 // Invariants:
 //  1. Every rank picks the same algorithm and cuts the data alike. So both depend only on what all ranks
@@ -14,6 +18,6 @@
 //     and whether a host has an arena only the steps within that host.
 //  2. Every schedule finishes even if each send waits for its receive.
 //  3. A schedule is built one segment at a time, and neither a segment nor its scratch memory grows
-//     with the data. Calls in flight share a bounded amount of it (ration.go).
+//     with the data. Calls in flight share a bounded amount of it (quota.go).
 //  4. Every reduction follows the tree that tree.go describes.
 package coll

@@ -17,7 +17,7 @@ var doubling = algorithm{
 }
 
 // doublingScan keeps the total of a rank's block, and puts each block that lies before it in front of
-// its prefix. Only full blocks lie before any rank, so no seat is ever empty.
+// its prefix. Only full blocks lie before any rank, so no position is ever empty.
 var doublingScan = algorithm{
 	name: "doubling",
 	cost: doublingCost,

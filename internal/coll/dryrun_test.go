@@ -71,16 +71,16 @@ func (d *dryRun) check(t trial, a *algorithm, size, first int) (*algorithm, erro
 		if first > 0 {
 			s = across(me, first, size)
 			b.rank, b.size, b.remote = me-s.lo, s.hi-s.lo, s.remoteHi-s.remoteLo
-			if b.apart = d.hosts != nil; b.apart {
+			if b.groupsSpanHosts = d.hosts != nil; b.groupsSpanHosts {
 				b.placement = newPlacement(b.size, func(rank int) int { return d.hosts.hostOf(s.lo + rank) })
 			}
 		} else if b.placement = d.hosts; d.hosts != nil {
 			// Some hosts have an arena, and some have none.
-			if b.crowding = 1; len(b.locals()) > 1 && (b.home()+t.salt)%3 > 0 {
+			if b.crowding = 1; len(b.locals()) > 1 && (b.ownHost()+t.salt)%3 > 0 {
 				b.bank = bankBytes(len(b.locals()))
 			}
 		} else if size > 1 {
-			b.bank, b.inbox = bankBytes(size), []int{1, worldInboxUnits(size)}[t.salt/2%2]*unitBytes
+			b.bank, b.mailbox = bankBytes(size), []int{1, worldMailboxUnits(size)}[t.salt/2%2]*unitBytes
 		}
 		b.Call = t.stage(s, &fixture{shapesOnly: true})
 		if err := b.prepare(&b.geometry); err != nil {
@@ -89,7 +89,7 @@ func (d *dryRun) check(t trial, a *algorithm, size, first int) (*algorithm, erro
 		// Costs can take a pass over the ranks, so a large job samples them.
 		if me < 32 || me == size-1 {
 			picked, most := b.choose(a, nil), mostScratch
-			if !picked.direct {
+			if !picked.inArena {
 				most = b.scratchBound(picked)
 			}
 			if me > 0 && (picked != chosen || most != bound) {
@@ -159,13 +159,13 @@ func (b *builder) inBounds(at *ref) error {
 		hi = b.outs[at.index].Len
 	case scratch:
 		hi = b.plan.scratch
-	case inbox:
-		hi = inboxBytes
-	case wideInbox:
-		hi = b.inbox
+	case mailbox:
+		hi = mailboxBytes
+	case wideMailbox:
+		hi = b.mailbox
 	case common:
-		if lo = bankOffset(b.arenaSize()); at.index == cellBytes {
-			lo = cellOffset
+		if lo = bankOffset(b.arenaSize()); at.index == inlineBytes {
+			lo = inlineOffset
 		}
 		hi = lo + int(at.index)
 		if middle := (lo + hi) / 2; at.traded && at.off < middle {
@@ -317,16 +317,16 @@ func (d *dryRun) post(r *dryRank, e event) error {
 			return fmt.Errorf("%d bytes are on their way to it", r.invited)
 		}
 	}
-	link := d.queue(from, to)
-	theirs := &d.transfers[*link]
-	if *link == 0 || theirs.sends == mine.sends {
-		for *link != 0 {
-			link = &d.transfers[*link].next
+	pairing := d.queue(from, to)
+	theirs := &d.transfers[*pairing]
+	if *pairing == 0 || theirs.sends == mine.sends {
+		for *pairing != 0 {
+			pairing = &d.transfers[*pairing].next
 		}
-		*link = id
+		*pairing = id
 		return nil
 	}
-	if *link = theirs.next; theirs.len != mine.len {
+	if *pairing = theirs.next; theirs.len != mine.len {
 		return fmt.Errorf("%d bytes meet %d of rank %d", mine.len, theirs.len, peer)
 	}
 	mine.paired, theirs.paired = true, true

@@ -3,7 +3,7 @@ package coll
 // elected lets the last rank to arrive compute the whole tree, in place, for all to read. That rank is
 // sure to be running, so the work is done once and nobody waits for a core.
 var elected = algorithm{
-	name: "elected", direct: true,
+	name: "elected", inArena: true,
 	cost: func(b *builder) float64 {
 		if b.op.Size > b.rowPiece() {
 			return never

@@ -23,31 +23,31 @@ type operation struct {
 	blocking bool // it waits for requests; otherwise it returns them
 	tag      int
 	mode     engine.Mode
-	arena    *arena // nil unless the algorithm is direct
+	arena    *arena // nil unless the algorithm uses one
 
 	running *plan
 	later   plan // each segment after the first
 	pc      int  // the next step of running
 	err     error
 
-	transfers []engine.Request // started, oldest first
-	finished  int              // how many of them are known to have finished
-	lengths   []int            // the least that each of them must bring
-	results   []engine.Result
-	watch     engine.Request
-	wide      bool // it has used whole inboxes
-	declared  bool // it has joined a round whose length it should compare
+	transfers    []engine.Request // started, oldest first
+	finished     int              // how many of them are known to have finished
+	lengths      []int            // the least that each of them must bring
+	results      []engine.Result
+	watch        engine.Request
+	wide         bool // it has used whole mailboxes
+	postedLength bool // it has joined a round in which ranks compare the call's size
 
 	scratch, kept []byte
 	borrowed      bool // scratch is the engine's
 
 	turn      engine.Request // finishes when the calls that it is queued behind let it run
-	called    atomic.Uint64  // 1 once they do
+	turnGiven atomic.Uint64  // becomes 1 at that moment
 	successor *operation     // guarded by Team.queueMu
 	queued    bool
 }
 
-// abandon is all that is left of a schedule after a step has failed to start.
+// abandon replaces the rest of a schedule when a step fails to start. It only waits for the transfers under way.
 var abandon = plan{steps: []step{{action: doWait}}}
 
 // begin makes p the running segment. A call that waits for its turn gets no scratch memory yet.
@@ -72,15 +72,15 @@ func (o *operation) releaseScratch() {
 	}
 }
 
-// note keeps the first error. The schedule goes on, so that the peers are not left waiting.
-func (o *operation) note(err error) {
+// keepError keeps the first error. The schedule goes on, so that the peers are not left waiting.
+func (o *operation) keepError(err error) {
 	if o.err == nil {
 		o.err = err
 	}
 }
 
 func (o *operation) fail(err error) {
-	o.note(err)
+	o.keepError(err)
 	o.begin(&abandon)
 }
 
@@ -125,7 +125,7 @@ func (o *operation) perform(s *step) engine.Request {
 			cacheline.Own(src.Contiguous())
 		}
 	case doArrive:
-		o.declare()
+		o.postLength()
 		if o.join(0) {
 			o.complete()
 		}
@@ -135,14 +135,14 @@ func (o *operation) perform(s *step) engine.Request {
 				return next
 			}
 		}
-		o.compare()
+		o.checkLength()
 	case doElect:
-		o.declare()
+		o.postLength()
 		if !o.join(1) {
 			o.pc += s.count
 		}
 	case doEnter:
-		o.declare()
+		o.postLength()
 		o.arena.enter(1)
 	case doMeet:
 		if o.arena.node(int(s.peer)).Add(1)%2 == 1 {
@@ -151,18 +151,18 @@ func (o *operation) perform(s *step) engine.Request {
 	case doPublish:
 		o.arena.counter.Add(1)
 		o.complete()
-	case doLabel:
+	case doPostBlockLength:
 		binary.NativeEndian.PutUint64(o.resolve(&s.dst).Contiguous(), uint64(s.count))
-	case doInspect:
-		o.inspect(s)
-	case doOffer:
+	case doCheckBlockLength:
+		o.checkBlockLength(s)
+	case doPostAddress:
 		binary.NativeEndian.PutUint64(o.resolve(&s.dst).Contiguous(), o.attachable())
 	case doConfirm:
 		o.confirm(o.resolve(&s.src).Contiguous())
 	case doRead:
 		address := binary.NativeEndian.Uint64(o.resolve(&s.src).Contiguous()) + uint64(o.rank*o.bytes)
 		if err := o.engine.ReadPeer(int(o.team.local.Peers[s.peer]), o.resolve(&s.dst).Contiguous(), uintptr(address)); err != nil {
-			o.note(err)
+			o.keepError(err)
 			o.arena.attachKnown = false
 		}
 	}
@@ -171,7 +171,7 @@ func (o *operation) perform(s *step) engine.Request {
 
 // readsAlone reports whether shared bytes go from one core to just one other.
 func (o *operation) readsAlone(r *ref) bool {
-	return (r.space == inbox || r.space == wideInbox || r.space == common && len(o.arena.others) == 1) && o.engine.Crowding() <= 1
+	return (r.space == mailbox || r.space == wideMailbox || r.space == common && len(o.arena.others) == 1) && o.engine.Crowding() <= 1
 }
 
 func move(dst, src datatype.Buffer, take bool) {
@@ -210,13 +210,13 @@ func (o *operation) resolve(r *ref) datatype.Buffer {
 		if start := bankOffset(2); r.traded && a.turned[bank] {
 			off = start + (off-start+size/2)%size
 		}
-		return datatype.Bytes(a.region[off+bank*size:][:r.len])
+		return datatype.Bytes(a.commonArea[off+bank*size:][:r.len])
 	}
-	if r.space == wideInbox {
+	if r.space == wideMailbox {
 		bank, o.wide = 0, true
 	}
-	board := o.engine.Board(int(o.team.local.Peers[r.index]))
-	return datatype.Bytes(board[a.inboxUnit(int(r.index))*unitBytes+bank*inboxBytes+r.off:][:r.len])
+	region := o.engine.Board(int(o.team.local.Peers[r.index]))
+	return datatype.Bytes(region[a.mailboxUnit(int(r.index))*unitBytes+bank*mailboxBytes+r.off:][:r.len])
 }
 
 func (o *operation) post(s *step) {
@@ -251,7 +251,7 @@ func (o *operation) collect(r engine.Request) bool {
 		}
 	}
 	_, err := o.engine.Wait(r)
-	o.note(err)
+	o.keepError(err)
 	return true
 }
 
@@ -267,7 +267,7 @@ func (o *operation) drain(keep int) engine.Request {
 		return 0
 	}
 	o.results = slices.Grow(o.results[:0], due)[:due]
-	o.note(o.engine.WaitAll(o.transfers[:due], o.results))
+	o.keepError(o.engine.WaitAll(o.transfers[:due], o.results))
 	for i, result := range o.results {
 		if o.err == nil && result.Bytes < o.lengths[i] {
 			o.err = fault.New(fault.Mismatch, "%v: rank %d sent %d bytes where this rank expects %d", o.kind, result.Source, result.Bytes, o.lengths[i])
@@ -289,6 +289,6 @@ func (o *operation) end() error {
 	if o.queued {
 		o.team.dequeue(o)
 	}
-	o.err, o.declared = nil, false
+	o.err, o.postedLength = nil, false
 	return err
 }

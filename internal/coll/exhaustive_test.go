@@ -12,7 +12,7 @@ func TestSchedulesWithAStepForEachPairOfRanks(t *testing.T) {
 		// Each algorithm goes to 4,096 ranks with one kind. A direct reduce-scatter has a step for each pair
 		// in every round, and its rounds grow with the ranks too.
 		size := 1025
-		if k == allgather || k == alltoall || k == allreduce || k == scan || k == reduceScatterBlock && !a.direct {
+		if k == allgather || k == alltoall || k == allreduce || k == scan || k == reduceScatterBlock && !a.inArena {
 			size = 4096
 		}
 		t.Run(k.String()+"/"+a.name, func(t *testing.T) {

@@ -7,10 +7,10 @@ import (
 
 // Some hosts together hold a forest: the largest subtrees of the reduction tree (tree.go) whose ranks
 // are all theirs. Hosts pass on one value for each subtree, and two values are combined only when they
-// are the children of a node. So hosts may meet in any order, and the bits stay the same.
+// are the children of a node. So forests may be merged in any order, and the result has the same bits.
 //
-// They meet in stages. Hosts share a power of two of seats, the first few in pairs. In stage 0 those
-// pairs meet, and then blocks of 1, 2, 4 and so on seats.
+// Forests are merged in stages, on a butterfly with a power of two of positions. If there are more hosts than that, the
+// first few positions have two hosts each. Stage 0 merges those pairs, and later stages blocks of 1, 2, 4... positions.
 
 // A subtree covers ranks lo to hi-1.
 type subtree struct{ lo, hi, host int32 }
@@ -51,7 +51,7 @@ func (p *placement) findSubtrees() {
 	}
 	for stage := range p.stages() {
 		first := func(host int32) int {
-			own, _ := p.meeting(int(host), stage)
+			own, _ := p.partnersAt(int(host), stage)
 			return own.lo
 		}
 		joined, counts := forest[:0], make([]int, p.hosts)
@@ -80,14 +80,14 @@ func (p *placement) forest(hosts span) (forest []subtree) {
 
 func (p *placement) stages() int { return bits.Len(uint(p.hosts)) }
 
-// pairs returns how many seats have two hosts.
+// pairs returns how many positions have two hosts.
 func (p *placement) pairs() int { return p.hosts - 1<<(p.stages()-1) }
 
-func (p *placement) seatOf(host int) int  { return max(host/2, host-p.pairs()) }
-func (p *placement) firstAt(seat int) int { return seat + min(seat, p.pairs()) }
+func (p *placement) positionOf(host int) int  { return max(host/2, host-p.pairs()) }
+func (p *placement) firstAt(position int) int { return position + min(position, p.pairs()) }
 
-// meeting returns the hosts whose forest a host brings to a stage, and those whose forest it meets there.
-func (p *placement) meeting(host, stage int) (own, other span) {
+// partnersAt returns the hosts whose forest a host brings to a stage, and those whose forest it is merged with there.
+func (p *placement) partnersAt(host, stage int) (own, other span) {
 	if stage == 0 {
 		if host < 2*p.pairs() {
 			other = span{host ^ 1, host ^ 1 + 1}
@@ -95,8 +95,8 @@ func (p *placement) meeting(host, stage int) (own, other span) {
 		return span{host, host + 1}, other
 	}
 	width := 1 << (stage - 1)
-	seat := p.seatOf(host) &^ (width - 1)
-	return span{p.firstAt(seat), p.firstAt(seat + width)}, span{p.firstAt(seat ^ width), p.firstAt(seat ^ width + width)}
+	position := p.positionOf(host) &^ (width - 1)
+	return span{p.firstAt(position), p.firstAt(position + width)}, span{p.firstAt(position ^ width), p.firstAt(position ^ width + width)}
 }
 
 // bundle returns n bytes from offset off of each value, in one piece. room, which only several values

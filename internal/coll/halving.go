@@ -13,7 +13,7 @@ var halving = algorithm{
 	build: func(b *builder) {
 		off, n := b.piece(b.bytes, halvingPiece)
 		last := b.butterfly(b.input().part(off, n), true)
-		whole, _ := b.landing(off, n)
+		whole, _ := b.resultPlace(off, n)
 		b.copy(whole.part(last.off, last.n), last.value)
 		top := 1 << b.levels() / 2
 		for distance := top; distance > 0; distance /= 2 {
@@ -26,10 +26,10 @@ var halving = algorithm{
 	},
 }
 
-// rejoin undoes one seat's halving at one distance, as far as the result is wanted.
+// rejoin undoes one position's halving at one distance, as far as the result is wanted.
 func (b *builder) rejoin(whole ref, number, distance int) {
 	other := number ^ distance
-	if b.player(other) == b.rank {
+	if b.rankAt(other) == b.rank {
 		return
 	}
 	for d := 1; d < distance; d *= 2 {
@@ -44,9 +44,9 @@ func (b *builder) rejoin(whole ref, number, distance int) {
 	}
 	kept, given := b.halves(number, distance, whole.len)
 	if wants(number) {
-		b.recv(b.player(other), whole.part(given.off, given.len))
+		b.recv(b.rankAt(other), whole.part(given.off, given.len))
 	}
 	if wants(other) {
-		b.send(b.player(other), whole.part(kept.off, kept.len))
+		b.send(b.rankAt(other), whole.part(kept.off, kept.len))
 	}
 }

@@ -3,7 +3,7 @@ package coll
 import "iter"
 
 // hostAlltoall sends one message from each host to each other. The ranks of a host share that work:
-// each is the agent for some of the hosts, and passes on all that goes to them and comes from them.
+// each is the forwarder for some of the hosts, and passes on all that goes to them and comes from them.
 var hostAlltoall = algorithm{
 	name: "host-pairwise", spansHosts: true, footprint: alltoallFootprint,
 	cost: func(b *builder) float64 {
@@ -15,7 +15,7 @@ var hostAlltoall = algorithm{
 		off, n := b.piece(b.bytes, scratchLimit/alltoallFootprint(b))
 		p, locals := b.placement, b.locals()
 		own, me := b.temp(b.size*n), p.localIndex(b.rank)
-		// An agent has a row for each local rank, with a block for each rank of the agent's hosts.
+		// A forwarder has a row for each local rank, with a block for each rank of the forwarder's hosts.
 		widths := make([]int, min(len(locals), p.hosts))
 		for host := range p.hosts {
 			widths[host%len(locals)] += len(p.ranksOn(host)) * n
@@ -24,21 +24,21 @@ var hostAlltoall = algorithm{
 		if me < len(widths) {
 			rows = b.temp(len(locals) * widths[me])
 		}
-		for i, rank := range b.byAgent() {
+		for i, rank := range b.byForwarder() {
 			b.copy(own.part(i*n, n), b.blockFor(rank).part(off, n))
 		}
 		b.swapRows(own, rows, widths, true)
 		if rows.len > 0 {
-			b.actAsAgent(rows, n)
+			b.forward(rows, n)
 		}
 		b.swapRows(own, rows, widths, false)
-		for i, rank := range b.byAgent() {
+		for i, rank := range b.byForwarder() {
 			b.copy(b.blockFrom(rank).part(off, n), own.part(i*n, n))
 		}
 	},
 }
 
-// mostHandled bounds the blocks that one agent passes on in each direction.
+// mostHandled bounds the blocks that one forwarder passes on in each direction.
 func (b *builder) mostHandled() int {
 	p := b.placement
 	return p.most * min(b.size, p.hosts+p.most)
@@ -46,12 +46,12 @@ func (b *builder) mostHandled() int {
 
 func alltoallFootprint(b *builder) int { return b.size + 3*b.mostHandled() }
 
-// byAgent yields all ranks and their positions: agent by agent, and for each agent host by host.
-func (b *builder) byAgent() iter.Seq2[int, int] {
+// byForwarder yields all ranks and their positions: forwarder by forwarder, and for each forwarder host by host.
+func (b *builder) byForwarder() iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		p, agents, i := b.placement, len(b.locals()), 0
-		for agent := range agents {
-			for host := agent; host < p.hosts; host += agents {
+		p, forwarders, i := b.placement, len(b.locals()), 0
+		for forwarder := range forwarders {
+			for host := forwarder; host < p.hosts; host += forwarders {
 				for _, rank := range p.ranksOn(host) {
 					if !yield(i, int(rank)) {
 						return
@@ -63,8 +63,8 @@ func (b *builder) byAgent() iter.Seq2[int, int] {
 	}
 }
 
-// swapRows moves each agent's part of own to this rank's row at that agent, or back.
-func (b *builder) swapRows(own, rows ref, widths []int, toAgents bool) {
+// swapRows moves each forwarder's part of own to this rank's row at that forwarder, or back.
+func (b *builder) swapRows(own, rows ref, widths []int, toForwarders bool) {
 	b.onHost(0, func(int) {
 		for peer := range b.size {
 			var part ref
@@ -72,7 +72,7 @@ func (b *builder) swapRows(own, rows ref, widths []int, toAgents bool) {
 				part, own = own.part(0, widths[peer]), own.part(widths[peer], own.len)
 			}
 			src, dst := part, rows.part(peer*(rows.len/b.size), rows.len/b.size)
-			if !toAgents {
+			if !toForwarders {
 				src, dst = dst, src
 			}
 			if peer == b.rank {
@@ -86,24 +86,24 @@ func (b *builder) swapRows(own, rows ref, widths []int, toAgents bool) {
 	})
 }
 
-// actAsAgent replaces each block of the rows by the one that goes the other way between the same ranks.
-func (b *builder) actAsAgent(rows ref, n int) {
-	p, home, locals, me := b.placement, b.home(), len(b.locals()), b.placement.localIndex(b.rank)
+// forward replaces each block of the rows by the one that goes the other way between the same ranks.
+func (b *builder) forward(rows ref, n int) {
+	p, ownHost, locals, me := b.placement, b.ownHost(), len(b.locals()), b.placement.localIndex(b.rank)
 	leaving, coming, width := b.temp(rows.len), b.temp(rows.len), rows.len/locals
-	var columns []int // where each of the agent's hosts starts in a row
+	var columns []int // where each of the forwarder's hosts starts in a row
 	for host, at := me, 0; host < p.hosts; host += locals {
 		columns = append(columns, at)
 		at += len(p.ranksOn(host)) * n
 	}
 	for turn := range p.hosts {
-		host := (turn - home + p.hosts) % p.hosts
+		host := (turn - ownHost + p.hosts) % p.hosts
 		if host%locals != me {
 			continue
 		}
 		// A message has the blocks for each receiver together.
 		theirs, column := p.ranksOn(host), columns[host/locals]
 		src, dst := leaving.part(column*locals, len(theirs)*locals*n), coming.part(column*locals, len(theirs)*locals*n)
-		if host == home {
+		if host == ownHost {
 			src = dst
 		}
 		for to := range theirs {
@@ -111,11 +111,11 @@ func (b *builder) actAsAgent(rows ref, n int) {
 				b.copy(src.part((to*locals+from)*n, n), rows.part(from*width+column+to*n, n))
 			}
 		}
-		if host != home {
-			peer := int(theirs[home%len(theirs)])
+		if host != ownHost {
+			peer := int(theirs[ownHost%len(theirs)])
 			b.recv(peer, dst)
 			b.send(peer, src)
-			b.wait(2 * windowTransfers)
+			b.wait(2 * batchTransfers)
 		}
 	}
 	b.wait(0)

@@ -8,9 +8,9 @@ var hostBarrier = algorithm{
 		return 2*b.withinHost(1, 0) + betweenHosts(levels, levels, 0)
 	},
 	build: func(b *builder) {
-		b.assemble()
+		b.fanInOnHost()
 		b.asLeader(0, func() { dissemination.build(b) })
-		b.spread(0, ref{})
+		b.bcastOnHost(0, ref{})
 	},
 }
 
@@ -53,7 +53,7 @@ func hostBcast(name string, s shape) algorithm {
 				}
 				b.passOn(s, top, data)
 			})
-			b.copy(data, b.spread(b.root, data))
+			b.copy(data, b.bcastOnHost(b.root, data))
 			b.wait(b.posted)
 		},
 	}
@@ -67,5 +67,5 @@ func (b *builder) broadcast(data ref) {
 	}
 	b.wait(0)
 	b.asLeader(0, func() { b.relay(binomialTree, 0, data) })
-	b.copy(data, b.spread(0, data))
+	b.copy(data, b.bcastOnHost(0, data))
 }

@@ -36,8 +36,8 @@ func (b *builder) subtreeBlocks(s shape, n int) ref {
 		return ref{}
 	}
 	p := b.placement
-	number := (b.home() - p.hostOf(b.root) + p.hosts) % p.hosts
-	return b.temp(p.ranksFrom(b.home(), s.end(number, p.hosts)-number) * n)
+	number := (b.ownHost() - p.hostOf(b.root) + p.hosts) % p.hosts
+	return b.temp(p.ranksFrom(b.ownHost(), s.end(number, p.hosts)-number) * n)
 }
 
 // eachBranch gives f each child of a leader, and its part of the leader's blocks.
@@ -53,7 +53,7 @@ func (b *builder) eachBranch(s shape, blocks ref, n int, f func(child int, part 
 func buildHostGather(b *builder, s shape) {
 	off, n := b.piece(b.bytes, scratchLimit/b.size)
 	blocks, top := b.subtreeBlocks(s, n), b.placement.hostOf(b.root)
-	b.funnel(b.root, blocks, b.input().part(off, n), n, func(int) int { return n })
+	b.gatherOnHost(b.root, blocks, b.input().part(off, n), n, func(int) int { return n })
 	b.asLeader(b.root, func() {
 		b.eachBranch(s, blocks, n, b.recv)
 		if b.wait(0); b.rank != top {
@@ -83,7 +83,7 @@ func buildHostScatter(b *builder, s shape) {
 		}
 		b.eachBranch(s, blocks, n, b.send)
 	})
-	b.deal(b.root, blocks, own, func(int) int { return n })
+	b.scatterOnHost(b.root, blocks, own, func(int) int { return n })
 	b.wait(0)
 }
 
@@ -98,20 +98,20 @@ var hostAllgather = algorithm{
 	},
 	build: func(b *builder) {
 		off, n := b.piece(b.bytes, pieceLimit/b.size)
-		p, home := b.placement, b.home()
+		p, ownHost := b.placement, b.ownHost()
 		length := func(rank int) int { return b.blockFrom(rank).part(off, n).len }
 		// before returns the bytes of the first count hosts.
 		before := func(count int) (sum int) {
 			if b.kind == allgather {
-				return p.ranksFrom(home, count) * n
+				return p.ranksFrom(ownHost, count) * n
 			}
-			for i := range p.ranksFrom(home, count) {
-				sum += length(p.rankFrom(home, i))
+			for i := range p.ranksFrom(ownHost, count) {
+				sum += length(p.rankFrom(ownHost, i))
 			}
 			return sum
 		}
 		all := b.temp(before(p.hosts))
-		b.funnel(0, all, b.input().part(off, n), n, length)
+		b.gatherOnHost(0, all, b.input().part(off, n), n, length)
 		b.asLeader(0, func() {
 			for distance := 1; distance < b.size; distance *= 2 {
 				count, held := min(distance, b.size-distance), before(distance)
@@ -119,9 +119,9 @@ var hostAllgather = algorithm{
 				b.sendrecv(b.after(b.rank, -distance), all.part(0, before(count)), b.after(b.rank, distance), more)
 			}
 		})
-		all = b.spread(0, all)
+		all = b.bcastOnHost(0, all)
 		for i := range b.size {
-			dst := b.blockFrom(p.rankFrom(home, i)).part(off, n)
+			dst := b.blockFrom(p.rankFrom(ownHost, i)).part(off, n)
 			b.copy(dst, all.part(0, dst.len))
 			all = all.part(dst.len, all.len)
 		}

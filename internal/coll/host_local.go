@@ -5,31 +5,31 @@ package coll
 // first and the last. They take rounds on the host's arena if there is one and the data fits, and
 // messages otherwise. The leaders' part is the same either way, so hosts need not agree on that.
 
-// assemble tells the leader that all ranks of its host have come.
-func (b *builder) assemble() {
+// fanInOnHost tells the leader that all ranks of its host have come.
+func (b *builder) fanInOnHost() {
 	b.onHost(0, func(leader int) {
 		if b.bank == 0 {
 			b.fanIn()
 			return
 		}
-		if b.swap(ref{}, ref{}); b.rank == leader {
+		if b.writeRound(ref{}, ref{}); b.rank == leader {
 			b.await()
 		}
 	})
 }
 
-// spread gives the leader's data, which may be empty, to the ranks of its host. It returns where this rank
+// bcastOnHost gives the leader's data, which may be empty, to the ranks of its host. It returns where this rank
 // finds it: in data, or in the arena until its next round. It leaves sends running.
-func (b *builder) spread(root int, data ref) (found ref) {
+func (b *builder) bcastOnHost(root int, data ref) (found ref) {
 	found = data
 	b.onHost(root, func(leader int) {
 		switch {
 		case b.bank == 0 || data.len > b.bank:
 			b.relay(binomialTree, leader, data)
 		case b.rank == leader:
-			b.swap(b.commonBank(data.len), data)
+			b.writeRound(b.commonBank(data.len), data)
 		default:
-			b.swap(ref{}, ref{})
+			b.writeRound(ref{}, ref{})
 			b.await()
 			found = b.commonBank(data.len).filled()
 		}
@@ -37,15 +37,15 @@ func (b *builder) spread(root int, data ref) (found ref) {
 	return found
 }
 
-// funnel puts each local rank's own block in the leader's blocks, one after another. length gives
+// gatherOnHost puts each local rank's own block in the leader's blocks, one after another. length gives
 // the bytes of a rank's block, which are at most longest.
-func (b *builder) funnel(root int, blocks, own ref, longest int, length func(rank int) int) {
+func (b *builder) gatherOnHost(root int, blocks, own ref, longest int, length func(rank int) int) {
 	locals := b.locals()
 	b.onHost(root, func(leader int) {
 		shared := b.bank > 0 && longest <= b.commonSlot()
-		cells := b.commonRow(longest)
+		places := b.commonRow(longest)
 		if shared {
-			b.swap(cells.at(b.rank).part(0, own.len), keepIf(own, b.rank != leader))
+			b.writeRound(places.at(b.rank).part(0, own.len), keepIf(own, b.rank != leader))
 		} else if b.rank != leader {
 			b.send(leader, own)
 			b.wait(0)
@@ -62,7 +62,7 @@ func (b *builder) funnel(root int, blocks, own ref, longest int, length func(ran
 			case i == leader:
 				b.copy(dst, own)
 			case shared:
-				b.copy(dst, cells.filled().at(i).part(0, dst.len))
+				b.copy(dst, places.filled().at(i).part(0, dst.len))
 			default:
 				b.recv(i, dst)
 			}
@@ -71,8 +71,8 @@ func (b *builder) funnel(root int, blocks, own ref, longest int, length func(ran
 	})
 }
 
-// deal is the reverse of funnel. A leader that has its block already passes an empty own. It leaves transfers running.
-func (b *builder) deal(root int, blocks, own ref, length func(rank int) int) {
+// scatterOnHost is the reverse of gatherOnHost. A leader that has its block already passes an empty own. It leaves transfers running.
+func (b *builder) scatterOnHost(root int, blocks, own ref, length func(rank int) int) {
 	total, leader := 0, b.leader(root)
 	for _, rank := range b.locals() {
 		total += length(int(rank))
@@ -81,7 +81,7 @@ func (b *builder) deal(root int, blocks, own ref, length func(rank int) int) {
 	switch {
 	case shared:
 		blocks.len = total // only the leader has them so far
-		blocks = b.spread(root, blocks)
+		blocks = b.bcastOnHost(root, blocks)
 	case b.rank != leader:
 		b.recv(leader, own)
 		return

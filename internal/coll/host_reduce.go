@@ -43,7 +43,7 @@ var hostBinomialReduce = algorithm{
 		}
 		b.asLeader(b.root, func() {
 			for stage := range p.stages() {
-				own, other := p.meeting(b.rank, stage)
+				own, other := p.partnersAt(b.rank, stage)
 				if other == (span{}) {
 					continue
 				}
@@ -63,31 +63,31 @@ var hostBinomialReduce = algorithm{
 	},
 }
 
-// hostDoubling is recursive doubling among the seats. The second host of a seat waits for the first.
+// hostDoubling is recursive doubling among the positions. The second host of a position waits for the first.
 var hostDoubling = algorithm{
 	name: "host-doubling", spansHosts: true, footprint: stagedFootprint,
 	cost: stagedCost,
 	build: func(b *builder) {
 		off, n := b.piece(b.bytes, scratchLimit/stagedFootprint(b))
 		p, forest := b.placement, b.reduceOnHost(b.input().part(off, n))
-		result, _ := b.landing(off, n)
+		result, _ := b.resultPlace(off, n)
 		b.asLeader(0, func() {
-			_, mate := p.meeting(b.rank, 0)
-			if mate.has(b.rank - 1) {
-				b.sendForest(mate.lo, forest)
+			_, second := p.partnersAt(b.rank, 0)
+			if second.has(b.rank - 1) {
+				b.sendForest(second.lo, forest)
 				b.wait(0)
-				b.recv(mate.lo, result)
+				b.recv(second.lo, result)
 				b.wait(0)
 				return
 			}
 			for stage := range p.stages() {
-				_, other := p.meeting(b.rank, stage)
+				_, other := p.partnersAt(b.rank, stage)
 				if other == (span{}) {
 					continue
 				}
-				peer := mate.lo
+				peer := second.lo
 				if stage > 0 {
-					peer = p.firstAt(p.seatOf(b.rank) ^ 1<<(stage-1))
+					peer = p.firstAt(p.positionOf(b.rank) ^ 1<<(stage-1))
 				}
 				theirs := b.recvForest(peer, other, n)
 				if stage > 0 {
@@ -96,11 +96,11 @@ var hostDoubling = algorithm{
 				b.wait(0)
 				forest = b.joinForest(append(forest, theirs...))
 			}
-			if result = forest[0].value; mate != (span{}) {
-				b.send(mate.lo, result)
+			if result = forest[0].value; second != (span{}) {
+				b.send(second.lo, result)
 			}
 		})
-		b.keep(b.spread(0, result), off)
+		b.keep(b.bcastOnHost(0, result), off)
 		b.wait(0)
 	},
 }
@@ -150,13 +150,13 @@ var hostPairwiseReduce = algorithm{
 				} else {
 					b.recv(host, dst)
 					b.send(host, keepIf(mine, b.kind == allreduce || host == p.hostOf(b.root)))
-					b.wait(2 * windowTransfers)
+					b.wait(2 * batchTransfers)
 				}
 			}
 			b.wait(0)
 		})
 		if b.kind == allreduce {
-			b.copy(result, b.spread(0, result))
+			b.copy(result, b.bcastOnHost(0, result))
 			b.wait(0)
 		}
 	},
@@ -183,7 +183,7 @@ func buildHostReduceScatter(b *builder) {
 	b.asLeader(0, func() {
 		mine = b.finishSlice(forest, func(host int) ref { return ref{off: ends[host], len: ends[host+1] - ends[host]} })
 	})
-	b.deal(0, mine, b.output().part(off, n), length)
+	b.scatterOnHost(0, mine, b.output().part(off, n), length)
 }
 
 // finishSlice sends each leader its slice of this host's values, and returns the whole tree for this
@@ -208,7 +208,7 @@ func (b *builder) finishSlice(forest []operand, sliceOf func(host int) ref) ref 
 		}
 		b.recv(host, dst)
 		b.send(host, b.bundle(forest, slice.off, slice.len, leaving.part(len(forest)*slice.off, leaving.len)))
-		b.wait(2 * windowTransfers)
+		b.wait(2 * batchTransfers)
 	}
 	b.wait(0)
 	operands := make([]operand, len(p.subtrees))

@@ -3,7 +3,7 @@ package coll
 // reduceOnHost computes the subtrees of this host, and returns them at its leader. That takes scratch
 // memory for two values, and at the leader for one more for each subtree.
 func (b *builder) reduceOnHost(value ref) []operand {
-	subtrees, n := b.placement.forest(span{b.home(), b.home() + 1}), value.len
+	subtrees, n := b.placement.forest(span{b.ownHost(), b.ownHost() + 1}), value.len
 	host := geometry{size: len(b.locals()), bank: b.bank}
 	if b.bank == 0 || b.op.Size > host.commonSlot() {
 		return b.reduceByMessages(subtrees, value)
@@ -67,7 +67,7 @@ func (b *builder) reduceSubtree(s subtree, value ref) ref {
 func (b *builder) reduceAtLeader(subtrees []subtree, value ref) (forest []operand) {
 	b.onHost(b.root, func(leader int) {
 		operands := b.commonRow(value.len)
-		if b.swap(operands.at(b.rank), value); b.rank != leader {
+		if b.writeRound(operands.at(b.rank), value); b.rank != leader {
 			return
 		}
 		b.await()
@@ -90,8 +90,8 @@ func (b *builder) reduceInSlices(subtrees []subtree, value ref) (forest []operan
 		}
 		for off, most := 0, b.pieceSize(b.commonSlot()); off < value.len; off += most {
 			own := value.part(off, most)
-			operands, slice := b.commonRow(own.len), roundUp(max(ceilDiv(own.len, b.size), leastSlice), b.op.Size)
-			b.swap(operands.at(b.rank), own)
+			operands, slice := b.commonRow(own.len), roundUp(max(ceilDiv(own.len, b.size), shortestSlice), b.op.Size)
+			b.writeRound(operands.at(b.rank), own)
 			b.await()
 			results := operands.part(b.rank*slice, slice) // in the other bank, one for each subtree
 			for i, s := range subtrees {

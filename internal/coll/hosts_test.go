@@ -131,13 +131,13 @@ func TestHostsNeedNotAllHaveAnArena(t *testing.T) {
 	hosts := []int{0, 1, 0, 1, 2, 2, 2}
 	runSpread(t, hosts, func(m *member) error {
 		if m.rank == 1 {
-			m.board.taken = unitMask(0, boardUnits)
+			m.units.taken = unitMask(0, regionUnits)
 		}
 		peers := jobRanks(0, m.size)
 		slices.Reverse(peers)
 		rank := m.size - 1 - m.rank
 		team, dice := m.Team(engine.Context{ID: m.context().ID, Rank: int32(rank), Peers: peers}), rand.New(rand.NewPCG(6, 7))
-		for range 8 * m.patience {
+		for range 8 * m.arenaAfter {
 			if err := randomTrial(dice, m.size).try(team, intra(rank, m.size), blockingForm); err != nil {
 				return err
 			}

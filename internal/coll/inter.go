@@ -24,7 +24,7 @@ var interExchange = algorithm{
 			b.across = true
 			buildLinear(b)
 		case allgather, allgatherv, alltoall, alltoallv:
-			if b.apart && b.kind < alltoall {
+			if b.groupsSpanHosts && b.kind < alltoall {
 				buildInterAllgather(b)
 				return
 			}
@@ -59,29 +59,29 @@ func buildInterBcast(b *builder) {
 }
 
 // buildInterAllgather gathers at each rank 0 and then broadcasts, so that a block enters each host once.
-// The links after those of the gather are the parts of the output.
+// The pairings after those of the gather are the parts of the output.
 func buildInterAllgather(b *builder) {
 	turns := max(b.size, b.remote)
-	if b.link < turns {
+	if b.pairing < turns {
 		b.across = true
-		b.exchange(turns, func(b *builder, turn int) link {
-			l := pairwiseLink(b, turn)
-			return link{l.peer, keepIf(l.send, l.peer == 0), keepIf(l.recv, b.rank == 0)}
+		b.exchange(turns, func(b *builder, turn int) pairing {
+			l := pairwisePairing(b, turn)
+			return pairing{l.peer, keepIf(l.send, l.peer == 0), keepIf(l.recv, b.rank == 0)}
 		})
 		b.plan.more = true
 		return
 	}
 	part, parts := b.output(), 1
 	if b.kind == allgatherv {
-		part, parts = b.blockFrom(b.link-turns), b.remote
+		part, parts = b.blockFrom(b.pairing-turns), b.remote
 	}
 	if data := part.part(b.offset, pieceLimit); data.len > 0 {
 		b.broadcast(data)
 	}
 	if b.offset += pieceLimit; b.offset >= part.len {
-		b.link, b.offset = b.link+1, 0
+		b.pairing, b.offset = b.pairing+1, 0
 	}
-	b.plan.more = b.link < turns+parts
+	b.plan.more = b.pairing < turns+parts
 }
 
 func buildInterReduction(b *builder) {
@@ -104,7 +104,7 @@ func buildInterReduction(b *builder) {
 		}
 		return
 	}
-	result, temporary := b.landing(off, n)
+	result, temporary := b.resultPlace(off, n)
 	if holds {
 		b.cross(doRecv, 0, result)
 		b.cross(doSend, 0, value)

@@ -1,6 +1,6 @@
 package coll
 
-// The linear gather and scatter move each block straight between its rank and the root, a window at a time.
+// The linear gather and scatter move each block straight between its rank and the root, a batch at a time.
 // They need no scratch memory, and no rank but the root need know the other blocks' lengths.
 
 // Short blocks are on their way before the root asks, so only bytes make it wait.
@@ -11,19 +11,19 @@ func linearCost(b *builder) float64 {
 var linear = algorithm{name: "linear", cost: linearCost, build: buildLinear}
 
 func buildLinear(b *builder) {
-	links := 1
+	pairings := 1
 	if b.isRoot(&b.geometry) {
-		links = b.peers()
+		pairings = b.peers()
 	}
-	b.exchange(links, linearLink)
+	b.exchange(pairings, linearPairing)
 }
 
-func linearLink(b *builder, i int) link {
+func linearPairing(b *builder, i int) pairing {
 	isRoot, peer := b.isRoot(&b.geometry), b.root
 	if isRoot {
 		peer = (b.rank + 1 + i) % b.peers() // its own block is last, and is copied while the others travel
 	}
-	l, own := link{peer: peer}, isRoot && peer == b.root
+	l, own := pairing{peer: peer}, isRoot && peer == b.root
 	sends := isRoot == (b.kind == scatter || b.kind == scatterv)
 	if sends || own {
 		l.send = b.blockFor(peer)

@@ -7,32 +7,32 @@ import (
 	"github.com/sluice-mpi/sluice/internal/datatype"
 )
 
-// A header starts an arena's common region. Every member writes each of its words.
+// A header starts an arena's common area. Every member writes each of its words.
 type header struct {
 	counter   atomic.Uint64 // arrivals, and one for each result published
-	_         [2 * cellBytes]byte
+	_         [2 * inlineBytes]byte
 	lengths   [2]atomic.Uint32 // for each bank: the size of the call, as some rank has it
 	_         [cacheLine]byte
 	left      atomic.Uint32 // members that are done with the arena
 	abandoned atomic.Bool   // the last of them has cleared it
 }
 
-func headerOf(region []byte) *header { return (*header)(unsafe.Pointer(&region[0])) }
+func headerOf(commonArea []byte) *header { return (*header)(unsafe.Pointer(&commonArea[0])) }
 
 // node returns the count of arrivals at a node of the tree.
 func (a *arena) node(i int) *atomic.Uint32 {
-	return (*atomic.Uint32)(unsafe.Pointer(&a.region[nodeOffset+i*cacheLine]))
+	return (*atomic.Uint32)(unsafe.Pointer(&a.commonArea[nodeOffset+i*cacheLine]))
 }
 
 // addressOf returns where a buffer is. Buffers are never on a stack, so they do not move.
 func addressOf(b datatype.Buffer) uint64 { return uint64(uintptr(b.Base)) }
 
-// firstComplaint is the Combiner of complaints: that of the lowest rank wins.
-type firstComplaint struct{}
+// firstMismatch is the Combiner of mismatches: that of the lowest rank wins.
+type firstMismatch struct{}
 
-func (firstComplaint) Combine(left, right unsafe.Pointer, _ int) {
-	if l := (*complaint)(left); l.found != 0 {
-		*(*complaint)(right) = *l
+func (firstMismatch) Combine(left, right unsafe.Pointer, _ int) {
+	if l := (*mismatch)(left); l.found != 0 {
+		*(*mismatch)(right) = *l
 	}
 }
 

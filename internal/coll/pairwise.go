@@ -15,11 +15,11 @@ var pairwiseAlltoall = algorithm{
 	build: buildPairwise,
 }
 
-func buildPairwise(b *builder) { b.exchange(max(b.size, b.remote), stridedLink) }
+func buildPairwise(b *builder) { b.exchange(max(b.size, b.remote), stridedPairing) }
 
-func stridedLink(b *builder, i int) link {
+func stridedPairing(b *builder, i int) pairing {
 	turns := max(b.size, b.remote)
-	return pairwiseLink(b, i*strideOf(turns)%turns)
+	return pairwisePairing(b, i*strideOf(turns)%turns)
 }
 
 // strideOf returns a step that visits every turn, and puts those that follow each other far apart. In their own order
@@ -37,12 +37,12 @@ func strideOf(turns int) int {
 	}
 }
 
-func pairwiseLink(b *builder, turn int) link {
+func pairwisePairing(b *builder, turn int) pairing {
 	peer := b.partner(turn, max(b.size, b.remote))
 	if peer >= b.peers() {
-		return link{}
+		return pairing{}
 	}
-	return link{peer, b.blockFor(peer), b.blockFrom(peer)}
+	return pairing{peer, b.blockFor(peer), b.blockFrom(peer)}
 }
 
 // pairwiseReduceScatter sends each share to its owner, which computes the whole tree for it.
@@ -55,7 +55,7 @@ var pairwiseReduceScatter = algorithm{
 		largest := b.largestShare()
 		pieces := ceilDiv(largest, b.pieceSize(scratchLimit/b.size))
 		work := func(bytes int) float64 { return messages(pieces*b.size, bytes) + copies(pieces*b.size, bytes) }
-		return b.estimate(pieces*ceilDiv(b.size, windowTransfers), work(b.size*largest), work(b.bytes))
+		return b.estimate(pieces*ceilDiv(b.size, batchTransfers), work(b.size*largest), work(b.bytes))
 	},
 	build: func(b *builder) {
 		off, n := b.piece(b.largestShare(), scratchLimit/b.size)
@@ -72,7 +72,7 @@ var pairwiseReduceScatter = algorithm{
 			} else {
 				b.recv(peer, operands.at(peer))
 				b.send(peer, src)
-				b.wait(2 * windowTransfers)
+				b.wait(2 * batchTransfers)
 			}
 			start += b.share(peer)
 			if peer++; peer == b.size {

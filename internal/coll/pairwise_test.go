@@ -8,7 +8,7 @@ func TestPairwiseTurnsCoverAllAndLeaveTheirHost(t *testing.T) {
 		for turn := range turns {
 			met[turn*stride%turns] = true
 		}
-		if apart := min(stride, turns-stride); len(met) != turns || turns >= 16 && apart < turns/4 {
+		if groupsSpanHosts := min(stride, turns-stride); len(met) != turns || turns >= 16 && groupsSpanHosts < turns/4 {
 			t.Errorf("a stride of %d meets %d of %d turns", stride, len(met), turns)
 		}
 	}

@@ -116,16 +116,16 @@ func (b *builder) among(g group, number int, build func()) {
 	b.group, b.rank, b.size = group{}, rank, size
 }
 
-// home returns this rank's host, and locals its ranks.
-func (b *builder) home() int       { return b.placement.hostOf(b.rank) }
-func (b *builder) locals() []int32 { return b.placement.ranksOn(b.home()) }
+// ownHost returns this rank's host, and locals its ranks.
+func (b *builder) ownHost() int    { return b.placement.hostOf(b.rank) }
+func (b *builder) locals() []int32 { return b.placement.ranksOn(b.ownHost()) }
 
-// leader returns the rank that speaks for this host: the root if it is here, and otherwise the first.
+// leader returns the rank that sends and receives for this host: the root if it is here, and otherwise the first.
 func (b *builder) leader(root int) int {
-	if b.placement.hostOf(root) == b.home() {
+	if b.placement.hostOf(root) == b.ownHost() {
 		return root
 	}
-	return int(b.placement.leaders[b.home()])
+	return int(b.placement.leaders[b.ownHost()])
 }
 
 // onHost runs build among the ranks of this host, and gives it the number of their leader.
@@ -137,6 +137,6 @@ func (b *builder) onHost(root int, build func(leader int)) {
 // asLeader runs build among the leaders, whose numbers are their hosts'. Other ranks do nothing.
 func (b *builder) asLeader(root int, build func()) {
 	if b.rank == b.leader(root) {
-		b.among(group{b.placement.leaders, root, b.placement.hostOf(root)}, b.home(), build)
+		b.among(group{b.placement.leaders, root, b.placement.hostOf(root)}, b.ownHost(), build)
 	}
 }

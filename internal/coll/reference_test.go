@@ -39,7 +39,7 @@ var adding = Op{Size: word, Func: &wordOp{1, func(left, right uint64) uint64 { r
 // pattern returns word i of what job rank from has for peer to.
 func pattern(from, to, i int) uint64 { return uint64(from+1)<<48 | uint64(to+1)<<32 | uint64(i) }
 
-// treeOf is the reference for reductions: word i over the job ranks from lo to hi-1.
+// treeOf is the reference for reductions: word i over the peer IDs from lo to hi-1.
 func treeOf(lo, hi, i int) uint64 {
 	if hi-lo == 1 {
 		return pattern(lo, 0, i)
@@ -61,7 +61,7 @@ type trial struct {
 	plain   bool
 }
 
-// A side is one rank's view of the groups of a trial, which are ranges of job ranks.
+// A side is one rank's view of the groups of a trial, which are ranges of peer IDs.
 type side struct {
 	me, lo, hi         int
 	remoteLo, remoteHi int // the same as lo and hi on an intracommunicator
@@ -78,17 +78,17 @@ func across(me, first, size int) side {
 
 func (s side) inter() bool { return s.lo != s.remoteLo }
 
-func (s side) root(jobRank int) int {
+func (s side) root(id int) int {
 	switch {
-	case jobRank >= s.remoteLo && jobRank < s.remoteHi:
-		return jobRank - s.remoteLo
-	case jobRank == s.me:
+	case id >= s.remoteLo && id < s.remoteHi:
+		return id - s.remoteLo
+	case id == s.me:
 		return Root
 	}
 	return engine.ProcNull
 }
 
-// length returns the words in a block between two job ranks. It is symmetric, as in place needs.
+// length returns the words in a block between two peer IDs. It is symmetric, as in place needs.
 func (t trial) length(a, b int) int {
 	if kinds[t.kind].regular {
 		return t.count * t.element

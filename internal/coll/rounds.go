@@ -1,22 +1,23 @@
 package coll
 
-// Direct algorithms run in rounds, on a team's arena (arena.go). In a round each rank waits for the
-// last round to be complete, reads what that left in the back banks, writes the front banks, and
-// arrives. A rank that needs nothing from a round goes on without waiting for it.
+// Algorithms in shared memory run in rounds, on a team's arena (arena.go). The common area and each mailbox have two
+// banks: the front one is being filled, and the back one holds the last round's data. In a round each rank waits for the
+// last round to be complete, reads the back banks, writes the front banks, and arrives, by adding to a shared counter.
+// A rank that needs nothing from a round goes on without waiting for it.
 //
 // Two banks are enough: nobody writes in round r+2 before everybody has arrived in round r+1, and so
 // has finished reading round r.
 
 const (
-	// Each bank has a cell in the counter's own cache line, so that the smallest operands travel with it.
-	cellOffset = 8
-	cellBytes  = 24
+	// Each bank has a few bytes in the counter's own cache line, so that the smallest operands travel with it.
+	inlineOffset = 8
+	inlineBytes  = 24
 	// nodeOffset is where the lines of the tree's nodes start. The common banks follow them.
 	nodeOffset = 4 * cacheLine
-	// mostMembers leaves an arena's banks three quarters of its common region.
-	mostMembers = mostCommonUnits * unitBytes / 4 / cacheLine
-	pageBytes   = 4096
-	inboxBytes  = unitBytes / 2
+	// mostMembers leaves an arena's banks three quarters of its common area.
+	mostMembers  = mostCommonUnits * unitBytes / 4 / cacheLine
+	pageBytes    = 4096
+	mailboxBytes = unitBytes / 2
 	// roundPiece is how much a rank with a core of its own copies between two rounds.
 	roundPiece = 128 << 10
 )
@@ -49,8 +50,8 @@ func (b *builder) fetch(result ref, off int) {
 
 // commonBank returns n bytes of the front bank that all ranks share.
 func (b *builder) commonBank(n int) ref {
-	if n <= cellBytes {
-		return ref{space: common, index: cellBytes, off: cellOffset, len: n}
+	if n <= inlineBytes {
+		return ref{space: common, index: inlineBytes, off: inlineOffset, len: n}
 	}
 	return ref{space: common, index: int32(b.bank), off: bankOffset(b.size), len: n}
 }
@@ -70,16 +71,16 @@ func (b *builder) tradedRow(n int) row {
 	return r
 }
 
-// inboxRow returns n bytes for each other rank in owner's inbox.
-func inboxRow(in space, owner, n int) row {
+// mailboxRow returns n bytes for each other rank in owner's mailbox.
+func mailboxRow(in space, owner, n int) row {
 	r := newRow(ref{space: in, index: int32(owner)}, n)
 	r.gap = owner + 1
 	return r
 }
 
-// commonSlot and inboxSlot return the longest operand of which a row fits in a bank.
-func (g *geometry) commonSlot() int { return slot(g.bank / g.size) }
-func (g *geometry) inboxSlot() int  { return slot(inboxBytes / (g.size - 1)) }
+// commonSlot and mailboxSlot return the longest operand of which a row fits in a bank.
+func (g *geometry) commonSlot() int  { return slot(g.bank / g.size) }
+func (g *geometry) mailboxSlot() int { return slot(mailboxBytes / (g.size - 1)) }
 
 // slot returns the longest operand whose pitch is at most n.
 func slot(n int) int {

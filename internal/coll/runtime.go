@@ -13,12 +13,12 @@ type Runtime struct {
 	engine *engine.Engine
 	forced [kindCount]*algorithm
 	check  bool
-	// patience is how many blocking calls a team makes before it asks for an arena.
-	patience int
-	board    allotment
-	tasks    sync.Pool
-	// everywhere is the placement of the job.
-	everywhere *placement
+	// arenaAfter is how many blocking calls a team makes before it asks for an arena.
+	arenaAfter int
+	units      unitAllocator
+	tasks      sync.Pool
+	// worldPlacement is nil if the job is on one host.
+	worldPlacement *placement
 }
 
 // NewRuntime fails with fault.Setting when SLUICE_ALGORITHMS names something unknown.
@@ -27,26 +27,26 @@ func NewRuntime(e *engine.Engine) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Runtime{engine: e, check: e.Settings().Check, patience: 8}
+	r := &Runtime{engine: e, check: e.Settings().Check, arenaAfter: 8}
 	for k, candidates := range algorithms {
 		for _, a := range candidates {
 			if a.name == names[kinds[k].family] {
 				r.forced[k] = a
-				if a.direct {
-					r.patience = 1
+				if a.inArena {
+					r.arenaAfter = 1
 				}
 			}
 		}
 	}
 	// The world's arena has a fixed place, so that it needs no messages to set up.
 	near, first := e.Size(), e.Rank() == 0
-	if r.everywhere = newPlacement(e.Size(), e.Host); r.everywhere != nil {
-		ranks := r.everywhere.ranksOn(r.everywhere.hostOf(e.Rank()))
+	if r.worldPlacement = newPlacement(e.Size(), e.Host); r.worldPlacement != nil {
+		ranks := r.worldPlacement.ranksOn(r.worldPlacement.hostOf(e.Rank()))
 		near, first = len(ranks), int(ranks[0]) == e.Rank()
 	}
-	r.board.take(worldInboxUnits(near))
+	r.units.take(worldMailboxUnits(near))
 	if first && near > 1 {
-		r.board.take(commonUnits(near))
+		r.units.take(commonUnits(near))
 	}
 	return r, nil
 }
@@ -54,7 +54,7 @@ func NewRuntime(e *engine.Engine) (*Runtime, error) {
 // placementOf returns the placement of some peers. Teams of this rank's whole job, in order, share one.
 func (r *Runtime) placementOf(peers []int32) *placement {
 	if size := r.engine.Size(); len(peers) == size && int(peers[size-1]) == size-1 && slices.IsSorted(peers) {
-		return r.everywhere
+		return r.worldPlacement
 	}
 	return newPlacement(len(peers), func(rank int) int { return r.engine.Host(int(peers[rank])) })
 }
@@ -62,12 +62,12 @@ func (r *Runtime) placementOf(peers []int32) *placement {
 // World makes the team of the whole job, in job order. Call it once.
 func (r *Runtime) World(c engine.Context) *Team {
 	t := r.Team(c)
-	if t.survey(); t.near != nil {
-		units := worldInboxUnits(len(t.near))
+	if t.locate(); t.near != nil {
+		units := worldMailboxUnits(len(t.near))
 		a := t.newArena(0, units, nil)
 		t.adopt(a, units)
 		if units > 1 {
-			r.engine.OnIdle(func() { t.trimInbox(a) })
+			r.engine.OnIdle(func() { t.trimMailbox(a) })
 		}
 	}
 	return t
@@ -76,7 +76,7 @@ func (r *Runtime) World(c engine.Context) *Team {
 // Team makes the team of any other intracommunicator.
 func (r *Runtime) Team(c engine.Context) *Team {
 	return &Team{
-		runtime: r, engine: r.engine, local: c, nextAttempt: r.patience, leads: c.Rank == 0,
+		runtime: r, engine: r.engine, local: c, nextAttempt: r.arenaAfter, leads: c.Rank == 0,
 		geometry: geometry{rank: int(c.Rank), size: len(c.Peers)},
 	}
 }

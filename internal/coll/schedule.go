@@ -19,11 +19,11 @@ type geometry struct {
 	remote     int     // the size of the other group; 0 on an intracommunicator
 	crowding   float64 // ranks for each core, at least 1
 	bank       int     // bytes in a common bank of the arena; 0 without one
-	inbox      int     // bytes in each whole inbox
+	mailbox    int     // bytes in each whole mailbox
 	// placement is nil on one host. With it, crowding is 1, and the arena is that of this rank's host:
 	// bank may then differ between ranks, and must steer no choice that reaches another host.
-	placement *placement
-	apart     bool // the two groups of an intercommunicator are not all on one host
+	placement       *placement
+	groupsSpanHosts bool // the two groups of an intercommunicator are not all on one host
 }
 
 func (g *geometry) inter() bool { return g.remote > 0 }
@@ -46,21 +46,21 @@ func (g *geometry) after(rank, distance int) int { return (rank + distance + g.s
 type space uint8
 
 const (
-	input     space = iota // Call.in
-	output                 // Call.out
-	inputs                 // Call.ins[index]
-	outputs                // Call.outs[index]
-	scratch                // private to one segment
-	common                 // the arena; index is the distance between its two banks
-	inbox                  // the two banks at the start of the inbox of rank index
-	wideInbox              // all of that inbox, as one bank
+	input       space = iota // Call.in
+	output                   // Call.out
+	inputs                   // Call.ins[index]
+	outputs                  // Call.outs[index]
+	scratch                  // private to one segment
+	common                   // the arena; index is the distance between its two banks
+	mailbox                  // the two banks at the start of the mailbox of rank index
+	wideMailbox              // all of that mailbox, as one bank
 )
 
 // A ref is a range of packed bytes in a space.
 type ref struct {
 	space    space
 	back     bool // in shared memory: the bank that the last round filled, not the one being filled
-	traded   bool // in common: it lies in one half of a bank, and the halves change places at each use
+	traded   bool // in the common area: the two halves of the bank change places at each use; see tradedRow
 	index    int32
 	off, len int
 }
@@ -81,22 +81,22 @@ func (r ref) filled() ref {
 type action uint8
 
 const (
-	doSend    action = iota // start sending src to peer
-	doRecv                  // start receiving dst from peer
-	doWait                  // finish the oldest transfers, until at most count are left
-	doCopy                  // dst = src
-	doCombine               // dst = src op dst
-	doArrive                // join the round, and swap the banks
-	doAwait                 // wait until the round last joined is complete
-	doElect                 // as doArrive, but all except the last to arrive skip count steps
-	doEnter                 // join a round that has no count of arrivals, and swap the banks
-	doMeet                  // arrive at node peer; the first of the two to do so skips count steps
-	doPublish               // complete the round of doElect or doEnter
-	doLabel                 // store count, the length of a block, in dst
-	doInspect               // check that the length from peer in src is count
-	doOffer                 // store in dst the address of the input, or 0 if attach will not serve
-	doConfirm               // if an address in src is 0, start again with another algorithm
-	doRead                  // fill dst with this rank's block of peer's input, whose address is in src
+	doSend             action = iota // start sending src to peer
+	doRecv                           // start receiving dst from peer
+	doWait                           // finish the oldest transfers, until at most count are left
+	doCopy                           // dst = src
+	doCombine                        // dst = src op dst
+	doArrive                         // join the round, and swap the banks
+	doAwait                          // wait until the round last joined is complete
+	doElect                          // as doArrive, but all except the last to arrive skip count steps
+	doEnter                          // join a round that has no count of arrivals, and swap the banks
+	doMeet                           // arrive at node peer; the first of the two to do so skips count steps
+	doPublish                        // complete the round of doElect or doEnter
+	doPostBlockLength                // store count, the length of a block, in dst
+	doCheckBlockLength               // check that the length from peer in src is count
+	doPostAddress                    // store in dst the address of the input, or 0 if attach will not serve
+	doConfirm                        // if an address in src is 0, start again with another algorithm
+	doRead                           // fill dst with this rank's block of peer's input, whose address is in src
 )
 
 type step struct {
@@ -117,8 +117,8 @@ type plan struct {
 }
 
 type cursor struct {
-	segment      int
-	link, offset int // for exchange
+	segment         int
+	pairing, offset int // for exchange
 }
 
 // A builder writes the segments of one call at one rank.
@@ -142,7 +142,7 @@ func (b *builder) build(p *plan, a *algorithm, from cursor) {
 			b.wait(0)
 		}
 	}
-	p.next = cursor{b.segment + 1, b.link, b.offset}
+	p.next = cursor{b.segment + 1, b.pairing, b.offset}
 }
 
 func (b *builder) add(s step) { b.plan.steps = append(b.plan.steps, s) }

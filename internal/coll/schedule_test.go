@@ -30,7 +30,7 @@ func eachOnOneHost(f func(k kind, a *algorithm)) {
 // eachAcrossHosts is eachAlgorithm for those that can run on several.
 func eachAcrossHosts(f func(k kind, a *algorithm)) {
 	eachAlgorithm(func(k kind, a *algorithm) {
-		if !a.direct {
+		if !a.inArena {
 			f(k, a)
 		}
 	})
@@ -147,13 +147,13 @@ func TestDryRunCatchesBadSchedules(t *testing.T) {
 func TestSettingNamesEveryAlgorithm(t *testing.T) {
 	have := map[string][]string{}
 	eachAlgorithm(func(k kind, a *algorithm) { have[kinds[k].family] = append(have[kinds[k].family], a.name) })
-	declared := params.Algorithms()
+	postedLength := params.Algorithms()
 	for family, names := range have {
-		if names = slices.Compact(slices.Sorted(slices.Values(names))); !slices.Equal(names, declared[family]) {
-			t.Errorf("%s has %v, but the setting takes %v", family, names, declared[family])
+		if names = slices.Compact(slices.Sorted(slices.Values(names))); !slices.Equal(names, postedLength[family]) {
+			t.Errorf("%s has %v, but the setting takes %v", family, names, postedLength[family])
 		}
 	}
-	if len(have) != len(declared) {
-		t.Errorf("the setting takes %d collectives, but there are %d", len(declared), len(have))
+	if len(have) != len(postedLength) {
+		t.Errorf("the setting takes %d collectives, but there are %d", len(postedLength), len(have))
 	}
 }

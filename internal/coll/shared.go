@@ -4,7 +4,7 @@ package coll
 // want. So a rank that shares its core runs only once for a small collective.
 
 var sharedBarrier = algorithm{
-	name: "shared", direct: true,
+	name: "shared", inArena: true,
 	cost: func(b *builder) float64 { return b.inRounds(1, 0, 0) },
 	build: func(b *builder) {
 		b.await()
@@ -13,8 +13,8 @@ var sharedBarrier = algorithm{
 	},
 }
 
-// swap is one round that writes src to place.
-func (b *builder) swap(place, src ref) {
+// writeRound is one round in which this rank writes src to place.
+func (b *builder) writeRound(place, src ref) {
 	b.await()
 	b.copy(place, src)
 	b.arrive()
@@ -23,7 +23,7 @@ func (b *builder) swap(place, src ref) {
 func (b *builder) bcastPiece() int { return min(b.bank, b.stride()) }
 
 var sharedBcast = algorithm{
-	name: "shared", direct: true,
+	name: "shared", inArena: true,
 	cost: func(b *builder) float64 {
 		pieces := b.pieces(b.bcastPiece())
 		return b.inRounds(pieces, copies(pieces, b.bytes+b.bytes/pieces), copies(pieces, b.bytes))
@@ -32,10 +32,10 @@ var sharedBcast = algorithm{
 		data := b.output().part(b.piece(b.bytes, b.bcastPiece()))
 		place := b.commonBank(data.len)
 		if b.rank == b.root {
-			b.swap(place, data)
+			b.writeRound(place, data)
 			return
 		}
-		b.swap(place, ref{})
+		b.writeRound(place, ref{})
 		b.await()
 		b.copy(data, place.filled())
 	},
@@ -45,7 +45,7 @@ var sharedBcast = algorithm{
 func (b *builder) rowPiece() int { return min(b.commonSlot(), b.stride()) }
 
 var sharedAllgather = algorithm{
-	name: "shared", direct: true,
+	name: "shared", inArena: true,
 	cost: func(b *builder) float64 {
 		pieces := b.pieces(b.rowPiece())
 		work := copies(pieces*b.size, b.bytes+b.gathered())
@@ -54,7 +54,7 @@ var sharedAllgather = algorithm{
 	build: func(b *builder) {
 		off, n := b.piece(b.bytes, b.rowPiece())
 		blocks, own := b.tradedRow(n), b.input().part(off, n)
-		b.swap(blocks.at(b.rank).part(0, own.len), own)
+		b.writeRound(blocks.at(b.rank).part(0, own.len), own)
 		// One copy takes the whole row. Of two ranks, each would then compete for the other's lines; see readsAlone.
 		if b.kind == allgather && n == b.bytes && n == blocks.pitch && b.size > 2 {
 			all := blocks.first.filled()
@@ -73,17 +73,17 @@ var sharedAllgather = algorithm{
 	},
 }
 
-func (b *builder) cellPiece() int { return min(b.inboxSlot(), b.stride()) }
+func (b *builder) mailboxPiece() int { return min(b.mailboxSlot(), b.stride()) }
 
-// sharedAlltoall writes into the readers' inboxes. A read would map the pages around it too, so this
+// sharedAlltoall writes into the readers' mailboxes. A read would map the pages around it too, so this
 // way round keeps the fewest of the peers' pages resident.
 var sharedAlltoall = algorithm{
-	name: "shared", direct: true,
+	name: "shared", inArena: true,
 	cost: func(b *builder) float64 {
-		if b.cellPiece() == 0 {
+		if b.mailboxPiece() == 0 {
 			return never
 		}
-		pieces := b.pieces(b.cellPiece())
+		pieces := b.pieces(b.mailboxPiece())
 		rounds := pieces
 		if b.wide() {
 			pieces = b.pieces(b.widePiece())
@@ -93,11 +93,11 @@ var sharedAlltoall = algorithm{
 		return b.inRounds(rounds, work, work)
 	},
 	build: func(b *builder) {
-		in, limit := inbox, b.cellPiece()
+		in, limit := mailbox, b.mailboxPiece()
 		if b.wide() {
 			// With one bank, an empty round must part each reading from the next writing.
-			in, limit = wideInbox, b.widePiece()
-			b.swap(ref{}, ref{})
+			in, limit = wideMailbox, b.widePiece()
+			b.writeRound(ref{}, ref{})
 		}
 		off, n := b.piece(b.bytes, limit)
 		b.transpose(in, n, func(block ref) ref { return block.part(off, n) })
@@ -107,60 +107,60 @@ var sharedAlltoall = algorithm{
 	},
 }
 
-// wide says whether an Alltoall uses each inbox whole, because its blocks overflow a bank. Long copies
+// wide says whether an Alltoall uses each mailbox whole, because its blocks overflow a bank. Long copies
 // from memory are much faster than short ones.
-func (b *builder) wide() bool { return b.bytes > b.inboxSlot() && b.inboxSlot() < b.stride() }
+func (b *builder) wide() bool { return b.bytes > b.mailboxSlot() && b.mailboxSlot() < b.stride() }
 
-func (b *builder) widePiece() int { return slot(b.inbox / (b.size - 1)) }
+func (b *builder) widePiece() int { return slot(b.mailbox / (b.size - 1)) }
 
 // transpose is one round that moves a part of every block, of at most n bytes.
 func (b *builder) transpose(in space, n int, partOf func(block ref) ref) {
-	label := 0
+	prefix := 0
 	if b.kind == alltoallv {
-		label = labelBytes
+		prefix = lengthBytes
 	}
 	b.await()
 	for i := 1; i < b.size; i++ {
 		peer := b.after(b.rank, i)
 		src := partOf(b.blockFor(peer))
-		cell := inboxRow(in, peer, n).at(b.rank)
-		if label > 0 {
-			b.add(step{action: doLabel, dst: cell.part(0, label), count: b.blockFor(peer).len})
+		place := mailboxRow(in, peer, n).at(b.rank)
+		if prefix > 0 {
+			b.add(step{action: doPostBlockLength, dst: place.part(0, prefix), count: b.blockFor(peer).len})
 		}
-		b.copy(cell.part(label, src.len), src)
+		b.copy(place.part(prefix, src.len), src)
 	}
 	b.arrive()
 	b.copy(partOf(b.blockFrom(b.rank)), partOf(b.blockFor(b.rank)))
 	b.await()
-	arrived := inboxRow(in, b.rank, n).filled()
+	arrived := mailboxRow(in, b.rank, n).filled()
 	for peer := range b.size {
 		if dst := partOf(b.blockFrom(peer)); peer != b.rank {
-			if label > 0 {
-				b.add(step{action: doInspect, peer: int32(peer), src: arrived.at(peer).part(0, label), count: b.blockFrom(peer).len})
+			if prefix > 0 {
+				b.add(step{action: doCheckBlockLength, peer: int32(peer), src: arrived.at(peer).part(0, prefix), count: b.blockFrom(peer).len})
 			}
-			b.copy(dst, arrived.at(peer).part(label, dst.len))
+			b.copy(dst, arrived.at(peer).part(prefix, dst.len))
 		}
 	}
 }
 
-// labelBytes start each cell of an Alltoallv, and hold the length of the block.
-const labelBytes = 8
+// lengthBytes come before each block of an Alltoallv in a mailbox, and hold its length.
+const lengthBytes = 8
 
-// sharedAlltoallv moves the blocks that fit a cell of the inbox in one round, and the rest as messages.
+// sharedAlltoallv moves the blocks that fit their place in the mailbox in one round, and the rest as messages.
 // No rank knows all the lengths, but the two ends of a block know its own.
 var sharedAlltoallv = algorithm{
-	name: "shared", direct: true,
+	name: "shared", inArena: true,
 	cost: func(b *builder) float64 {
 		work := copies(2*b.size, 0) + float64(b.size)*lineCost
 		return b.inRounds(1, work, work)
 	},
 	build: func(b *builder) {
 		if b.segment == 0 {
-			b.transpose(inbox, b.cellPiece(), func(block ref) ref { return keepIf(block, block.len <= b.cellPiece()-labelBytes) })
+			b.transpose(mailbox, b.mailboxPiece(), func(block ref) ref { return keepIf(block, block.len <= b.mailboxPiece()-lengthBytes) })
 		}
-		b.exchange(b.size, func(b *builder, turn int) link {
-			l, cell := pairwiseLink(b, turn), b.cellPiece()-labelBytes
-			return link{l.peer, keepIf(l.send, l.send.len > cell), keepIf(l.recv, l.recv.len > cell)}
+		b.exchange(b.size, func(b *builder, turn int) pairing {
+			l, place := pairwisePairing(b, turn), b.mailboxPiece()-lengthBytes
+			return pairing{l.peer, keepIf(l.send, l.send.len > place), keepIf(l.recv, l.recv.len > place)}
 		})
 	},
 }
@@ -177,7 +177,7 @@ func (b *builder) foldPiece() int { return min(b.rowPiece(), scratchLimit/(b.lev
 
 // sharedReduce serves every reduction: each rank computes the tree for what it keeps.
 var sharedReduce = algorithm{
-	name: "shared", direct: true,
+	name: "shared", inArena: true,
 	cost: func(b *builder) float64 {
 		if b.op.Size > b.foldPiece() {
 			return never
@@ -195,7 +195,7 @@ var sharedReduce = algorithm{
 	build: func(b *builder) {
 		off, n := b.piece(b.bytes, b.foldPiece())
 		operands, own := b.tradedRow(n), b.input().part(off, n)
-		b.swap(operands.at(b.rank), own)
+		b.writeRound(operands.at(b.rank), own)
 		dst, skip := b.wanted(off, n)
 		if dst.len == 0 {
 			return

@@ -4,7 +4,7 @@ import "github.com/sluice-mpi/sluice/internal/datatype"
 
 // A blocking Barrier or a short Allreduce in shared memory costs about one cache-line transfer, which is
 // less than it takes to interpret its schedule. So once the team has such a schedule at hand, this file
-// takes the same steps directly. Peers cannot tell: each rank may take the shortcut or not.
+// takes the same steps in straight code. Peers cannot tell: each rank may take the shortcut or not.
 
 // shortRow is the most bytes that all ranks' operands together may have.
 const shortRow = 512
@@ -14,7 +14,7 @@ func (t *Team) Barrier() error {
 	t.mu.Lock()
 	if f, p := t.shortcut(planKey{kind: barrier, valid: true}); p != nil && p.algorithm == &sharedBarrier {
 		t.calls++
-		f.meet()
+		f.round()
 		err := f.end()
 		t.unlock()
 		return err
@@ -53,8 +53,8 @@ func (t *Team) shortcut(key planKey) (*foreground, *plan) {
 	return f, f.cached(key)
 }
 
-// meet is one round.
-func (f *foreground) meet() {
+// round is one round.
+func (f *foreground) round() {
 	if f.join(0) {
 		f.complete()
 	} else {
@@ -65,12 +65,12 @@ func (f *foreground) meet() {
 func (f *foreground) allreduce(in, out []byte, pitch int, op Op) {
 	size, a := f.size, f.arena
 	bank := f.commonBank(size * pitch)
-	shared := a.region[bank.off+a.front*int(bank.index):][:bank.len]
+	shared := a.commonArea[bank.off+a.front*int(bank.index):][:bank.len]
 	copy(shared[f.rank*pitch:], in)
 	f.kind, f.bytes = allreduce, len(in)
-	f.declare()
-	f.meet()
-	if f.compare(); f.err != nil {
+	f.postLength()
+	f.round()
+	if f.checkLength(); f.err != nil {
 		return
 	}
 	if f.row == nil {

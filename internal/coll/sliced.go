@@ -1,13 +1,13 @@
 package coll
 
-// leastSlice keeps a short vector from being cut into slices that cost more to start than to combine.
-const leastSlice = 1 << 10
+// shortestSlice keeps a short vector from being cut into slices that cost more to start than to combine.
+const shortestSlice = 1 << 10
 
 // sliced divides a reduction's work: each rank computes the tree for one slice of each piece. Three
-// pieces are under way in a round. One goes into the inboxes, the one before it is reduced into the
+// pieces are under way in a round. One goes into the mailboxes, the one before it is reduced into the
 // common bank, and the one before that is copied out.
 var sliced = algorithm{
-	name: "sliced", direct: true,
+	name: "sliced", inArena: true,
 	cost: func(b *builder) float64 {
 		if b.op.Size > b.longestSlice() {
 			return never
@@ -16,7 +16,7 @@ var sliced = algorithm{
 		pieces, slices := ceilDiv(b.bytes, piece), ceilDiv(b.bytes, slice)
 		moves := copies(slices+pieces, 2*b.bytes-b.bytes/b.size)
 		path := moves + copies(pieces*b.size, pieces*b.size*min(slice, b.bytes))
-		// Between the turns of a rank that shares its core, its inbox goes cold.
+		// Between the turns of a rank that shares its core, its mailbox goes cold.
 		cold := copies(0, b.bytes) * (1 - 1/b.crowding)
 		return b.inRounds(pieces+1, path, moves+copies(slices, 3*b.bytes/2-b.bytes/b.size)+cold) + stageCost
 	},
@@ -62,10 +62,10 @@ func (b *builder) sliceOperands(owner, slice int) row {
 	if pair := b.tradedRow(2 * slice); pair.first.traded {
 		return pair.part(slice, slice)
 	}
-	return inboxRow(inbox, owner, slice)
+	return mailboxRow(mailbox, owner, slice)
 }
 
-// reduceSlice computes this rank's slice from its inbox, keeps it, and returns where it is.
+// reduceSlice computes this rank's slice from its mailbox, keeps it, and returns where it is.
 func (b *builder) reduceSlice(own ref, slice int) ref {
 	off, operands := own.off, b.sliceOperands(b.rank, slice).filled().part(0, own.len)
 	if b.inPlace {
@@ -73,7 +73,7 @@ func (b *builder) reduceSlice(own ref, slice int) ref {
 		b.copy(saved, own)
 		own = saved
 	}
-	result, temporary := b.landing(off, own.len)
+	result, temporary := b.resultPlace(off, own.len)
 	b.fold(result, operands, own, 0, b.size, b.tempRow(b.levels()-1, own.len))
 	if temporary {
 		b.keep(result, off)
@@ -83,7 +83,7 @@ func (b *builder) reduceSlice(own ref, slice int) ref {
 
 // slicing returns the length of a rank's slice, and of a piece.
 func (b *builder) slicing() (slice, piece int) {
-	even := roundUp(max(ceilDiv(b.bytes, b.size), leastSlice), b.op.Size)
+	even := roundUp(max(ceilDiv(b.bytes, b.size), shortestSlice), b.op.Size)
 	slice = min(even, b.pieceSize(b.longestSlice()))
 	return slice, slice * b.size
 }
@@ -92,5 +92,5 @@ func (b *builder) longestSlice() int {
 	if b.size == 2 {
 		return slot(min(b.commonSlot(), b.stride()) / 2) // a result and an operand share a place in the row
 	}
-	return min(b.inboxSlot(), b.commonSlot())
+	return min(b.mailboxSlot(), b.commonSlot())
 }

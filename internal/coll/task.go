@@ -9,8 +9,8 @@ type task struct {
 	check      *check // runs before the call, if there is one
 	persistent bool
 
-	share   int        // of a ration; 0 if it needs none
-	fence   *operation // the barrier of a persistent call that takes turns
+	share   int        // of a quota; 0 if it needs none
+	gate    *operation // the barrier that a persistent call runs if it takes turns (quota.go)
 	phase   phase
 	entered bool // the phase has begun
 }
@@ -28,7 +28,7 @@ func (t *Team) Start(c *Call) (engine.Request, error) {
 }
 
 // Persistent makes an inactive request, for engine.Start. Ranks may start these in different orders.
-// So each has a tag for good, and none uses the arena, where calls must come in one order.
+// So each keeps one tag for life, and none uses the arena, where calls must come in one order.
 func (t *Team) Persistent(c *Call) (engine.Request, error) {
 	k := &task{persistent: true}
 	if err := t.admitTask(k, c); err != nil {
@@ -61,7 +61,7 @@ func (t *Team) admitTask(k *task, c *Call) error {
 	}
 	k.build(&k.first, k.choose(t.runtime.forced[k.kind], nil), cursor{})
 	switch {
-	case k.first.algorithm.direct:
+	case k.first.algorithm.inArena:
 		return t.enqueue(&k.operation)
 	case k.persistent:
 		t.planPersistent(k)
@@ -74,7 +74,7 @@ func (k *task) start(f form) (engine.Request, error) {
 	if k.team.runtime.check {
 		k.check = newCheck(&k.operation, f)
 	}
-	if k.fence == nil {
+	if k.gate == nil {
 		if k.engine.Observed() {
 			k.countShared(&k.first)
 		}
@@ -91,7 +91,7 @@ func (k *task) MayRunHere() bool {
 
 // Advance implements engine.Task.
 func (k *task) Advance() (engine.Request, engine.Result) {
-	inTurn := k.fence != nil
+	inTurn := k.gate != nil
 	if k.check != nil {
 		next, err := k.check.run()
 		if next != 0 {

@@ -19,7 +19,7 @@ const (
 
 const (
 	// paceCalls is how far a rank that only sends can run ahead: once in so many calls, its sends wait
-	// for their receives. So a slow root is not buried, nor is its budget filled.
+	// for their receives. So a slow root's unexpected queue stays short.
 	paceCalls = 64
 	// cachedPlans is how many schedules of blocking calls a team remembers.
 	cachedPlans = 8
@@ -39,7 +39,7 @@ type Team struct {
 	// mu gives calls their order. It covers the fields below, and is held throughout a blocking call.
 	mu sync.Mutex
 	geometry
-	near               []int32 // the job ranks of the members that can share an arena with this rank, if any
+	near               []int32 // the peer IDs of the members that can share an arena with this rank, if any
 	nearRank           int     // this rank's place among them
 	calls, persistents int
 	blockingCalls      int
@@ -48,12 +48,12 @@ type Team struct {
 	foreground         *foreground
 	promised           int // scratch memory of the persistent calls that take no turns
 
-	nonblocking, persistent ration
+	nonblocking, persistent quota
 
-	// Direct calls use the arena one at a time, in order.
+	// Calls in shared memory use the arena one at a time, in order.
 	queueMu sync.Mutex
 	last    atomic.Pointer[operation] // the newest that is unfinished; written under queueMu
-	parting *arena                    // to be left once the queue is empty
+	toLeave *arena                    // to be left once the queue is empty
 }
 
 // foreground is the state of a team's blocking calls.
@@ -73,9 +73,9 @@ type planKey struct {
 	inPlace, valid bool
 }
 
-// survey finds out, at the first call, where the ranks are. Only on one host do all of them know the
-// same crowding.
-func (t *Team) survey() {
+// locate finds out, at the first call, where the ranks are. Crowding counts only on one host, since
+// elsewhere the ranks could see different values and choose different algorithms.
+func (t *Team) locate() {
 	t.placement, t.crowding = t.runtime.placementOf(t.local.Peers), 1
 	t.near, t.nearRank = t.local.Peers, t.rank
 	if p := t.placement; p != nil {
@@ -86,7 +86,7 @@ func (t *Team) survey() {
 	}
 	if t.inter() {
 		here := t.engine.Host(t.engine.Rank())
-		t.apart = slices.ContainsFunc(t.everyone(), func(jobRank int32) bool { return t.engine.Host(int(jobRank)) != here })
+		t.groupsSpanHosts = slices.ContainsFunc(t.everyone(), func(id int32) bool { return t.engine.Host(int(id)) != here })
 	}
 	if len(t.near) == 1 || len(t.near) > mostMembers || t.inter() {
 		t.near = nil
@@ -95,8 +95,8 @@ func (t *Team) survey() {
 	}
 }
 
-func (t *Team) adopt(a *arena, inboxUnits int) {
-	t.arena, t.bank, t.inbox, t.nextAttempt = a, bankBytes(len(t.near)), inboxUnits*unitBytes, 0
+func (t *Team) adopt(a *arena, mailboxUnits int) {
+	t.arena, t.bank, t.mailbox, t.nextAttempt = a, bankBytes(len(t.near)), mailboxUnits*unitBytes, 0
 	if t.foreground != nil {
 		clear(t.foreground.keys[:])
 	}
@@ -108,7 +108,7 @@ func (t *Team) admit(o *operation, c *Call, counter *int) error {
 		return fault.New(fault.Comm, "%v: the communicator has been freed", c.kind)
 	}
 	if t.crowding == 0 {
-		t.survey()
+		t.locate()
 	}
 	o.geometry, o.Call = t.geometry, *c
 	if err := o.prepare(&o.geometry); err != nil {
@@ -160,8 +160,8 @@ func (t *Team) runSchedule(c *Call) error {
 			return err
 		}
 	}
-	p := f.recall()
-	if f.arena = t.arena; p.algorithm.direct && t.last.Load() != nil {
+	p := f.firstSegment()
+	if f.arena = t.arena; p.algorithm.inArena && t.last.Load() != nil {
 		if err := t.enqueue(&f.operation); err != nil {
 			return err
 		}
@@ -183,8 +183,8 @@ func (f *foreground) cached(key planKey) *plan {
 	return nil
 }
 
-// recall returns the first segment of the call's schedule, built now unless it is remembered.
-func (f *foreground) recall() *plan {
+// firstSegment returns the first segment of the call's schedule, built now unless it is remembered.
+func (f *foreground) firstSegment() *plan {
 	p := &f.later
 	if kinds[f.kind].regular && !f.inter() {
 		key := planKey{f.bytes, f.op.Size, int32(f.root), f.kind, f.inPlace, true}
@@ -202,18 +202,18 @@ func (f *foreground) recall() *plan {
 	return p
 }
 
-// seekArena asks the ranks of this host for room on their boards, ahead of the call in o. A team that makes few
-// calls never asks, which leaves the room to busy ones; one that is refused asks ever more rarely.
+// seekArena asks the ranks of this host for room in their collective regions, ahead of the call in o. A team that
+// makes few calls never asks, which leaves the room to busy ones. One that is refused doubles its wait before it asks again.
 func (t *Team) seekArena(o *operation) error {
 	t.nextAttempt *= 2
-	offers := make([]offer, len(t.near))
-	offers[t.nearRank] = t.runtime.board.offer(t.engine, commonUnits(len(t.near)))
-	prelude := o.preludeAmong(geometry{rank: t.nearRank, size: len(t.near), crowding: t.crowding}, t.nearGroup(), Allgather(InPlace(), datatype.Values(offers)))
+	reservations := make([]reservation, len(t.near))
+	reservations[t.nearRank] = t.runtime.units.reserve(t.engine, commonUnits(len(t.near)))
+	prelude := o.preludeAmong(geometry{rank: t.nearRank, size: len(t.near), crowding: t.crowding}, t.nearGroup(), Allgather(InPlace(), datatype.Values(reservations)))
 	prelude.run()
 	if err := prelude.end(); err != nil {
 		return err
 	}
-	if a := t.accept(offers); a != nil {
+	if a := t.accept(reservations); a != nil {
 		t.adopt(a, 1)
 		o.geometry = t.geometry
 	}
@@ -251,14 +251,14 @@ func (o *operation) beginByMessages(g geometry, c Call, forced *algorithm) {
 	o.begin(&o.later)
 }
 
-// enqueue puts a direct call behind the unfinished ones. The caller holds mu.
+// enqueue puts a call in shared memory behind the unfinished ones. The caller holds mu.
 func (t *Team) enqueue(o *operation) (err error) {
 	t.queueMu.Lock()
 	defer t.queueMu.Unlock()
 	if last := t.last.Load(); last != nil {
-		// A watch, so that the search for cycles knows whom the call waits for.
-		o.called.Store(0)
-		if o.turn, err = t.engine.Watch(&o.called, 1, o.arena.others); err != nil {
+		// The wait is a request of the engine, so that the search for cycles knows which ranks the call waits for.
+		o.turnGiven.Store(0)
+		if o.turn, err = t.engine.Watch(&o.turnGiven, 1, o.arena.others); err != nil {
 			return err
 		}
 		last.successor = o
@@ -270,17 +270,17 @@ func (t *Team) enqueue(o *operation) (err error) {
 
 func (t *Team) dequeue(o *operation) {
 	t.queueMu.Lock()
-	successor, parting := o.successor, t.parting
+	successor, toLeave := o.successor, t.toLeave
 	o.successor, o.queued = nil, false
 	if successor == nil {
 		t.last.Store(nil)
 	}
 	t.queueMu.Unlock()
 	if successor != nil {
-		successor.called.Store(1)
+		successor.turnGiven.Store(1)
 		t.engine.Wake(t.local.Peers[t.rank])
-	} else if parting != nil {
-		t.leave(parting)
+	} else if toLeave != nil {
+		t.leave(toLeave)
 	}
 }
 
@@ -296,8 +296,8 @@ func (t *Team) unlock() {
 	t.releaseIfFreed()
 }
 
-// Free needs this load too. TryLock begins with a plain one, which on arm64 could pass the store to freed
-// and see a holder that has left without noticing it.
+// releaseIfFreed loads freed atomically even when Free has just stored it. TryLock begins with a plain load, which on
+// arm64 could pass that store, and so see mu held by a caller that has since left without seeing freed.
 func (t *Team) releaseIfFreed() {
 	if t.freed.Load() {
 		t.release()
@@ -306,7 +306,7 @@ func (t *Team) releaseIfFreed() {
 
 func (t *Team) release() {
 	if !t.mu.TryLock() {
-		return // the holder comes here from unlock
+		return // whoever holds mu calls this again from unlock
 	}
 	defer t.mu.Unlock()
 	a := t.arena
@@ -314,7 +314,7 @@ func (t *Team) release() {
 	t.queueMu.Lock()
 	idle := t.last.Load() == nil
 	if a != nil && !idle {
-		t.parting = a
+		t.toLeave = a
 	}
 	t.queueMu.Unlock()
 	if a != nil && idle {

@@ -206,7 +206,7 @@ func TestArenasAreBoundedAndComeBack(t *testing.T) {
 	runJob(t, 3, func(m *member) error {
 		var granted []int
 		for range 3 {
-			teams, count := make([]*Team, 2*boardUnits), 0
+			teams, count := make([]*Team, 2*regionUnits), 0
 			for i := range teams {
 				teams[i] = m.dup()
 				c := trial{kind: alltoall + kind(i%2*3), count: 100, element: 1, salt: i}
@@ -225,7 +225,7 @@ func TestArenasAreBoundedAndComeBack(t *testing.T) {
 				return err
 			}
 		}
-		if first := granted[0]; first < 4 || first >= boardUnits || slices.Min(granted) != first {
+		if first := granted[0]; first < 4 || first >= regionUnits || slices.Min(granted) != first {
 			return fmt.Errorf("teams with an arena, round by round: %v", granted)
 		}
 		return nil
@@ -248,7 +248,7 @@ func TestBusyTeamGetsAnArenaAmongManyIdleOnes(t *testing.T) {
 			}
 		}
 		busy := teams[count-1]
-		for range m.patience {
+		for range m.arenaAfter {
 			if err := run(busy, Barrier()); err != nil {
 				return err
 			}
@@ -317,7 +317,7 @@ func TestWideInboxIsTrimmedBetweenCalls(t *testing.T) {
 			m.world.arena.widened = time.Unix(1, 0)
 			m.world.mu.Unlock()
 			for m.world.arena.wide.Load() { // the engine's own call may hold the lock
-				m.world.trimInbox(m.world.arena)
+				m.world.trimMailbox(m.world.arena)
 			}
 			if slices.Max(m.engine.Board(m.rank)[unitBytes:][:pageBytes]) != 0 {
 				return errors.New("the inbox was not given back")

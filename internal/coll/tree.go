@@ -124,8 +124,8 @@ func (b *builder) keep(value ref, off int) {
 	b.copy(dst, value.part(skip, dst.len))
 }
 
-// landing returns where to receive n bytes of the result, and whether keep must follow.
-func (b *builder) landing(off, n int) (dst ref, temporary bool) {
+// resultPlace returns where to receive n bytes of the result, and whether keep must follow.
+func (b *builder) resultPlace(off, n int) (dst ref, temporary bool) {
 	if dst, _ = b.wanted(off, n); dst.len == n {
 		return dst, false
 	}

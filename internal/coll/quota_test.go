@@ -67,7 +67,7 @@ func TestScratchOfCallsInFlightIsBounded(t *testing.T) {
 						}
 					}
 				}
-				if peak := m.engine.Stats().PeakMemory; peak > 3*rationBytes {
+				if peak := m.engine.Stats().PeakMemory; peak > 3*quotaBytes {
 					return fmt.Errorf("%d bytes of library memory", peak)
 				}
 				return err

@@ -10,14 +10,14 @@ import (
 
 // The executor's steps on an arena.
 
-// declare leaves the call's size beside the counter, and compare looks at it once the round is complete.
+// postLength leaves the call's size beside the counter, and checkLength looks at it once the round is complete.
 // So ranks that disagree get an error, as they would from a message, at no cost in cache lines.
-// The side that has data for the other speaks: the root of a Bcast, and all but the root of a Reduce.
+// Only ranks that have data for others post it: the root of a Bcast, and all but the root of a Reduce.
 // On a team that spans hosts the root may be elsewhere, so all do.
-func (o *operation) declare() {
-	o.declared = o.bytes > 0
+func (o *operation) postLength() {
+	o.postedLength = o.bytes > 0
 	isRoot := o.root == o.rank
-	if !o.declared || o.placement == nil && (o.kind == bcast && !isRoot || o.kind == reduce && isRoot) {
+	if !o.postedLength || o.placement == nil && (o.kind == bcast && !isRoot || o.kind == reduce && isRoot) {
 		return
 	}
 	if length := &o.arena.lengths[o.arena.front]; length.Load() != uint32(o.bytes) {
@@ -25,12 +25,12 @@ func (o *operation) declare() {
 	}
 }
 
-func (o *operation) compare() {
-	if !o.declared || !o.arena.settled {
+func (o *operation) checkLength() {
+	if !o.postedLength || !o.arena.settled {
 		return
 	}
 	if theirs := o.arena.lengths[o.arena.front^1].Load(); theirs != uint32(o.bytes) {
-		o.note(fault.New(classOf(int(theirs), o.bytes), "%v: this rank has %d bytes, and another %d; SLUICE_CHECK=1 names the ranks", o.kind, o.bytes, theirs))
+		o.keepError(fault.New(classOf(int(theirs), o.bytes), "%v: this rank has %d bytes, and another %d; SLUICE_CHECK=1 names the ranks", o.kind, o.bytes, theirs))
 	}
 }
 
@@ -41,9 +41,9 @@ func classOf(sent, expected int) fault.Class {
 	return fault.Mismatch
 }
 
-func (o *operation) inspect(s *step) {
+func (o *operation) checkBlockLength(s *step) {
 	if sent := int(binary.NativeEndian.Uint64(o.resolve(&s.src).Contiguous())); sent != s.count {
-		o.note(fault.New(classOf(sent, s.count), "%v: rank %d sent %d bytes where this rank expects %d", o.kind, s.peer, sent, s.count))
+		o.keepError(fault.New(classOf(sent, s.count), "%v: rank %d sent %d bytes where this rank expects %d", o.kind, s.peer, sent, s.count))
 	}
 }
 
@@ -54,7 +54,7 @@ func (o *operation) join(extra uint64) bool {
 	return a.counter.Add(1) == a.expected-extra
 }
 
-// complete follows the count that completes a round.
+// complete is for the rank whose count has completed a round. It wakes the others.
 func (o *operation) complete() {
 	o.arena.settled = true
 	o.engine.Wake(o.arena.others...)
@@ -94,7 +94,7 @@ func (o *operation) awaitRound() engine.Request {
 func (o *operation) attachable() uint64 {
 	a := o.arena
 	if !a.attachKnown {
-		denied := func(jobRank int32) bool { return !o.engine.CanAttach(int(jobRank)) }
+		denied := func(id int32) bool { return !o.engine.CanAttach(int(id)) }
 		a.attachKnown, a.canAttach = true, !slices.ContainsFunc(a.others, denied)
 	}
 	if !a.canAttach || o.inPlace || o.in.Layout != nil || o.out.Layout != nil {

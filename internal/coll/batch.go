@@ -1,27 +1,27 @@
 package coll
 
-// windowTransfers is the most transfers in a batch.
-const windowTransfers = 64
+// batchTransfers is the most transfers in a batch.
+const batchTransfers = 64
 
-// A link is what this rank swaps with one peer. Either side may be empty.
-type link struct {
+// A pairing is what this rank swaps with one peer. Either side may be empty.
+type pairing struct {
 	peer       int
 	send, recv ref
 }
 
-// exchange works through count links in order. A segment is one batch of them, limited in transfers
+// exchange works through count pairings in order. A segment is one batch of them, limited in transfers
 // and in bytes, and at most two batches are in flight. So however many peers there are, and however
-// long the blocks, a rank invites only a bounded amount at once.
+// long the blocks, a rank has receives posted for only a bounded amount.
 //
-// Both ends of a link cut it into the same pieces, and all ranks take their links in one common order.
+// Both ends of a pairing cut it into the same pieces, and all ranks take their pairings in one common order.
 // The oldest unfinished piece has then been started at both ends, whatever the batches are.
-func (b *builder) exchange(count int, linkAt func(b *builder, i int) link) {
+func (b *builder) exchange(count int, pairingAt func(b *builder, i int) pairing) {
 	first, bytes := b.posted, 0
-	for b.link < count && b.posted-first < windowTransfers && bytes < pieceLimit {
-		l := linkAt(b, b.link)
+	for b.pairing < count && b.posted-first < batchTransfers && bytes < pieceLimit {
+		l := pairingAt(b, b.pairing)
 		src, dst := l.send.part(b.offset, pieceLimit), l.recv.part(b.offset, pieceLimit)
 		if b.offset += pieceLimit; b.offset >= max(l.send.len, l.recv.len) {
-			b.link, b.offset = b.link+1, 0
+			b.pairing, b.offset = b.pairing+1, 0
 		}
 		bytes += max(src.len, dst.len)
 		if l.peer == b.rank && !b.across {
@@ -36,11 +36,11 @@ func (b *builder) exchange(count int, linkAt func(b *builder, i int) link) {
 		b.recv(l.peer, dst)
 		b.send(l.peer, src)
 	}
-	b.plan.more = b.link < count
+	b.plan.more = b.pairing < count
 	b.wait(b.posted - first)
 }
 
 // batches returns about how many times exchange waits for its peers.
 func batches(transfers, bytes int) int {
-	return 1 + max(transfers/windowTransfers, bytes/pieceLimit)/2
+	return 1 + max(transfers/batchTransfers, bytes/pieceLimit)/2
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
-// The scratch memory of a team's calls in flight is rationed, and a call that finds none waits its turn.
+// The scratch memory of a team's calls in flight has a quota, and a call that does not fit waits its turn.
 // Waiting cannot hang, for two different reasons:
 //
 //   - Nonblocking calls queue in the order that all ranks start them in. So the oldest unfinished one
@@ -16,29 +16,29 @@ import (
 //     every rank has started it, and then needs nothing more from the program to finish.
 
 const (
-	// mostScratch is what one call may need, and rationBytes what the calls of one ration may hold.
+	// mostScratch is what one call may need, and quotaBytes what the calls of one quota may hold.
 	mostScratch = 2 * scratchLimit
-	rationBytes = 2 * mostScratch
-	// slightScratch is too little for a persistent call to pay three barriers for.
+	quotaBytes  = 2 * mostScratch
+	// A persistent call that needs no more than slightScratch takes no turns, which would cost it three barriers.
 	slightScratch = 16 << 10
 )
 
-// A ration gives out shares of rationBytes, first come, first served.
-type ration struct {
+// A quota gives out shares of quotaBytes, first come, first served.
+type quota struct {
 	mu      sync.Mutex
 	held    int
-	waiting []applicant
+	waiting []waiter
 }
 
-type applicant struct {
+type waiter struct {
 	*operation
 	share int
 }
 
 // take gets o a share, or else gives it a turn to wait for. The share must be given back either way.
-func (r *ration) take(o *operation, share int) (err error) {
+func (r *quota) take(o *operation, share int) (err error) {
 	r.mu.Lock()
-	granted := len(r.waiting) == 0 && r.held+share <= rationBytes
+	granted := len(r.waiting) == 0 && r.held+share <= quotaBytes
 	if granted {
 		r.held += share
 	}
@@ -46,33 +46,33 @@ func (r *ration) take(o *operation, share int) (err error) {
 	if granted {
 		return nil
 	}
-	o.called.Store(0)
-	if o.turn, err = o.engine.Watch(&o.called, 1, o.team.everyone()); err != nil {
+	o.turnGiven.Store(0)
+	if o.turn, err = o.engine.Watch(&o.turnGiven, 1, o.team.everyone()); err != nil {
 		return err
 	}
 	r.mu.Lock()
-	r.waiting = append(r.waiting, applicant{o, share})
+	r.waiting = append(r.waiting, waiter{o, share})
 	r.mu.Unlock()
 	r.giveBack(o.team, 0) // there may be room by now
 	return nil
 }
 
-func (r *ration) giveBack(t *Team, share int) {
+func (r *quota) giveBack(t *Team, share int) {
 	r.mu.Lock()
 	r.held -= share
-	called := false
-	for len(r.waiting) > 0 && r.held+r.waiting[0].share <= rationBytes {
+	turnGiven := false
+	for len(r.waiting) > 0 && r.held+r.waiting[0].share <= quotaBytes {
 		r.held += r.waiting[0].share
-		r.waiting[0].called.Store(1)
-		r.waiting[0], r.waiting, called = applicant{}, r.waiting[1:], true
+		r.waiting[0].turnGiven.Store(1)
+		r.waiting[0], r.waiting, turnGiven = waiter{}, r.waiting[1:], true
 	}
 	r.mu.Unlock()
-	if called {
+	if turnGiven {
 		t.engine.Wake(t.local.Peers[t.local.Rank])
 	}
 }
 
-// everyone returns the job ranks of both groups.
+// everyone returns the peer IDs of both groups.
 func (t *Team) everyone() []int32 {
 	if t.across == nil {
 		return t.local.Peers
@@ -120,15 +120,15 @@ func (t *Team) queueNonblocking(k *task) error {
 }
 
 // planPersistent decides, alike on all ranks, whether a call is to take turns. The first ones need not,
-// as long as they would fit in a ration all at once. Nor does an Alltoallv: it needs scratch only in
+// as long as they would fit in a quota all at once. Nor does an Alltoallv: it needs scratch only in
 // place, which the other ranks cannot know. The caller holds mu.
 func (t *Team) planPersistent(k *task) {
 	switch share := k.scratchBound(k.first.algorithm); {
 	case share <= slightScratch || k.kind == alltoallv:
-	case t.promised+share <= rationBytes:
+	case t.promised+share <= quotaBytes:
 		t.promised += share
 	default:
-		k.share, k.fence = share, k.prelude(Barrier())
+		k.share, k.gate = share, k.prelude(Barrier())
 	}
 }
 
@@ -147,20 +147,20 @@ const (
 func (k *task) runInTurn() engine.Request {
 	t := k.team
 	for ; k.phase < phases; k.phase++ {
-		o, first := k.fence, &k.fence.later
+		o, first := k.gate, &k.gate.later
 		if k.phase == callRuns {
 			o, first = &k.operation, &k.first
 		}
 		if !k.entered {
 			if k.entered = true; k.phase == turnCome && t.leads {
-				k.note(t.persistent.take(o, k.share))
+				k.keepError(t.persistent.take(o, k.share))
 			}
 			o.begin(first)
 		}
 		if next := o.run(); next != 0 {
 			return next
 		}
-		k.note(o.end())
+		k.keepError(o.end())
 		k.entered = false
 	}
 	if k.phase = allStarted; t.leads {
