@@ -93,7 +93,7 @@ func TestEveryAlgorithmInManyPieces(t *testing.T) {
 }
 
 // Rounds that trade the halves of a bank must agree with those that do not, in any order.
-func TestTwoRanksMixDirectAlgorithms(t *testing.T) {
+func TestTwoRanksMixArenaAlgorithms(t *testing.T) {
 	t.Parallel()
 	type choice struct {
 		kind      kind

@@ -69,7 +69,7 @@ func (a *arena) mailboxUnit(rank int) int {
 	return int(a.mailboxes[rank])
 }
 
-// An unitAllocator is the record of which units of this rank's collective region are taken. Free units are zero.
+// A unitAllocator records which units of this rank's collective region are taken. Free units are zero.
 type unitAllocator struct {
 	mu      sync.Mutex
 	taken   uint64

@@ -9,7 +9,7 @@ func TestSchedulesWithAStepForEachPairOfRanks(t *testing.T) {
 		if !quadratic(k, a) {
 			return
 		}
-		// Each algorithm goes to 4,096 ranks with one kind. A direct reduce-scatter has a step for each pair
+		// Each algorithm goes to 4,096 ranks with one kind. A reduce-scatter in an arena has a step for each pair
 		// in every round, and its rounds grow with the ranks too.
 		size := 1025
 		if k == allgather || k == alltoall || k == allreduce || k == scan || k == reduceScatterBlock && !a.inArena {

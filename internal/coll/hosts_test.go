@@ -113,7 +113,7 @@ func TestHostAlgorithmsNeedNoBuffering(t *testing.T) {
 
 func TestCallsInFlightAcrossHosts(t *testing.T) {
 	t.Parallel()
-	for seed, setting := range []string{"", allDirect, "SLUICE_CHECK=1"} {
+	for seed, setting := range []string{"", allShared, "SLUICE_CHECK=1"} {
 		runSpread(t, []int{0, 1, 1, 0, 2, 1}, func(m *member) error {
 			failures := make([]error, 3)
 			var all sync.WaitGroup

@@ -22,7 +22,7 @@ func TestScratchOfCallsInFlightIsBounded(t *testing.T) {
 		team          func(m *member) *Team
 	}{
 		{"nonblocking", "", nonblockingForm, (*member).dup},
-		{"direct", "SLUICE_ALGORITHMS=allreduce=shared", nonblockingForm, func(m *member) *Team { return m.world }},
+		{"shared", "SLUICE_ALGORITHMS=allreduce=shared", nonblockingForm, func(m *member) *Team { return m.world }},
 		{"persistent", "", persistentForm, (*member).dup},
 		{"checked", "SLUICE_CHECK=1", persistentForm, (*member).dup},
 		{"nonblocking across", "", nonblockingForm, func(m *member) *Team { return m.halves(2) }},
@@ -100,7 +100,7 @@ func TestPersistentCallDoesNotWaitForOneThatIsNotStarted(t *testing.T) {
 }
 
 // Rank 0's send is blocked until the cycle through rank 1's last call, which has no share yet, is found.
-func TestCycleThroughARationedCallIsFound(t *testing.T) {
+func TestCycleThroughACallThatAwaitsItsQuotaIsFound(t *testing.T) {
 	runJob(t, 2, func(m *member) (err error) {
 		team, context, data, requests := m.dup(), m.context(), wordsOf(1<<15), make([]engine.Request, 4)
 		if m.rank == 0 {
@@ -118,9 +118,9 @@ func TestCycleThroughARationedCallIsFound(t *testing.T) {
 	})
 }
 
-// Every call is too large to go unrationed. Each rank starts the persistent ones of both teams in its own
+// Every call is large enough to count against the quota. Each rank starts the persistent ones of both teams in its own
 // order, among the nonblocking ones, and then blocks on a call that comes after them all.
-func TestRationedCallsOfAllFormsOnSeveralTeams(t *testing.T) {
+func TestQuotasWithCallsOfAllFormsOnSeveralTeams(t *testing.T) {
 	t.Parallel()
 	const calls, words = 10, 1 << 15
 	main := func(m *member) (err error) {

@@ -17,7 +17,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
-const allDirect = "SLUICE_ALGORITHMS=barrier=shared,bcast=shared,allgather=shared,alltoall=shared," +
+const allShared = "SLUICE_ALGORITHMS=barrier=shared,bcast=shared,allgather=shared,alltoall=shared," +
 	"reduce=sliced,allreduce=elected,reduce_scatter=shared,scan=elected"
 
 func randomTrial(dice *rand.Rand, size int) trial {
@@ -70,7 +70,7 @@ func TestCallsInFlightFromSeveralGoroutines(t *testing.T) {
 	if scaled() {
 		calls = 30
 	}
-	for _, setting := range []string{"", allDirect, "SLUICE_CHECK=1"} {
+	for _, setting := range []string{"", allShared, "SLUICE_CHECK=1"} {
 		for _, size := range []int{2, 5} {
 			runJob(t, size, func(m *member) error {
 				failures := make([]error, 3)
@@ -113,7 +113,7 @@ func TestPersistentCallsStartInAnyOrder(t *testing.T) {
 			}
 		}
 		return nil
-	}, allDirect)
+	}, allShared)
 }
 
 // Rank 0 starts the call and then stays out of the library until all the others have finished it.
@@ -229,7 +229,7 @@ func TestArenasAreBoundedAndComeBack(t *testing.T) {
 			return fmt.Errorf("teams with an arena, round by round: %v", granted)
 		}
 		return nil
-	}, allDirect)
+	}, allShared)
 }
 
 func TestBusyTeamGetsAnArenaAmongManyIdleOnes(t *testing.T) {
@@ -302,7 +302,7 @@ func TestBadArgumentsGiveTheNumbers(t *testing.T) {
 	})
 }
 
-func TestWideInboxIsTrimmedBetweenCalls(t *testing.T) {
+func TestAWideMailboxIsTrimmedBetweenCalls(t *testing.T) {
 	t.Parallel()
 	runJob(t, 17, func(m *member) error {
 		for salt, count := range []int{2100, 3, 2100, 9000} {
@@ -320,7 +320,7 @@ func TestWideInboxIsTrimmedBetweenCalls(t *testing.T) {
 				m.world.trimMailbox(m.world.arena)
 			}
 			if slices.Max(m.engine.Board(m.rank)[unitBytes:][:pageBytes]) != 0 {
-				return errors.New("the inbox was not given back")
+				return errors.New("the mailbox was not given back")
 			}
 		}
 		return nil
@@ -340,7 +340,7 @@ func TestCycleThroughAQueuedCallIsFound(t *testing.T) {
 			_, err = m.engine.Recv(&context, data, 0, 0)
 		}
 		return err
-	}, allDirect)
+	}, allShared)
 }
 
 func TestFreeDoesNotWaitForABlockingCall(t *testing.T) {
@@ -367,5 +367,5 @@ func TestFreeDoesNotWaitForABlockingCall(t *testing.T) {
 			return errors.New("the arena was not left")
 		}
 		return err
-	}, allDirect)
+	}, allShared)
 }

@@ -15,14 +15,14 @@ import (
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
-// A communicator receives on consecutive context IDs, so that no kind of traffic can match another.
+// A communicator receives on consecutive context IDs, one for each of these spaces, so that no kind of traffic can match another.
 const (
 	pointToPointSpace = iota
 	collectiveSpace
 	creationSpace // all ranks make a communicator; the tag counts such calls
 	subgroupSpace // some ranks make a communicator; the tag is the caller's
 	leaderSpace   // two leaders make an intercommunicator; the tag is the caller's
-	partitionOfferSpace
+	partitionSetupSpace
 	partitionDataSpace
 	spaces
 )
@@ -50,8 +50,8 @@ type Comm struct {
 	context engine.Context
 	team    atomic.Pointer[coll.Team] // made on first use; nil again once freed
 
-	// Face is the face's own wrapper or handle, for attribute callbacks to find. A duplicate starts with its
-	// parent's, which a Delete callback sees if the duplication fails.
+	// Face is the wrapper or handle that the Go or C interface has for this communicator, for attribute callbacks to find.
+	// A duplicate starts with its parent's, which a Delete callback sees if the duplication fails.
 	Face any
 
 	process   *process
@@ -72,14 +72,14 @@ type process struct {
 	teams  *coll.Runtime
 	alive  sync.Map // the label of each communicator that is not freed, by its first ID
 
-	retired     sync.Map // the same for some freed ones
-	retirements atomic.Int64
+	freedLabels sync.Map // the same for the first mostRemembered that were freed
+	frees       atomic.Int64
 }
 
-// A side is a group with the first context ID of each member.
+// A side is a group, with the first of the context IDs that each member receives on.
 type side struct {
 	group *Group
-	ids   []uint32 // nil when all have this rank's
+	ids   []uint32 // nil when every member's is the same as this rank's
 }
 
 // Predefined returns the communicator of the whole job and that of this rank alone. Call it once for an engine.
@@ -118,7 +118,8 @@ func (c *Comm) peers() side {
 	return c.local
 }
 
-// context addresses the side in one space, from the rank that has the given first ID and number.
+// context returns the engine's context for messages to the side in one space. id is this rank's first context ID, and
+// rank is what receivers see as the source.
 func (s side) context(id, space uint32, rank int) engine.Context {
 	ids := s.ids
 	if space != pointToPointSpace && ids != nil {
@@ -153,8 +154,8 @@ func (c *Comm) Engine() *engine.Engine { return c.engine }
 func (c *Comm) Context() *engine.Context { return &c.context }
 
 // PartitionContexts returns the two matching spaces of partitioned transfers, addressed as Context is.
-func (c *Comm) PartitionContexts() (offers, data engine.Context) {
-	return c.peers().context(c.context.ID, partitionOfferSpace, c.Rank()), c.peers().context(c.context.ID, partitionDataSpace, c.Rank())
+func (c *Comm) PartitionContexts() (setup, data engine.Context) {
+	return c.peers().context(c.context.ID, partitionSetupSpace, c.Rank()), c.peers().context(c.context.ID, partitionDataSpace, c.Rank())
 }
 
 // Team returns what runs the communicator's collectives, or the error of Err.
@@ -274,7 +275,7 @@ func (c *Comm) Free() error {
 	if c.state.Swap(freed) == freed {
 		return errFreed
 	}
-	c.process.retire(c.context.ID)
+	c.process.noteFreed(c.context.ID)
 	if team := c.team.Swap(nil); team != nil {
 		team.Free()
 	}

@@ -59,7 +59,7 @@ func (c *Comm) cloneWith(t topology) (*Comm, error) {
 // An Edge of a distributed graph.
 type Edge struct{ Source, Destination, Weight int }
 
-// An edgeEnd tells a rank of one of its edges.
+// An edgeEnd is an edge as it is sent to the rank at one of its ends.
 type edgeEnd struct {
 	weight   int64
 	peer     int32

@@ -10,8 +10,8 @@ import (
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
-// A bridge is how a leader reaches the leader of the other group.
-type bridge struct {
+// A leaderRoute is how a leader reaches the leader of the other group.
+type leaderRoute struct {
 	context   engine.Context
 	rank, tag int
 	err       error // of the leader's arguments
@@ -23,7 +23,7 @@ func (c *Comm) CreateInter(localLeader int, peer *Comm, remoteLeader, tag int) (
 	if err := cmp.Or(c.requireIntra(), c.local.group.checkRank(localLeader)); err != nil {
 		return nil, err
 	}
-	b := bridge{rank: remoteLeader, tag: tag}
+	b := leaderRoute{rank: remoteLeader, tag: tag}
 	if c.Rank() == localLeader {
 		if peer == nil {
 			b.err = fault.New(fault.Comm, "the leader needs a peer communicator")
@@ -42,7 +42,7 @@ func InterFromGroups(world *Comm, local *Group, localLeader int, remote *Group, 
 	if err := local.checkRank(localLeader); err != nil {
 		return nil, err
 	}
-	b := bridge{rank: remoteLeader, tag: digestOf(tag, nil) & engine.MaxTag}
+	b := leaderRoute{rank: remoteLeader, tag: digestOf(tag, nil) & engine.MaxTag}
 	if local.Rank() == localLeader {
 		b.err, b.context = remote.checkRank(remoteLeader), side{group: remote}.context(parentlessID, leaderSpace, localLeader)
 	}
@@ -51,7 +51,7 @@ func InterFromGroups(world *Comm, local *Group, localLeader int, remote *Group, 
 }
 
 // join makes an intercommunicator of the ranks that take part, which are the group, and those across the leader's bridge.
-func (m *creation) join(group *Group, leader int, b bridge) (*Comm, error) {
+func (m *creation) join(group *Group, leader int, b leaderRoute) (*Comm, error) {
 	own := m.newEntry(toJoin, 0, 0)
 	local, err := m.exchange(own)
 	if err != nil {
@@ -77,7 +77,7 @@ func (m *creation) join(group *Group, leader int, b bridge) (*Comm, error) {
 }
 
 // swap sends the other leader the entries of this group, and returns those of its group.
-func (b *bridge) swap(e *engine.Engine, local []entry, group *Group) ([]entry, error) {
+func (b *leaderRoute) swap(e *engine.Engine, local []entry, group *Group) ([]entry, error) {
 	if rank := group.find(b.context.Peers[b.rank]); rank != Undefined {
 		return nil, fault.New(fault.Rank, "the remote leader is rank %d of the local group; it must be outside it", rank)
 	}

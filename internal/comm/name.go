@@ -27,22 +27,22 @@ func (l label) String() string {
 
 const worldName, selfName = "MPI_COMM_WORLD", "MPI_COMM_SELF"
 
-// mostRetired is how many freed communicators an observed rank remembers.
-const mostRetired = 1 << 10
+// mostRemembered is how many freed communicators an observed rank remembers.
+const mostRemembered = 1 << 10
 
-// retire follows Free.
-func (p *process) retire(id uint32) {
-	if l, ok := p.alive.LoadAndDelete(id); ok && p.engine.Observed() && p.retirements.Add(1) <= mostRetired {
-		p.retired.Store(id, label{name: l.(label).name, size: l.(label).size})
+// noteFreed keeps a freed communicator's label only if a report may need it.
+func (p *process) noteFreed(id uint32) {
+	if l, ok := p.alive.LoadAndDelete(id); ok && p.engine.Observed() && p.frees.Add(1) <= mostRemembered {
+		p.freedLabels.Store(id, label{name: l.(label).name, size: l.(label).size})
 	}
 }
 
 // describeContext describes the communicator of any of its context IDs.
 func (p *process) describeContext(id uint32) engine.ContextInfo {
 	for space := range min(id+1, spaces) {
-		for _, labels := range []*sync.Map{&p.alive, &p.retired} {
+		for _, labels := range []*sync.Map{&p.alive, &p.freedLabels} {
 			if l, ok := labels.Load(id - space); ok {
-				info := engine.ContextInfo{Name: l.(label).String(), Tagged: space == pointToPointSpace || space == partitionOfferSpace}
+				info := engine.ContextInfo{Name: l.(label).String(), Tagged: space == pointToPointSpace || space == partitionSetupSpace}
 				if info.Tagged {
 					info.Peers = l.(label).peers
 				}

@@ -27,7 +27,7 @@ type Access struct {
 	Buffer            datatype.Buffer
 	Type              *datatype.Type // of the buffer's elements; only a Representation needs it
 	Face              any            // the face's own, for its Representation
-	Err               error          // a fault that the face has found, which the other ranks must hear of
+	Err               error          // an error that the face has found in the arguments, which must fail the other ranks too
 }
 
 // A transfer is an access that has its place in the stream.
@@ -35,7 +35,7 @@ type transfer struct {
 	Access
 	options
 	file             *File
-	representation   Representation // the view's, or what stands in for it
+	representation   Representation // the view's, or a fileForm
 	position, length int
 	previous, own    turn // of a collective
 }
@@ -60,7 +60,8 @@ func (f *File) Do(a Access) (int, error) {
 	return moved, err
 }
 
-// Start moves the pointer, and leaves the rest to the background. In the order of ranks, it waits for all to start.
+// Start moves the pointer, and leaves the rest to the background. A collective access at the shared pointer first waits
+// for every rank to start it.
 func (f *File) Start(a Access) (engine.Request, error) {
 	t := &transfer{Access: a, file: f}
 	if err := t.begin(); err != nil {
@@ -91,7 +92,7 @@ func (t *transfer) startInBackground() (engine.Request, error) {
 	return request, err
 }
 
-// begin finds the place. A collective that is wrong keeps the error in Err, and goes on to tell the other ranks.
+// begin finds where the access starts. A collective one with bad arguments keeps the error in Err, and goes on to tell the other ranks.
 func (t *transfer) begin() (err error) {
 	f := t.file
 	if t.options, err = f.current(); err != nil {
@@ -122,7 +123,7 @@ func (t *transfer) begin() (err error) {
 	}
 	if t.Place == AtSharedPointer && t.Collective {
 		f.await(t.previous)
-		t.position, err = f.claimInOrder(t.length)
+		t.position, err = f.advanceSharedInOrder(t.length)
 	} else if t.Place == AtSharedPointer && t.length > 0 {
 		t.position, err = f.advanceShared(t.length)
 	}
@@ -167,13 +168,13 @@ func (t *transfer) measure() (err error) {
 func (t *transfer) run() (inMemory, inFile int, err error) {
 	if t.Collective && t.file.size > 1 && !t.atomic && t.buffering() != disable {
 		if t.view.Representation != nil {
-			return t.convertTogether()
+			return t.convertCollective()
 		}
-		inFile, _, err = t.together(t.Buffer, t.position, t.Err)
+		inFile, _, err = t.collective(t.Buffer, t.position, t.Err)
 		return inFile, inFile, err
 	}
 	if err = t.Err; err == nil && t.length > 0 {
-		inMemory, inFile, err = t.runAlone()
+		inMemory, inFile, err = t.runIndependent()
 	}
 	if t.Collective {
 		err = t.file.agree(err)
@@ -188,19 +189,19 @@ func (t *transfer) buffering() choice {
 	return t.hints.Reads
 }
 
-func (t *transfer) runAlone() (inMemory, inFile int, err error) {
+func (t *transfer) runIndependent() (inMemory, inFile int, err error) {
 	if !t.atomic {
-		return t.convertAlone()
+		return t.convertIndependent()
 	}
-	from, to := t.view.hull(t.position, t.length)
-	excluding := t.file.exclusively(t.Write, from, to, func() { inMemory, inFile, err = t.convertAlone() })
+	from, to := t.view.bounds(t.position, t.length)
+	excluding := t.file.exclusively(t.Write, from, to, func() { inMemory, inFile, err = t.convertIndependent() })
 	return inMemory, inFile, cmp.Or(err, excluding)
 }
 
-func (t *transfer) convertAlone() (inMemory, inFile int, err error) {
+func (t *transfer) convertIndependent() (inMemory, inFile int, err error) {
 	if t.view.Representation != nil {
-		return t.convert(t.alone)
+		return t.convert(t.independent)
 	}
-	inFile, err = t.alone(t.Buffer, t.position)
+	inFile, err = t.independent(t.Buffer, t.position)
 	return inFile, inFile, err
 }

@@ -14,7 +14,7 @@ import (
 
 // In atomic mode an access locks its bytes with fcntl, which also keeps it apart from those of other jobs.
 // Some mounts refuse locks, and others grant them on each host by itself. There the ranks take tickets as well.
-// The order is disk.locked, a ticket, the kernel's lock.
+// An access takes disk.locked first, then a ticket, and then the kernel's lock.
 
 // exclusion is how the ranks keep their atomic accesses apart. It is chosen once, before the first.
 type exclusion struct {
@@ -47,7 +47,7 @@ func (f *File) SetAtomic(atomic bool) error {
 	})
 }
 
-// chooseExclusion is collective.
+// chooseExclusion finds out whether locks suffice, and makes the tickets' counters if not. It is collective.
 func (f *File) chooseExclusion() error {
 	shared, err := f.locksAreShared()
 	if err != nil || shared {
@@ -58,7 +58,7 @@ func (f *File) chooseExclusion() error {
 	if f.rank == 0 {
 		counters[0], counters[1] = int(f.engine.NewCounter()), int(f.engine.NewCounter())
 	}
-	err = f.announce(counters, nil)
+	err = f.broadcast(counters, nil)
 	f.exclusion = exclusion{chosen: true, issued: engine.Counter(counters[0]), served: engine.Counter(counters[1])}
 	return err
 }
@@ -75,7 +75,7 @@ func (f *File) locksAreShared() (bool, error) {
 		seen[0] = 1
 		defer f.disk.unlock(trial[0], trial[0]+1)
 	}
-	if err := f.announce(trial, nil); err != nil {
+	if err := f.broadcast(trial, nil); err != nil {
 		return false, err
 	}
 	if f.rank != 0 {

@@ -34,7 +34,7 @@ const (
 
 func (s fileSystem) caches() bool { return s == bypassable || s == caching }
 
-// fileSystemOf takes one that does not answer for the least coherent.
+// fileSystemOf assumes the least coherent kind if statfs fails.
 func fileSystemOf(statfs func(*unix.Statfs_t) error) fileSystem {
 	var status unix.Statfs_t
 	if uninterrupted(func() error { return statfs(&status) }) != nil {

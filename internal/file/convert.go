@@ -71,7 +71,7 @@ func (t *transfer) representedLength() (int, error) {
 
 const mostRuns = 1 << 15
 
-// pieces cuts the access into parts of about a window. It reuses one Piece.
+// pieces cuts the access into parts of about a chunk. It reuses one Piece.
 func (t *transfer) pieces() iter.Seq2[*Piece, error] {
 	return func(yield func(*Piece, error) bool) {
 		if t.length == 0 {
@@ -93,10 +93,10 @@ func (t *transfer) pieces() iter.Seq2[*Piece, error] {
 				return
 			}
 			for count > 0 {
-				n := min(count, max(1, (t.hints.Window-inFile)/max(1, size)))
+				n := min(count, max(1, (t.hints.Chunk-inFile)/max(1, size)))
 				p.runs, p.Count, count = append(p.runs, run{basic, n, size}), p.Count+n, count-n
 				inMemory, inFile = inMemory+n*basic.Size(), inFile+n*size
-				if (inFile >= t.hints.Window || len(p.runs) == mostRuns) && !emit() {
+				if (inFile >= t.hints.Chunk || len(p.runs) == mostRuns) && !emit() {
 					return
 				}
 			}
@@ -150,19 +150,20 @@ func (t *transfer) convert(move func(b datatype.Buffer, position int) (int, erro
 	return inMemory, inFile, nil
 }
 
-// convertTogether makes a collective access of each piece. A rank that is through keeps the others company.
-func (t *transfer) convertTogether() (inMemory, inFile int, err error) {
+// convertCollective makes a collective access of each piece. A rank that has finished joins
+// the others' accesses with an empty buffer.
+func (t *transfer) convertCollective() (inMemory, inFile int, err error) {
 	var common error
 	if err = t.Err; err == nil {
 		inMemory, inFile, err = t.convert(func(b datatype.Buffer, position int) (n int, _ error) {
 			if b.Len > 0 {
-				n, _, common = t.together(b, position, nil)
+				n, _, common = t.collective(b, position, nil)
 			}
 			return n, common
 		})
 	}
-	for busy := true; busy && common == nil; {
-		_, busy, common = t.together(datatype.Buffer{}, 0, err)
+	for anyHasData := true; anyHasData && common == nil; {
+		_, anyHasData, common = t.collective(datatype.Buffer{}, 0, err)
 	}
 	return inMemory, inFile, common
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/datatype"
 )
 
-// A coverage says which bytes of a window ranks have supplied. Counting them would not do, since ranks may
+// A coverage says which bytes of a chunk ranks have supplied. Counting them would not do, since ranks may
 // overlap. It has a bit for each grain, the largest power of two that divides every number seen so far.
 type coverage struct {
 	words []uint64
@@ -86,7 +86,7 @@ func (c *coverage) runs() iter.Seq2[int, int] {
 	}
 }
 
-// find returns the first grain from some one on whose bit is not like those of other, or -1.
+// find returns the first grain at or after from whose bit differs from those of other, which are all 0 or all 1, or -1.
 func (c *coverage) find(from int, other uint64) int {
 	for i, mask := from/64, ^uint64(0)<<(from%64); i < len(c.words); i, mask = i+1, ^uint64(0) {
 		if word := (c.words[i] ^ other) & mask; word != 0 {

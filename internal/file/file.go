@@ -40,7 +40,7 @@ type File struct {
 	options
 }
 
-// options are what an access takes along when it starts. Only collective calls change them.
+// options are copied into each access when it starts. Only collective calls change them.
 type options struct {
 	view   *view
 	hints  *hints
@@ -71,7 +71,7 @@ func (f *File) current() (options, error) {
 // A turn is closed when a collective call has finished. The calls run one at a time, in the order of starting.
 type turn chan struct{}
 
-// queue needs mu. It returns the turn to wait for, and the caller's own.
+// queue returns the turn to wait for, and the caller's own. The caller holds mu.
 func (f *File) queue() (previous, own turn) {
 	previous, f.lastTurn = f.lastTurn, make(turn)
 	return previous, f.lastTurn
@@ -83,8 +83,8 @@ func (t turn) wait() {
 	}
 }
 
-// await is wait for a thread of the program. That waits inside the engine, since the turn may depend on a rank
-// that needs a reduction which only this thread may advance.
+// await is wait for the program's own threads. It waits inside the engine, so that it can advance a reduction with the
+// program's operation, which another rank may need before the turn can end.
 func (f *File) await(t turn) {
 	if t == nil {
 		return
@@ -103,7 +103,7 @@ func (f *File) await(t turn) {
 // collectively runs a blocking collective call in its turn.
 func (f *File) collectively(call func(options) error) error { return f.inTurn(false, call) }
 
-// inTurn closes the queue behind the last call, which waits for every access and so must have none behind it.
+// inTurn is collectively. With last it also refuses later calls: Close waits for every access, so none may queue behind it.
 func (f *File) inTurn(last bool, call func(options) error) error {
 	f.mu.Lock()
 	if f.closed {

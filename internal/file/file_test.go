@@ -29,13 +29,13 @@ func column(f *File, rows int) []int64 {
 	return values
 }
 
-func TestColumnsBecomeWholeWindows(t *testing.T) {
-	const window, windows = 3 << 12, 10
+func TestColumnsBecomeWholeChunks(t *testing.T) {
+	const chunk, chunks = 3 << 12, 10
 	var calls, longest atomic.Int64
-	withFile(t, twoHosts, nil, map[string]any{"cb_buffer_size": window}, func(f *File) {
+	withFile(t, twoHosts, nil, map[string]any{"cb_buffer_size": chunk}, func(f *File) {
 		f.disk.data = spy{File: f.disk.file, calls: &calls, longest: &longest}
 		seeColumn(f)
-		out := column(f, windows*window/8/f.size)
+		out := column(f, chunks*chunk/8/f.size)
 		in := make([]int64, len(out))
 		must(f.Do(Access{Write: true, Collective: true, Buffer: datatype.Values(out)}))
 		must(f.Do(Access{Collective: true, Buffer: datatype.Values(in)}))
@@ -43,12 +43,12 @@ func TestColumnsBecomeWholeWindows(t *testing.T) {
 			t.Errorf("rank %d read other values than it wrote", f.rank)
 		}
 	})
-	if calls.Load() != 2*windows || longest.Load() != window {
-		t.Errorf("%d calls of up to %d bytes, want %d of %d", calls.Load(), longest.Load(), 2*windows, window)
+	if calls.Load() != 2*chunks || longest.Load() != chunk {
+		t.Errorf("%d calls of up to %d bytes, want %d of %d", calls.Load(), longest.Load(), 2*chunks, chunk)
 	}
 }
 
-func TestSparseAccessSkipsEmptyWindows(t *testing.T) {
+func TestSparseAccessSkipsEmptyChunks(t *testing.T) {
 	withFile(t, twoHosts, nil, map[string]any{"cb_buffer_size": 64}, func(f *File) {
 		check(f.SetView(View{Displacement: 8 * f.rank, Etype: word, Filetype: must(datatype.Resized(word, 0, 1<<27))}, nil, nil))
 		out, in := column(f, 3), make([]int64, 3)
@@ -188,7 +188,7 @@ func TestMessagesAndTheSharedPointerPassAStalledDisk(t *testing.T) {
 func TestCollectivesAdvanceWhileRanksMakeNoCall(t *testing.T) {
 	const rows, calls = 512, 3
 	var written sync.WaitGroup
-	written.Add(calls * len(twoHosts)) // a window on each rank for each call
+	written.Add(calls * len(twoHosts)) // a chunk on each rank for each call
 	got := withFile(t, twoHosts, nil, map[string]any{"cb_buffer_size": 8 * rows}, func(f *File) {
 		f.disk.data = spy{File: f.disk.file, beforeWrite: func(int64) error { written.Done(); return nil }}
 		seeColumn(f)

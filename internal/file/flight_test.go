@@ -23,7 +23,7 @@ func TestOrderedCallsShareNoBytesWithAnotherGoroutine(t *testing.T) {
 	withFile(t, []int{0}, nil, nil, func(f *File) {
 		positions := make([]int, 2*claims)
 		var both sync.WaitGroup
-		for half, claim := range []func(n int) (int, error){f.advanceShared, f.claimInOrder} {
+		for half, claim := range []func(n int) (int, error){f.advanceShared, f.advanceSharedInOrder} {
 			both.Go(func() {
 				for i := range claims {
 					positions[half*claims+i] = must(claim(1))
@@ -112,7 +112,7 @@ func TestFinalizeFinishesWritesInFlight(t *testing.T) {
 	onHosts(t, twoHosts, func(world *comm.Comm) {
 		f := must(Open(world, path, WriteOnly|Create, nil))
 		t.Cleanup(func() { check(f.disk.close()) })
-		f.hints = &hints{tuning{Window: 256}, f.hints.aggregators}
+		f.hints = &hints{hintValues{Chunk: 256}, f.hints.aggregators}
 		seeColumn(f)
 		must(f.Start(Access{Write: true, Collective: true, Buffer: datatype.Bytes(bytes.Repeat([]byte("x"), 8*rows))}))
 	})

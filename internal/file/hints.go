@@ -12,19 +12,19 @@ import (
 	"github.com/sluice-mpi/sluice/internal/datatype"
 )
 
-// tuning is what the hints have set. Rank 0's counts for all.
-type tuning struct {
-	Window                  int  // the bytes of the file that an aggregator buffers at once
-	ReadWindow, WriteWindow int  // the same for an independent access
-	OnlyCollective          bool // the program makes no independent access
-	Aggregators             int  // 0 for the default
-	Reads, Writes, Sieves   choice
-	Permissions             int
+// hintValues is what the hints have set. Rank 0's values hold for all ranks.
+type hintValues struct {
+	Chunk                 int  // the bytes of the file that an aggregator buffers at once
+	ReadChunk, WriteChunk int  // the same for an independent access
+	OnlyCollective        bool // the program makes no independent access
+	Aggregators           int  // 0 for the default
+	Reads, Writes, Sieves choice
+	Permissions           int
 }
 
-// hints never change.
+// hints are never changed, only replaced, so an access can keep its own.
 type hints struct {
-	tuning
+	hintValues
 	aggregators []int // the ranks that touch the disk in a two-phase access
 }
 
@@ -40,26 +40,26 @@ const (
 var choices = []string{"automatic", "enable", "disable"}
 
 const (
-	// The default window is a whole number of stripes on the usual parallel file systems, and stays in the cache.
-	defaultWindow = 1 << 20
-	widestWindow  = 1 << 30 // a Stripe has 32 bits
+	// The default chunk is a whole number of stripes on the usual parallel file systems, and stays in the cache.
+	defaultChunk = 1 << 20
+	longestChunk = 1 << 30 // a Stripe has 32 bits
 	// More writers than this on one host only queue for the file's lock in the kernel.
 	aggregatorsOnHost = 4
 )
 
 func defaultHints() *hints {
-	return &hints{tuning: tuning{Window: defaultWindow, ReadWindow: defaultWindow, WriteWindow: defaultWindow, Permissions: 0o666}}
+	return &hints{hintValues: hintValues{Chunk: defaultChunk, ReadChunk: defaultChunk, WriteChunk: defaultChunk, Permissions: 0o666}}
 }
 
-// take ignores what it does not understand, as MPI asks.
-func (t *tuning) take(given *info.Hints) {
+// take reads the hints, and ignores what it does not understand, as MPI asks.
+func (t *hintValues) take(given *info.Hints) {
 	value := func(key string) string {
 		text, _ := given.Get(key)
 		return strings.ToLower(strings.TrimSpace(text))
 	}
-	for key, window := range t.windows() {
+	for key, chunk := range t.chunks() {
 		if n, err := strconv.Atoi(value(key)); err == nil && n > 0 {
-			*window = min(n, widestWindow)
+			*chunk = min(n, longestChunk)
 		}
 	}
 	if n, err := strconv.Atoi(value("cb_nodes")); err == nil && n > 0 {
@@ -84,25 +84,25 @@ func (t *tuning) take(given *info.Hints) {
 	}
 }
 
-func (t *tuning) windows() map[string]*int {
-	return map[string]*int{"cb_buffer_size": &t.Window, "ind_rd_buffer_size": &t.ReadWindow, "ind_wr_buffer_size": &t.WriteWindow}
+func (t *hintValues) chunks() map[string]*int {
+	return map[string]*int{"cb_buffer_size": &t.Chunk, "ind_rd_buffer_size": &t.ReadChunk, "ind_wr_buffer_size": &t.WriteChunk}
 }
 
 // choices have ROMIO's names, which programs and libraries already set.
-func (t *tuning) choices() map[string]*choice {
+func (t *hintValues) choices() map[string]*choice {
 	return map[string]*choice{"romio_cb_read": &t.Reads, "romio_cb_write": &t.Writes, "romio_ds_read": &t.Sieves}
 }
 
-// adopt is collective.
+// adopt applies the given hints on rank 0, and gives every rank the result. It is collective.
 func (r *ranks) adopt(old *hints, given *info.Hints) (*hints, error) {
-	message := []tuning{old.tuning}
+	message := []hintValues{old.hintValues}
 	if given != nil {
 		message[0].take(given)
 	}
 	if err := r.run(coll.Bcast(datatype.Values(message), 0)); err != nil {
 		return nil, err
 	}
-	if message[0] == old.tuning && old.aggregators != nil {
+	if message[0] == old.hintValues && old.aggregators != nil {
 		return old, nil
 	}
 	return &hints{message[0], r.pickAggregators(message[0].Aggregators)}, nil
@@ -140,14 +140,14 @@ func (f *File) setHints(o options, given *info.Hints) error {
 func (f *File) Hints(used *info.Hints) {
 	o, _ := f.current()
 	h := o.hints
-	used.Set("cb_buffer_size", strconv.Itoa(h.Window))
+	used.Set("cb_buffer_size", strconv.Itoa(h.Chunk))
 	used.Set("cb_nodes", strconv.Itoa(len(h.aggregators)))
 	if h.Reads == h.Writes {
 		used.Set("collective_buffering", strconv.FormatBool(h.Reads != disable))
 	}
 	used.Set("file_perm", fmt.Sprintf("%04o", h.Permissions))
-	used.Set("ind_rd_buffer_size", strconv.Itoa(h.ReadWindow))
-	used.Set("ind_wr_buffer_size", strconv.Itoa(h.WriteWindow))
+	used.Set("ind_rd_buffer_size", strconv.Itoa(h.ReadChunk))
+	used.Set("ind_wr_buffer_size", strconv.Itoa(h.WriteChunk))
 	used.Set("romio_no_indep_rw", strconv.FormatBool(h.OnlyCollective))
 	used.Set("romio_cb_read", choices[h.Reads])
 	used.Set("romio_cb_write", choices[h.Writes])

@@ -11,16 +11,16 @@ const (
 	callBytes = 8 << 10
 	// roundTripBytes is the same for a call that goes to a server.
 	roundTripBytes = 64 << 10
-	// directWindow keeps several of a direct read's requests on their way at once.
-	directWindow = 4 << 20
+	// directChunk keeps several of a direct read's requests on their way at once.
+	directChunk = 4 << 20
 )
 
-// alone moves a buffer to or from a position with no help from other ranks, and returns the bytes moved.
-func (t *transfer) alone(b datatype.Buffer, position int) (done int, err error) {
+// independent moves a buffer to or from a position with no help from other ranks, and returns the bytes moved.
+func (t *transfer) independent(b datatype.Buffer, position int) (done int, err error) {
 	if b.Len == 0 {
 		return 0, nil
 	}
-	from, to := t.view.hull(position, b.Len)
+	from, to := t.view.bounds(position, b.Len)
 	sieves := !t.Write && t.hints.Sieves != disable && to-from > b.Len && t.view.ascends(position, b.Len)
 	// A direct read never lands in the caller's buffer. NFS leaves padding after the end of the file, and
 	// a fork meanwhile can give the bytes to the child.
@@ -28,13 +28,13 @@ func (t *transfer) alone(b datatype.Buffer, position int) (done int, err error) 
 	if b.Layout == nil && !sieves && !staged {
 		return t.runByRun(b.Contiguous(), position)
 	}
-	window := t.hints.ReadWindow
+	chunk := t.hints.ReadChunk
 	if t.Write {
-		window = t.hints.WriteWindow
+		chunk = t.hints.WriteChunk
 	} else if staged && !sieves {
-		window = max(window, directWindow)
+		chunk = max(chunk, directChunk)
 	}
-	room := t.file.engine.Scratch(min(window, max(b.Len, to-from)))
+	room := t.file.engine.Scratch(min(chunk, max(b.Len, to-from)))
 	defer t.file.engine.ReleaseScratch(room)
 	var stripes []datatype.Stripe
 	for whole := true; whole && err == nil && done < b.Len; {
@@ -79,7 +79,7 @@ func (t *transfer) worthSieving(stripes []datatype.Stripe, span int) bool {
 func (t *transfer) runByRun(data []byte, position int) (done int, err error) {
 	d := t.file.disk
 	if d.direct && len(data) > 0 {
-		if from, to := t.view.hull(position, len(data)); to-from > len(data) {
+		if from, to := t.view.bounds(position, len(data)); to-from > len(data) {
 			return d.overlapped(t.Write, runsOf(t.view, data, position))
 		}
 	}

@@ -172,8 +172,8 @@ var clientCases = []struct {
 		row := strings.Repeat("a", run) + strings.Repeat("b", run) + strings.Repeat("c", run) + strings.Repeat("d", run)
 		c.serverHas("data", strings.Repeat(row, rows))
 	}},
-	{"several windows", func(c client) {
-		text := strings.Repeat("0123456", directWindow/6)
+	{"several chunks", func(c client) {
+		text := strings.Repeat("0123456", directChunk/6)
 		f := c.open(c.world, "data", ReadWrite|Create)
 		c.only(0, func() { put(f, 0, text) })
 		c.only(3, func() { c.reads(f, text) })
@@ -368,7 +368,7 @@ var clientCases = []struct {
 			f := c.open(on, "data", ReadWrite)
 			check(f.SetView(View{Etype: octet, Filetype: must(datatype.Resized(octet, 0, 2))}, nil, nil))
 			check(f.SetAtomic(true))
-			f.disk.data = alone{f.disk.data, c}
+			f.disk.data = soleWriter{f.disk.data, c}
 			c.barrier()
 			for round := range 3 {
 				in := make([]byte, 12)
@@ -410,8 +410,8 @@ var clientCases = []struct {
 // writing counts each rank's calls that are writing at this moment.
 var writing [4]atomic.Int32
 
-// alone fails the test if two ranks write at once.
-type alone struct {
+// A soleWriter fails the test if two ranks write at once.
+type soleWriter struct {
 	data interface {
 		io.ReaderAt
 		io.WriterAt
@@ -419,9 +419,9 @@ type alone struct {
 	client
 }
 
-func (a alone) ReadAt(b []byte, offset int64) (int, error) { return a.data.ReadAt(b, offset) }
+func (a soleWriter) ReadAt(b []byte, offset int64) (int, error) { return a.data.ReadAt(b, offset) }
 
-func (a alone) WriteAt(b []byte, offset int64) (int, error) {
+func (a soleWriter) WriteAt(b []byte, offset int64) (int, error) {
 	writing[a.rank].Add(1)
 	defer writing[a.rank].Add(-1)
 	if slices.ContainsFunc([]int{0, 1, 2, 3}, func(rank int) bool { return rank != a.rank && writing[rank].Load() > 0 }) {

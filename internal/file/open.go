@@ -39,12 +39,12 @@ func (f *File) open(name string, given *info.Hints) (err error) {
 		return err
 	}
 	// Rank 0 goes first, and alone creates the file. A host that does not see it must not make one of its own.
-	rankZeros := 0
+	firstFingerprint := 0
 	if f.rank == 0 {
-		rankZeros, err = f.openFirst(name)
+		firstFingerprint, err = f.openFirst(name)
 	}
-	start := []int{int(f.shared), f.position, rankZeros}
-	if err := f.announce(start, err); err != nil {
+	start := []int{int(f.shared), f.position, firstFingerprint}
+	if err := f.broadcast(start, err); err != nil {
 		return err
 	}
 	if f.rank != 0 {
@@ -72,14 +72,14 @@ func (f *File) openFirst(name string) (_ int, err error) {
 }
 
 // openAfter is the other ranks' part.
-func (f *File) openAfter(name string, rankZeros int) error {
+func (f *File) openAfter(name string, firstFingerprint int) error {
 	if err := f.openDisk(name, f.mode&^(Create|Exclusive), fullSearch); err != nil {
 		return err
 	}
-	if rankZeros == 0 || f.engine.Host(int(f.context.Peers[0])) == f.engine.Host(f.engine.Rank()) {
+	if firstFingerprint == 0 || f.engine.Host(int(f.context.Peers[0])) == f.engine.Host(f.engine.Rank()) {
 		return nil
 	}
-	if own := f.localFingerprint(); own != 0 && own != rankZeros {
+	if own := f.localFingerprint(); own != 0 && own != firstFingerprint {
 		return fault.New(fault.Mismatch, "%s is on this host's own disk, and is not the file that rank 0 opened; use a folder that all hosts share", name)
 	}
 	return nil
@@ -118,7 +118,7 @@ func (f *File) openDisk(name string, mode Mode, s search) (err error) {
 	return nil
 }
 
-// release is local.
+// release frees what this rank holds, without the other ranks.
 func (f *File) release() (err error) {
 	if f.disk != nil {
 		err = f.disk.close()

@@ -28,7 +28,7 @@ func (f *File) Seek(offset, whence int) (int, error) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	position, err := o.view.sought(origin, f.position, offset)
+	position, err := o.view.seekTarget(origin, f.position, offset)
 	if err != nil {
 		return 0, err
 	}
@@ -60,7 +60,7 @@ func (f *File) origin(v *view, whence int) (int, error) {
 	return 0, fault.New(fault.Argument, "a seek counts from the start, the pointer or the end")
 }
 
-func (v *view) sought(origin, pointer, offset int) (int, error) {
+func (v *view) seekTarget(origin, pointer, offset int) (int, error) {
 	if origin == fromPointer {
 		origin = pointer
 	}
@@ -82,7 +82,7 @@ func (f *File) moveShared(to func(previous int) (int, error)) (previous int, err
 		}
 	}
 	message := []int{previous}
-	err = f.announce(message, err)
+	err = f.broadcast(message, err)
 	return message[0], err
 }
 
@@ -107,14 +107,14 @@ func (f *File) SeekShared(offset, whence int) error {
 			if err != nil {
 				return 0, err
 			}
-			return o.view.sought(origin, previous, offset)
+			return o.view.seekTarget(origin, previous, offset)
 		})
 		return err
 	})
 }
 
-// claimInOrder is collective. It gives each rank n bytes at the shared pointer, in the order of ranks.
-func (f *File) claimInOrder(n int) (position int, err error) {
+// advanceSharedInOrder is collective. It gives each rank n bytes at the shared pointer, in the order of ranks.
+func (f *File) advanceSharedInOrder(n int) (position int, err error) {
 	sizes := make([]int, f.size)
 	sizes[f.rank] = n
 	if err := f.run(coll.Allgather(coll.InPlace(), datatype.Values(sizes))); err != nil {
@@ -132,6 +132,6 @@ func (f *File) claimInOrder(n int) (position int, err error) {
 	if f.rank == 0 {
 		first[0], err = f.advanceShared(total)
 	}
-	err = f.announce(first, err)
+	err = f.broadcast(first, err)
 	return first[0] + position, err
 }

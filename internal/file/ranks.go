@@ -40,22 +40,22 @@ func newRanks(c *comm.Comm) (ranks, error) {
 
 func (r *ranks) run(call coll.Call) error { return r.team.Run(&call) }
 
-type least struct{}
+type minimumOp struct{}
 
-func (least) Combine(left, right unsafe.Pointer, count int) {
+func (minimumOp) Combine(left, right unsafe.Pointer, count int) {
 	op.Apply(op.Min, unsafe.Slice((*int)(left), count), unsafe.Slice((*int)(right), count))
 }
 
-var minimum = coll.Op{Size: int(unsafe.Sizeof(int(0))), Func: least{}}
+var minimum = coll.Op{Size: int(unsafe.Sizeof(int(0))), Func: minimumOp{}}
 
 func (r *ranks) addOnRankZero(c engine.Counter, n int) (before int, err error) {
 	return r.engine.FetchAdd(int(r.context.Peers[0]), c, n)
 }
 
-// agree returns when every rank has called it.
+// agree is a barrier that fails on every rank if any gives an error.
 func (r *ranks) agree(own error) error { return r.agreeOn("", 0, own) }
 
-// agreeOn is agree that also wants one value from all.
+// agreeOn is agree, and also fails unless all ranks give the same value.
 func (r *ranks) agreeOn(what string, value int, own error) error {
 	if r.size == 1 {
 		return own
@@ -68,7 +68,7 @@ func (r *ranks) agreeOn(what string, value int, own error) error {
 		return err
 	}
 	if lowest[0] < r.size {
-		return r.spread(lowest[0], own)
+		return r.broadcastError(lowest[0], own)
 	}
 	if lowest[1] != ^lowest[2] {
 		return fault.New(fault.Mismatch, "every rank must give the same %s", what)
@@ -76,8 +76,8 @@ func (r *ranks) agreeOn(what string, value int, own error) error {
 	return nil
 }
 
-// announce gives all ranks the values or the error of rank 0.
-func (r *ranks) announce(values []int, own error) error {
+// broadcast gives all ranks the values or the error of rank 0.
+func (r *ranks) broadcast(values []int, own error) error {
 	if r.size == 1 {
 		return own
 	}
@@ -86,26 +86,26 @@ func (r *ranks) announce(values []int, own error) error {
 		return err
 	}
 	if message[0] != 0 {
-		return r.spread(0, own)
+		return r.broadcastError(0, own)
 	}
 	copy(values, message[1:])
 	return nil
 }
 
-// A hearsay is another rank's error.
-type hearsay struct {
+// A remoteError is another rank's error.
+type remoteError struct {
 	rank  int
 	errno unix.Errno
 	class [64]byte
 	text  [1024]byte
 }
 
-func (h *hearsay) Error() string {
+func (h *remoteError) Error() string {
 	class, text := unix.ByteSliceToString(h.class[:]), unix.ByteSliceToString(h.text[:])
 	return fmt.Sprintf("%s: on rank %d: %s", class, h.rank, strings.TrimPrefix(text, class+": "))
 }
 
-func (h *hearsay) Unwrap() []error {
+func (h *remoteError) Unwrap() []error {
 	causes := []error{fault.Class(unix.ByteSliceToString(h.class[:]))}
 	if h.errno != 0 {
 		causes = append(causes, h.errno)
@@ -113,9 +113,9 @@ func (h *hearsay) Unwrap() []error {
 	return causes
 }
 
-// spread tells all ranks of the error that one is known to have.
-func (r *ranks) spread(from int, own error) error {
-	message := make([]hearsay, 1)
+// broadcastError tells all ranks of the error that one is known to have.
+func (r *ranks) broadcastError(from int, own error) error {
+	message := make([]remoteError, 1)
 	h := &message[0]
 	if r.rank == from {
 		class, _ := errors.AsType[fault.Class](own)

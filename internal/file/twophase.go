@@ -11,68 +11,68 @@ import (
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
-// The file is cut into aligned windows, which are dealt in turn to the aggregators. A round serves one window
+// The file is cut into aligned chunks, which are dealt in turn to the aggregators. A round serves one chunk
 // on each, starting at the lowest byte that any rank has left, so a sparse access has no empty rounds.
-// A rank tells each aggregator where its bytes lie in the window, as stripes. The bytes then go as one
-// message, straight between the caller's buffer and their places in the window.
+// A rank tells each aggregator where its bytes lie in the chunk, as stripes. The bytes then go as one
+// message, straight between the caller's buffer and their places in the chunk.
 
 const (
 	stripesTag = iota
 	dataTag
 )
 
-// A stake is what a rank brings to a collective access.
-type stake struct {
-	from, to int // the offsets of its bytes; equal if it has none to pool
+// An accessRange is what each rank tells the others at the start of a collective access.
+type accessRange struct {
+	from, to int // the offsets of its bytes; equal if none go through the aggregators
 	size     int // of the file, for a read
-	broken   bool
-	busy     bool // it was given bytes
+	hasGaps  bool
+	hasData  bool // its buffer is not empty
 	failed   bool
 }
 
-// together is alone for a collective. It also reports whether any rank was given bytes. After an error,
-// no bytes count as moved, since other ranks had them in hand.
-func (t *transfer) together(b datatype.Buffer, position int, own error) (moved int, busy bool, err error) {
+// collective moves a buffer with the other ranks, and also reports whether any of them was given bytes. After an
+// error no bytes count as moved, since this rank cannot tell which of them the aggregators had dealt with.
+func (t *transfer) collective(b datatype.Buffer, position int, own error) (moved int, hasData bool, err error) {
 	f := t.file
-	stakes := make([]stake, f.size)
-	mine := &stakes[f.rank]
-	mine.busy = b.Len > 0
-	pools := own == nil && b.Len > 0 && t.view.ascends(position, b.Len) && (t.Write || !f.disk.device)
+	ranges := make([]accessRange, f.size)
+	mine := &ranges[f.rank]
+	mine.hasData = b.Len > 0
+	aggregated := own == nil && b.Len > 0 && t.view.ascends(position, b.Len) && (t.Write || !f.disk.device)
 	if own == nil && !t.Write {
 		mine.size, own = f.disk.size()
 	}
-	if mine.failed = own != nil; pools {
-		mine.from, mine.to = t.view.hull(position, b.Len)
-		mine.broken = mine.to-mine.from > b.Len
+	if mine.failed = own != nil; aggregated {
+		mine.from, mine.to = t.view.bounds(position, b.Len)
+		mine.hasGaps = mine.to-mine.from > b.Len
 	}
-	if err := f.run(coll.Allgather(coll.InPlace(), datatype.Values(stakes))); err != nil {
+	if err := f.run(coll.Allgather(coll.InPlace(), datatype.Values(ranges))); err != nil {
 		return 0, false, err
 	}
-	if failed := slices.IndexFunc(stakes, func(s stake) bool { return s.failed }); failed >= 0 {
-		return 0, false, f.spread(failed, own)
+	if failed := slices.IndexFunc(ranges, func(s accessRange) bool { return s.failed }); failed >= 0 {
+		return 0, false, f.broadcastError(failed, own)
 	}
-	if !slices.ContainsFunc(stakes, func(s stake) bool { return s.busy }) {
+	if !slices.ContainsFunc(ranges, func(s accessRange) bool { return s.hasData }) {
 		return 0, false, nil
 	}
-	if pools && !t.Write {
+	if aggregated && !t.Write {
 		// The largest size includes whatever any rank wrote before the call.
-		size := slices.MaxFunc(stakes, func(a, b stake) int { return a.size - b.size }).size
+		size := slices.MaxFunc(ranges, func(a, b accessRange) int { return a.size - b.size }).size
 		b = b.Slice(0, t.view.Before(size, position, b.Len))
 	}
-	stakes = slices.DeleteFunc(stakes, func(s stake) bool { return s.from == s.to })
-	slices.SortFunc(stakes, func(a, b stake) int { return a.from - b.from })
-	if len(stakes) > 0 && (t.buffering() == enable || interleaved(stakes)) {
+	ranges = slices.DeleteFunc(ranges, func(s accessRange) bool { return s.from == s.to })
+	slices.SortFunc(ranges, func(a, b accessRange) int { return a.from - b.from })
+	if len(ranges) > 0 && (t.buffering() == enable || interleaved(ranges)) {
 		x := exchange{transfer: t, next: position}
-		if pools {
+		if aggregated {
 			x.rest, moved, b = b, b.Len, datatype.Buffer{}
 		}
-		if err := x.run(stakes[0].from); err != nil {
+		if err := x.run(ranges[0].from); err != nil {
 			return 0, false, err
 		}
 		own = x.failure
 	}
 	if own == nil && b.Len > 0 {
-		moved, own = t.alone(b, position)
+		moved, own = t.independent(b, position)
 	}
 	if err := f.agree(own); err != nil {
 		return 0, false, err
@@ -80,24 +80,24 @@ func (t *transfer) together(b datatype.Buffer, position int, own error) (moved i
 	return moved, true, nil
 }
 
-// interleaved reports whether some rank's bytes may lie in another's gaps. The stakes are in order of offset.
-func interleaved(stakes []stake) bool {
+// interleaved reports whether some rank's bytes may lie in another's gaps. The ranges are in order of offset.
+func interleaved(ranges []accessRange) bool {
 	gapsEnd := 0
-	for _, s := range stakes {
+	for _, s := range ranges {
 		if s.from < gapsEnd {
 			return true
 		}
-		if s.broken {
+		if s.hasGaps {
 			gapsEnd = s.to
 		}
 	}
 	return false
 }
 
-// A notice tells a rank of the sender's part in a round.
-type notice struct {
+// A roundHeader tells a rank of the sender's part in a round.
+type roundHeader struct {
 	stripes  int
-	from, to int32 // in the receiver's window
+	from, to int32 // in the receiver's chunk
 	next     int   // the offset of the sender's first byte after this round
 }
 
@@ -117,19 +117,19 @@ type exchange struct {
 	next    int             // their position
 	failure error           // of this rank's disk; the rounds go on until every rank has heard
 
-	out, in  []notice
+	out, in  []roundHeader
 	shares   []share
 	stripes  []datatype.Stripe // of all shares
 	requests []engine.Request  // for the shares
 
-	// An aggregator's.
-	window  []byte
+	// Only an aggregator uses these.
+	chunk   []byte
 	covered coverage
 	theirs  []datatype.Stripe
 	batch   []engine.Request
 }
 
-// A share is this rank's bytes in one window.
+// A share is this rank's bytes in one chunk.
 type share struct {
 	aggregator int
 	data       datatype.Buffer
@@ -138,21 +138,21 @@ type share struct {
 
 // run starts at the lowest offset of any rank. It returns an error only if the job has failed.
 func (x *exchange) run(lowest int) error {
-	f, width, aggregators := x.file, x.hints.Window, x.hints.aggregators
-	x.out, x.in = make([]notice, f.size), make([]notice, f.size)
-	defer func() { f.engine.ReleaseScratch(x.window) }()
-	seat := slices.Index(aggregators, f.rank)
+	f, width, aggregators := x.file, x.hints.Chunk, x.hints.aggregators
+	x.out, x.in = make([]roundHeader, f.size), make([]roundHeader, f.size)
+	defer func() { f.engine.ReleaseScratch(x.chunk) }()
+	index := slices.Index(aggregators, f.rank)
 	for lowest != finished && lowest != giveUp {
 		first := lowest / width
 		x.divide(first + len(aggregators))
 		if err := f.run(coll.Alltoall(datatype.Values(x.out), datatype.Values(x.in))); err != nil {
 			return err
 		}
-		if err := x.offer(); err != nil {
+		if err := x.postShares(); err != nil {
 			return err
 		}
-		if seat >= 0 {
-			own := first + (seat-first%len(aggregators)+len(aggregators))%len(aggregators)
+		if index >= 0 {
+			own := first + (index-first%len(aggregators)+len(aggregators))%len(aggregators)
 			if err := x.aggregate(own * width); err != nil {
 				return err
 			}
@@ -160,16 +160,16 @@ func (x *exchange) run(lowest int) error {
 		if err := f.engine.WaitAll(x.requests, nil); err != nil {
 			return err
 		}
-		lowest = slices.MinFunc(x.in, func(a, b notice) int { return cmp.Compare(a.next, b.next) }).next
+		lowest = slices.MinFunc(x.in, func(a, b roundHeader) int { return cmp.Compare(a.next, b.next) }).next
 	}
 	return nil
 }
 
-// divide makes shares of the bytes that lie before a window.
+// divide makes shares of the bytes that lie before a chunk.
 func (x *exchange) divide(end int) {
 	clear(x.out)
 	x.shares, x.stripes = x.shares[:0], x.stripes[:0]
-	width, next := x.hints.Window, finished
+	width, next := x.hints.Chunk, finished
 	for x.rest.Len > 0 {
 		offset := x.view.Offset(x.next)
 		index := offset / width
@@ -181,7 +181,7 @@ func (x *exchange) divide(end int) {
 		n := x.view.Before(origin+width, x.next, min(width, x.rest.Len))
 		s := share{x.hints.aggregators[index%len(x.hints.aggregators)], x.rest.Slice(0, n), len(x.stripes)}
 		x.shares, x.stripes = append(x.shares, s), x.view.AppendStripes(x.stripes, x.next, n, origin)
-		x.out[s.aggregator] = notice{stripes: len(x.stripes) - s.stripes, from: int32(offset - origin), to: int32(x.view.Offset(x.next+n-1) + 1 - origin)}
+		x.out[s.aggregator] = roundHeader{stripes: len(x.stripes) - s.stripes, from: int32(offset - origin), to: int32(x.view.Offset(x.next+n-1) + 1 - origin)}
 		x.rest, x.next = x.rest.Slice(n, x.rest.Len-n), x.next+n
 	}
 	if x.failure != nil {
@@ -196,8 +196,8 @@ func (x *exchange) stripesOf(s share) []datatype.Stripe {
 	return x.stripes[s.stripes:][:x.out[s.aggregator].stripes]
 }
 
-// offer starts the messages of all shares, so that an aggregator can take ranks in any order.
-func (x *exchange) offer() error {
+// postShares starts the messages of all shares, so that an aggregator can take ranks in any order.
+func (x *exchange) postShares() error {
 	f := x.file
 	x.requests = x.requests[:0]
 	for _, s := range x.shares {
@@ -224,9 +224,9 @@ func (r *ranks) message(send bool, b datatype.Buffer, peer, tag int) (engine.Req
 	return r.engine.Irecv(r.context, b, peer, tag)
 }
 
-// aggregate serves this rank's window, which starts at an offset.
+// aggregate serves this rank's chunk, which starts at an offset.
 func (x *exchange) aggregate(origin int) error {
-	from, to := x.hints.Window, 0
+	from, to := x.hints.Chunk, 0
 	for _, n := range x.in {
 		if n.stripes > 0 {
 			from, to = min(from, int(n.from)), max(to, int(n.to))
@@ -235,17 +235,17 @@ func (x *exchange) aggregate(origin int) error {
 	if to == 0 {
 		return nil
 	}
-	if x.window == nil {
-		x.window = x.file.engine.Scratch(x.hints.Window)
+	if x.chunk == nil {
+		x.chunk = x.file.engine.Scratch(x.hints.Chunk)
 	}
 	if x.Write {
 		x.covered.reset(to)
 	} else {
 		if x.failure == nil {
-			x.failure = x.fill(x.window[from:to], origin+from)
+			x.failure = x.fill(x.chunk[from:to], origin+from)
 		}
 		if x.failure != nil {
-			clear(x.window[from:to])
+			clear(x.chunk[from:to])
 		}
 	}
 	for first := 0; first < len(x.in); {
@@ -264,7 +264,7 @@ func (x *exchange) aggregate(origin int) error {
 	return nil
 }
 
-// serve moves the bytes of some ranks into or out of the window.
+// serve moves the bytes of some ranks into or out of the chunk.
 func (x *exchange) serve(first, end, stripes int) error {
 	f := x.file
 	x.theirs, x.batch = slices.Grow(x.theirs[:0], stripes)[:stripes], x.batch[:0]
@@ -288,7 +288,7 @@ func (x *exchange) serve(first, end, stripes int) error {
 		own := x.shares[slices.IndexFunc(x.shares, func(s share) bool { return s.aggregator == rank })]
 		copy(stripes, x.stripesOf(own))
 		// This comes before any receive is posted, so that ranks that write the same bytes do not race.
-		if placed := datatype.Striped(x.window, stripes); x.Write {
+		if placed := datatype.Striped(x.chunk, stripes); x.Write {
 			datatype.Copy(placed, own.data)
 		} else {
 			datatype.Copy(own.data, placed)
@@ -303,7 +303,7 @@ func (x *exchange) serve(first, end, stripes int) error {
 		if rank == f.rank {
 			return 0, nil
 		}
-		return f.message(!x.Write, datatype.Striped(x.window, stripes), rank, dataTag)
+		return f.message(!x.Write, datatype.Striped(x.chunk, stripes), rank, dataTag)
 	})
 	if x.Write {
 		x.covered.add(x.theirs)
@@ -323,7 +323,7 @@ func (x *exchange) flush(origin int) error {
 	if d := x.file.disk; d.direct {
 		_, err := d.overlapped(true, func(yield func(int, []byte) bool) {
 			for from, to := range x.covered.runs() {
-				if !yield(origin+from, x.window[from:to]) {
+				if !yield(origin+from, x.chunk[from:to]) {
 					return
 				}
 			}
@@ -331,7 +331,7 @@ func (x *exchange) flush(origin int) error {
 		return err
 	}
 	for from, to := range x.covered.runs() {
-		if _, err := x.file.disk.write(x.window[from:to], origin+from); err != nil {
+		if _, err := x.file.disk.write(x.chunk[from:to], origin+from); err != nil {
 			return err
 		}
 	}

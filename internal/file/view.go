@@ -69,8 +69,8 @@ func (v *view) ascends(position, n int) bool {
 	return n == 0 || v.ascending && (tile.Extent() >= tile.TrueExtent() || position/tile.Size() == (position+n-1)/tile.Size())
 }
 
-// hull returns offsets between which n bytes lie. There is at least one.
-func (v *view) hull(position, n int) (from, to int) {
+// bounds returns offsets between which n bytes at a position lie. n is at least 1.
+func (v *view) bounds(position, n int) (from, to int) {
 	if v.ascends(position, n) {
 		return v.Offset(position), v.Offset(position+n-1) + 1
 	}

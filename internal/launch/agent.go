@@ -40,10 +40,10 @@ type agent struct {
 	scratch  string
 }
 
-// errCalledOff ends an agent whose job is over before it began.
-var errCalledOff = errors.New("called off")
+// errCancelled ends an agent whose job is over before it began.
+var errCancelled = errors.New("cancelled")
 
-// serveHead runs the share that the head assigns. Failures go to the head, and not into the agent's status.
+// serveHead runs the ranks that the head assigns to this host. Failures go to the head, and not into the agent's status.
 func serveHead(given orders, signals <-chan os.Signal, in io.Reader, out io.WriteCloser) error {
 	a := &agent{messages: make(chan message), signals: signals, scratch: given.Scratch}
 	a.head = link.Open(link.Agent, in, out, given.HostTimeout, func(m message) { a.messages <- m })
@@ -53,10 +53,10 @@ func serveHead(given orders, signals <-chan os.Signal, in io.Reader, out io.Writ
 		a.head.Send(message{Kind: readyMessage})
 		j.run()
 		a.head.Send(message{Kind: drainingMessage, LacksRank: j.lacksRank()})
-		_ = os.RemoveAll(a.scratch) // now, as a head whose reader has stalled may not wait for the output
-		_ = j.conclude()            // it has told the head
+		_ = os.RemoveAll(a.scratch) // first, since a head whose output is stalled may kill this agent before it is done
+		_ = j.conclude()            // the job has sent its failure to the head
 		done.Text = j.output.shortage()
-	} else if !errors.Is(err, errCalledOff) {
+	} else if !errors.Is(err, errCancelled) {
 		failure := &Failure{StatusFailed, err}
 		errors.As(err, &failure)
 		a.head.Send(failureMessageOf(failure))
@@ -78,7 +78,7 @@ func serveHead(given orders, signals <-chan os.Signal, in io.Reader, out io.Writ
 	}
 }
 
-// prepare waits for the assignment and its programs, and makes a job that is held.
+// prepare waits for the assignment and its programs, and makes a job that starts no rank until the head says so.
 func (a *agent) prepare() (*job, error) {
 	var given *assignment
 	copied := make(chan error, 1)
@@ -89,14 +89,14 @@ func (a *agent) prepare() (*job, error) {
 				given = m.Assignment
 				go func() { copied <- a.receivePrograms(given.Built) }()
 			} else if m.Kind == endMessage || m.Kind == interruptMessage {
-				return nil, errCalledOff
+				return nil, errCancelled
 			}
 		case received := <-a.signals:
 			if ends(received) {
 				return nil, interrupted(received)
 			}
 		case <-a.head.Ended():
-			return nil, errCalledOff
+			return nil, errCancelled
 		case err := <-copied:
 			if err != nil {
 				return nil, fmt.Errorf("cannot copy the program: %w; set TMPDIR on that host to a folder that can be written", err)
@@ -129,7 +129,7 @@ func (a *agent) receivePrograms(built map[int]builtProgram) error {
 
 func (a *agent) newJob(given *assignment) (j *job, err error) {
 	own := given.Share
-	own.Spec.Timeout = 0 // the head keeps the time
+	own.Spec.Timeout = 0 // the head enforces the timeout
 	out := a.newOutput(given)
 	programs := make([]string, len(own.Spec.Apps))
 	warning := given.enter()
@@ -154,7 +154,7 @@ func (a *agent) newJob(given *assignment) (j *job, err error) {
 	if warning != "" {
 		out.say(warning)
 	}
-	j.isAgent, j.held, j.tell, j.grace.period = true, true, a.head.Send, given.Grace
+	j.isAgent, j.held, j.tellHead, j.grace.period = true, true, a.head.Send, given.Grace
 	if own.Spec.records() {
 		j.take = forwardPieces(a.head.Stream(recordStream))
 	}
@@ -218,7 +218,7 @@ func (a *agent) listen(j *job) {
 	for {
 		select {
 		case m := <-a.messages:
-			j.later <- func() { j.obey(m) }
+			j.later <- func() { j.handleMessage(m) }
 		case <-a.head.Ended():
 			j.later <- func() {
 				j.impatient = true
@@ -230,7 +230,7 @@ func (a *agent) listen(j *job) {
 	}
 }
 
-func (j *job) obey(m message) {
+func (j *job) handleMessage(m message) {
 	switch m.Kind {
 	case startMessage:
 		j.held = false

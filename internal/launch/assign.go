@@ -43,7 +43,7 @@ func (s *Spec) assign(where *site) ([]*hosts.Host, error) {
 	if common == nil {
 		common = where.self
 	}
-	d := dealer{Spec: s, where: where, taken: map[string]int{}}
+	d := slotAssigner{Spec: s, where: where, taken: map[string]int{}}
 	return d.dealApps(lists, common, commonRanks)
 }
 
@@ -105,15 +105,15 @@ func (s *Spec) count(app *App, own, common []hosts.Host) error {
 	return nil
 }
 
-// A dealer gives ranks their hosts, and keeps count of the slots that they take.
-type dealer struct {
+// A slotAssigner gives ranks their hosts, and keeps count of the slots that they take.
+type slotAssigner struct {
 	*Spec
 	where *site
 	taken map[string]int // by the site's key
 }
 
 // dealApps takes each app's own hosts, which may be nil, and the hosts and the number of ranks of those with none.
-func (d *dealer) dealApps(lists [][]hosts.Host, common []hosts.Host, commonRanks int) (_ []*hosts.Host, err error) {
+func (d *slotAssigner) dealApps(lists [][]hosts.Host, common []hosts.Host, commonRanks int) (_ []*hosts.Host, err error) {
 	if d.EachAppAlone && d.Dealing.ByNode {
 		if _, err := d.Dealing.Assign(common, commonRanks); err != nil { // together they must fit too
 			return nil, Usagef("%w", err)
@@ -147,7 +147,7 @@ func (d *dealer) dealApps(lists [][]hosts.Host, common []hosts.Host, commonRanks
 
 // deal uses the slots that other apps have left, if those are enough. Otherwise the list counts as it stands:
 // in "--host a ./manager : --host a ./worker", each mention brings its own slot.
-func (d *dealer) deal(list []hosts.Host, ranks int) ([]*hosts.Host, error) {
+func (d *slotAssigner) deal(list []hosts.Host, ranks int) ([]*hosts.Host, error) {
 	offered := list
 	if free := d.free(list); hosts.Slots(free) >= ranks && !d.perHostOfEachApp() {
 		offered = free
@@ -168,7 +168,7 @@ func (d *dealer) deal(list []hosts.Host, ranks int) ([]*hosts.Host, error) {
 }
 
 // free returns a copy of list without the slots that are taken.
-func (d *dealer) free(list []hosts.Host) []hosts.Host {
+func (d *slotAssigner) free(list []hosts.Host) []hosts.Host {
 	list, subtracted := slices.Clone(list), map[string]int{}
 	for i := range list {
 		key := d.where.key(&list[i])

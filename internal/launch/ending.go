@@ -12,14 +12,14 @@ import (
 // However a job ends, its ranks go first, then what they have left behind, and last the filters: the processes that
 // read what a rank wrote, as gzip does in "solver > >(gzip > log)". A filter gets no signal, and ends with its input.
 
-// The ranks of a failed job end within a second: the first three add up to less.
+// The first three add up to less than a second, within which the ranks of a failed job must have ended.
 const (
-	wrapperGrace   = 300 * time.Millisecond // for a script to pass on the status of its MPI program
-	lastWordsGrace = 100 * time.Millisecond // for other ranks to say why they fail too, before SIGTERM
-	termGrace      = 250 * time.Millisecond // from SIGTERM to SIGKILL
-	orphanGrace    = 200 * time.Millisecond // for what ranks leave behind
-	filterGrace    = 500 * time.Millisecond // for filters, when nothing else is waited for
-	drainGrace     = time.Second            // for a stalled reader of a job that was told to end
+	wrapperGrace = 300 * time.Millisecond // for a script to pass on the status of its MPI program
+	failureGrace = 100 * time.Millisecond // for other ranks to say why they fail too, before SIGTERM
+	termGrace    = 250 * time.Millisecond // from SIGTERM to SIGKILL
+	orphanGrace  = 200 * time.Millisecond // for what ranks leave behind
+	filterGrace  = 500 * time.Millisecond // for filters, when nothing else is waited for
+	drainGrace   = time.Second            // for a stalled reader of a job that was told to end
 )
 
 type process struct {
@@ -36,7 +36,7 @@ func (s signalSet) has(number syscall.Signal) bool { return s>>(number-1)&1 != 0
 func (j *job) fail(failure *Failure) {
 	if j.failure == nil {
 		j.failure = failure
-		j.tell(failureMessageOf(failure))
+		j.tellHead(failureMessageOf(failure))
 	}
 }
 
@@ -46,12 +46,12 @@ func (j *job) end(failure *Failure, delay time.Duration) {
 	j.stop(delay)
 }
 
-// stop is end for a failure that may be another host's.
+// stop ends the job without recording a failure, since the cause may be on another host.
 func (j *job) stop(delay time.Duration) {
 	if j.ending {
 		return
 	}
-	j.tell(message{Kind: endMessage, Delay: delay})
+	j.tellHead(message{Kind: endMessage, Delay: delay})
 	j.ending, j.over = true, j.over || j.held
 	j.afterLastPieces(func() {
 		j.after(delay, func() {
@@ -74,7 +74,7 @@ func (j *job) kill() {
 func (j *job) tellToEnd(number syscall.Signal) (told []process) {
 	all := descendants()
 	filters := j.filters(all)
-	ofRank, joiners := j.rankProcesses()
+	ofRank, mpiPIDs := j.rankProcesses()
 	// A signal to a whole group also reaches a child that was forked after the list was made.
 	groups := map[int]bool{}
 	for pid := range j.byPID {
@@ -89,7 +89,7 @@ func (j *job) tellToEnd(number syscall.Signal) (told []process) {
 		_ = unix.Kill(-group, number)
 	}
 	for _, p := range all {
-		if filters[p.pid] || ofRank[p.group] == nil && !joiners[p.pid] {
+		if filters[p.pid] || ofRank[p.group] == nil && !mpiPIDs[p.pid] {
 			continue
 		}
 		if !groups[p.group] {
@@ -104,22 +104,22 @@ func (j *job) tellToEnd(number syscall.Signal) (told []process) {
 }
 
 // rankProcesses returns the ranks by the ids of their processes and groups, and the processes that have called Init.
-func (j *job) rankProcesses() (ofRank map[int]*rank, joiners map[int]bool) {
-	ofRank, joiners = map[int]*rank{}, map[int]bool{}
+func (j *job) rankProcesses() (ofRank map[int]*rank, mpiPIDs map[int]bool) {
+	ofRank, mpiPIDs = map[int]*rank{}, map[int]bool{}
 	for _, r := range j.ranks[:j.started] {
-		ofRank[r.pid], joiners[r.joiner] = r, true
+		ofRank[r.pid], mpiPIDs[r.mpiPID] = r, true
 	}
-	return ofRank, joiners
+	return ofRank, mpiPIDs
 }
 
 // filters picks, from a list in which parents come first, the processes whose standard input is a pipe within the job,
 // and their children. A rank's own program may read such a pipe too, as in "cat input | solver", and is no filter.
 func (j *job) filters(all []process) map[int]bool {
-	ofRank, joiners := j.rankProcesses()
+	ofRank, mpiPIDs := j.rankProcesses()
 	// Programs, and the scripts above them.
 	program := map[int]bool{}
 	for _, p := range slices.Backward(all) {
-		if program[p.pid] || joiners[p.pid] || j.byPID[p.pid] != nil || j.signalled[p.pid] {
+		if program[p.pid] || mpiPIDs[p.pid] || j.byPID[p.pid] != nil || j.signalled[p.pid] {
 			program[p.pid], program[p.parent] = true, true
 		}
 	}
@@ -136,7 +136,7 @@ func (j *job) filters(all []process) map[int]bool {
 		}
 		// While a rank runs that has not called Init, this may be its program. It is taken for that if its input is complete.
 		r := ofRank[p.group]
-		unsure := r != nil && r.status == nil && r.joiner == 0
+		unsure := r != nil && r.status == nil && r.mpiPID == 0
 		if unsure && written == nil {
 			written = pipesWritten(all)
 		}
@@ -163,7 +163,7 @@ func (j *job) sweep() {
 		j.after(orphanGrace, j.sweep)
 		return
 	}
-	j.grace.witness.dismiss()
+	j.grace.canary.dismiss()
 	all := descendants()
 	filters := j.filters(all)
 	first := slices.IndexFunc(all, func(p process) bool { return filters[p.pid] })

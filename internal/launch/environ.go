@@ -117,8 +117,8 @@ func (r *rank) variables(size, localSize int) []string {
 	return entries
 }
 
-// travelling returns the part of the launcher's environment that the node's ranks get.
-func (n *node) travelling(environ []string) []string {
+// forwardedEnviron returns the part of the launcher's environment that the node's ranks get.
+func (n *node) forwardedEnviron(environ []string) []string {
 	if n.Route == direct {
 		return environ
 	}

@@ -103,7 +103,7 @@ func front(given orders, standard streams) error {
 			if !supervisor.ProcessState.Success() { // it may have died before it cleaned up
 				killDescendants(nil)
 			}
-			_ = os.RemoveAll(scratch) // or an agent that was called off may have been copying still
+			_ = os.RemoveAll(scratch) // or an agent that was cancelled may have been copying still
 			return outcome(supervisor.ProcessState, crash.Bytes(), standard.err)
 		}
 	}
@@ -170,7 +170,7 @@ func inBackground() bool {
 	return err == nil && foreground != unix.Getpgrp()
 }
 
-// outcome says how the supervisor ended, unless it has done so itself, and shows the stacks of a crash that is a bug.
+// outcome says how the supervisor ended, unless that has reported it, and shows the stacks of a crash that is a bug.
 func outcome(supervisor *os.ProcessState, crash []byte, stderr io.Writer) error {
 	const statusOfCrash = 2 // in any Go program
 	var watch shortageWatch

@@ -24,7 +24,7 @@ const (
 type grace struct {
 	period  time.Duration
 	running bool
-	witness witness
+	canary  canary
 	caught  bool           // by some process of some host
 	direct  chan os.Signal // has a signal if one was sent to the supervisor itself
 	awaited map[int]bool   // the processes that got the signal, and may act on it
@@ -35,13 +35,13 @@ func graceNotice(number syscall.Signal, period time.Duration) string {
 	return fmt.Sprintf("sluice: waiting up to %v for the ranks to finish after %s; another signal ends them now\n", period, unix.SignalName(number))
 }
 
-// interrupt begins the grace period. It overrides a failure's quick end: where a batch system signals every process,
+// interrupt begins the grace period, even if a failure is already ending the job: where a batch system signals every process,
 // a rank may die before the supervisor hears of the signal.
 func (j *job) interrupt(number syscall.Signal) {
 	if j.impatient {
 		return
 	}
-	j.tell(message{Kind: interruptMessage, Signal: number})
+	j.tellHead(message{Kind: interruptMessage, Signal: number})
 	j.server.Interrupt()
 	j.impatient, j.ending, j.grace.running = true, true, true
 	j.over = j.over || j.held
@@ -75,20 +75,20 @@ func (j *job) passOn(number syscall.Signal) {
 	j.reap()
 	mayHaveIt := len(j.grace.direct) > 0 // so a rank may have caught it already, and ignore it now
 	sent := number
-	if mayHaveIt && j.grace.witness.signalled {
+	if mayHaveIt && j.grace.canary.signalled {
 		sent = 0 // which only finds the processes
 	}
 	told := j.tellToEnd(sent)
-	_, joiners := j.rankProcesses()
+	_, mpiPIDs := j.rankProcesses()
 	j.grace.awaited = map[int]bool{}
 	for _, p := range told {
-		j.grace.awaited[p.pid] = joiners[p.pid] || !p.ignored.has(number) // a shell has its background jobs ignore SIGINT
+		j.grace.awaited[p.pid] = mpiPIDs[p.pid] || !p.ignored.has(number) // a shell has its background jobs ignore SIGINT
 	}
 	unknown := len(told) == 0 && len(j.byPID) > 0 // as on macOS
 	dumpsCore := number == unix.SIGQUIT
 	if unknown || dumpsCore || mayHaveIt || slices.ContainsFunc(told, func(p process) bool { return p.caught.has(number) }) {
 		j.grace.caught = true
-		j.tell(message{Kind: caughtMessage})
+		j.tellHead(message{Kind: caughtMessage})
 	}
 }
 
@@ -111,13 +111,15 @@ func (j *job) noteIdle() {
 	}
 	j.grace.idle = true
 	if j.isAgent {
-		j.tell(message{Kind: idleMessage, LacksRank: j.lacksRank()})
+		j.tellHead(message{Kind: idleMessage, LacksRank: j.lacksRank()})
 	} else if j.lacksRank() {
 		j.server.EndFinalize()
 	}
 }
 
-func (r *rank) programGone() bool { return r.silent || r.joiner != 0 && unix.Kill(r.joiner, 0) != nil }
+func (r *rank) programGone() bool {
+	return r.socketEnded || r.mpiPID != 0 && unix.Kill(r.mpiPID, 0) != nil
+}
 
 // lacksRank reports whether a rank has gone without Finalize.
 func (j *job) lacksRank() bool {
@@ -142,20 +144,20 @@ func (h *head) interrupt(failure *Failure, number syscall.Signal) {
 	}
 	h.grace.signal = number
 	h.broadcast(message{Kind: interruptMessage, Signal: number})
-	h.callOff()
+	h.stopConnecting()
 	h.after(signalSpread+noticeDelay, func() {
 		if h.grace.caught && len(h.grace.draining) < h.begun {
 			h.output.say(graceNotice(number, h.grace.period))
 		}
 	})
 	if len(h.grace.draining) == h.begun {
-		h.losePatience()
+		h.stopWaitingSoon()
 	} else {
-		h.after(signalSpread+2*h.grace.period+ignoreGrace, h.losePatience) // the ranks' time, and then the filters'
+		h.after(signalSpread+2*h.grace.period+ignoreGrace, h.stopWaitingSoon) // the ranks' time, and then the filters'
 	}
 }
 
-func (h *head) hearOfGrace(from *remote, m message) {
+func (h *head) receiveInGrace(from *remote, m message) {
 	// isLast adds the agent to a set, and reports whether that has made it complete.
 	isLast := func(set map[*remote]bool) bool {
 		known := set[from]
@@ -174,7 +176,7 @@ func (h *head) hearOfGrace(from *remote, m message) {
 			h.broadcast(message{Kind: finishMessage})
 		}
 		if m.Kind == drainingMessage && isLast(h.grace.draining) {
-			h.losePatience()
+			h.stopWaitingSoon()
 		}
 	}
 }

@@ -24,35 +24,35 @@ const loginGrace = 2 * time.Second
 // A head is the state of the launcher's supervisor in a job that has agents.
 // One goroutine, in run, owns it; others send it events.
 type head struct {
-	plan        *plan
-	hostTimeout time.Duration
-	grace       headGrace
-	self, dir   string         // this executable, and the working directory
-	built       map[int][]byte // the executables that were built from Go source, by app
-	names       map[int]string // and their names
-	remotes     []*remote
-	hub         *pmi.Hub
-	output      *output
-	take        func(piece []byte) // as in job
-	gathering   sync.WaitGroup     // pieces
-	askers      []chan<- []byte    // for the job's status
+	plan          *plan
+	hostTimeout   time.Duration
+	grace         headGrace
+	self, dir     string         // this executable, and the working directory
+	built         map[int][]byte // the executables that were built from Go source, by app
+	names         map[int]string // and their names
+	remotes       []*remote
+	hub           *pmi.Hub
+	output        *output
+	take          func(piece []byte) // as in job
+	gathering     sync.WaitGroup     // the goroutines that call take
+	statusWaiters []chan<- []byte    // for the job's status
 
 	signals <-chan os.Signal
 	later   chan func()
 
-	begun, ready, gone int
-	attendance         attendance
+	begun, ready, gone int // agents that have been started, that can start ranks, and whose links have ended
+	initCounts         initCounts
 
 	failure   *Failure // the first
-	shortage  string   // the first that a rank has died of
+	shortage  string   // the first lack of threads or memory that a rank has died of
 	started   bool     // the agents have been told to start their ranks
 	ending    bool
 	suspended bool
 	over      bool // nothing more is waited for
 }
 
-// lead runs a job through an agent on each of its hosts.
-func lead(given orders, signals <-chan os.Signal, take func(piece []byte)) (err error) {
+// runHead runs a job through an agent on each of its hosts.
+func runHead(given orders, signals <-chan os.Signal, take func(piece []byte)) (err error) {
 	p := given.Plan
 	h := &head{
 		plan: p, hostTimeout: given.HostTimeout, built: map[int][]byte{}, names: map[int]string{},
@@ -159,12 +159,12 @@ func (h *head) connect() {
 
 // begin starts an agent, or else ends the job and returns false.
 func (h *head) begin(r *remote) bool {
-	r.command, r.carrier = r.node.command(h.self, h.plan.SSH, h.hostTimeout)
+	r.command, r.commandName = r.node.command(h.self, h.plan.SSH, h.hostTimeout)
 	r.dialed = time.Now()
 	r.firstDialed = cmp.Or(r.firstDialed, r.dialed)
 	err := r.start(h.hostTimeout,
 		func(m message) { h.later <- func() { h.receive(r, m) } },
-		func() { h.later <- func() { h.part(r) } })
+		func() { h.later <- func() { h.disconnected(r) } })
 	if err != nil {
 		h.end(failf(StatusFailed, "cannot start on host %s: %w", r.Name, withProcessLimit(err)), 0)
 		return false
@@ -177,7 +177,7 @@ func (h *head) begin(r *remote) bool {
 // assign sends an agent its share and the programs for it, and connects its output.
 func (h *head) assign(r *remote) {
 	given := &assignment{
-		Share: h.plan.share(r.number), Dir: h.dir, Environ: r.travelling(os.Environ()), Built: map[int]builtProgram{}, Grace: h.grace.period,
+		Share: h.plan.share(r.number), Dir: h.dir, Environ: r.forwardedEnviron(os.Environ()), Built: map[int]builtProgram{}, Grace: h.grace.period,
 		OneFile: h.output.stdout == h.output.stderr, StdoutTerminal: h.output.stdout.terminal, StderrTerminal: h.output.stderr.terminal,
 	}
 	var programs [][]byte
@@ -189,7 +189,7 @@ func (h *head) assign(r *remote) {
 	r.send(message{Kind: assignMessage, Assignment: given})
 	go func() {
 		for _, program := range programs {
-			_, _ = r.link.Stream(programStream).Write(program) // part reports a link that breaks
+			_, _ = r.link.Stream(programStream).Write(program) // disconnected reports a link that breaks
 		}
 	}()
 	h.output.gather(r.link.Stream(stdoutStream), h.output.stdout)
@@ -205,16 +205,16 @@ func (h *head) receive(r *remote, m message) {
 		if !r.ready {
 			r.ready = true
 			h.ready++
-			h.showRemarks(r)
+			h.showStderr(r)
 			h.connect()
 			h.startRanks()
 		}
 	case noteMessage:
 		h.hub.Receive(r.number, m.Note)
-	case attendanceMessage:
-		h.attendance.merge(m.Attendance)
-		if failure := h.attendance.failure(); failure != nil {
-			h.end(failure, lastWordsGrace)
+	case initCountsMessage:
+		h.initCounts.merge(m.InitCounts)
+		if failure := h.initCounts.failure(); failure != nil {
+			h.end(failure, failureGrace)
 		}
 	case failureMessage:
 		h.fail(failf(m.Status, "host %s: %s", r.Name, m.Text))
@@ -222,7 +222,7 @@ func (h *head) receive(r *remote, m message) {
 		h.hurry()
 		h.end(failf(StatusFailed, "host %s ended the job", r.Name), m.Delay)
 	case interruptMessage, caughtMessage, idleMessage, drainingMessage:
-		h.hearOfGrace(r, m)
+		h.receiveInGrace(r, m)
 	case statusMessage:
 		h.described(m.Text)
 	case doneMessage:
@@ -252,8 +252,8 @@ func (h *head) startRanks() {
 	}()
 }
 
-// part notes that a remote's link has ended.
-func (h *head) part(r *remote) {
+// disconnected notes that a remote's link has ended.
+func (h *head) disconnected(r *remote) {
 	if h.redial(r) {
 		return
 	}
@@ -267,12 +267,12 @@ func (h *head) part(r *remote) {
 		}
 		r.kill()
 	}
-	h.showRemarks(r)
-	h.hearOfGrace(r, message{Kind: drainingMessage, LacksRank: !r.done})
+	h.showStderr(r)
+	h.receiveInGrace(r, message{Kind: drainingMessage, LacksRank: !r.done})
 }
 
-func (h *head) showRemarks(r *remote) {
-	if lines := r.remarks.take(r.Name); lines != "" {
+func (h *head) showStderr(r *remote) {
+	if lines := r.stderr.take(r.Name); lines != "" {
 		h.output.say(lines)
 	}
 }
@@ -296,11 +296,11 @@ func (h *head) end(failure *Failure, delay time.Duration) {
 		return
 	}
 	h.broadcast(message{Kind: endMessage, Delay: delay})
-	h.callOff()
+	h.stopConnecting()
 }
 
-// callOff starts no more agents, and ends those that are still starting.
-func (h *head) callOff() {
+// stopConnecting starts no more agents, and ends those that are still starting.
+func (h *head) stopConnecting() {
 	h.ending = true
 	for _, r := range h.remotes[:h.begun] {
 		if !r.ready {
@@ -309,12 +309,12 @@ func (h *head) callOff() {
 	}
 }
 
-// losePatience stops waiting for hosts and for the reader of the output, once nothing has been written for drainGrace.
-func (h *head) losePatience() {
+// stopWaitingSoon stops waiting for hosts and for the reader of the output, once nothing has been written for drainGrace.
+func (h *head) stopWaitingSoon() {
 	progressed := h.output.progress()
 	h.after(drainGrace, func() {
 		if progressed() {
-			h.losePatience()
+			h.stopWaitingSoon()
 		} else {
 			h.over = true
 		}
@@ -330,7 +330,7 @@ func (h *head) relay(received syscall.Signal) {
 		}
 		h.broadcast(message{Kind: signalMessage, Signal: received})
 		h.end(h.failure, 0)
-		h.losePatience()
+		h.stopWaitingSoon()
 	case ends(received):
 		h.interrupt(interrupted(received), received)
 	default:

@@ -20,34 +20,34 @@ import (
 // A job is the state of a supervisor that has ranks: all of them, or in an agent, those of its host.
 // One goroutine, in run, owns it; others send it events.
 type job struct {
-	size    int
-	timeout time.Duration
-	ranks   []*rank
-	byPID   map[int]*rank // the ranks that are not yet reaped
-	server  *pmi.Server
-	output  *output
-	isAgent bool
-	tell    func(message)      // sends to the head, if there is one
-	take    func(piece []byte) // of the report and the trace; nil if the launcher writes neither
+	size     int
+	timeout  time.Duration
+	ranks    []*rank
+	byPID    map[int]*rank // the ranks that are not yet reaped
+	server   *pmi.Server
+	output   *output
+	isAgent  bool
+	tellHead func(message)      // sends to the head, if there is one
+	take     func(piece []byte) // accepts a piece of the report or the trace; nil if the launcher writes neither
 
 	signals  <-chan os.Signal
 	requests chan request
 	later    chan func()
 
-	started, judged int
-	attendance      attendance
+	started, judged int // ranks; see judge
+	initCounts      initCounts
 	grace           grace
 	signalled       map[int]bool // the processes that have been told to end
-	sweeping        bool         // so no more ranks start
+	sweeping        bool         // sweep has begun to kill, so no more ranks start
 
 	failure   *Failure // the first
 	ending    bool     // the ranks have been, or are about to be, told to end
-	impatient bool     // by the user or the clock, who will not wait for output either
-	warned    bool     // of another MPI library
-	held      bool     // until every host is ready, so no rank starts
+	impatient bool     // a signal or the timeout has ended the job, so stalled output is not waited for
+	warned    bool     // the user has been warned that a rank uses another MPI library
+	held      bool     // no rank starts until every host is ready
 	suspended bool     // by Ctrl-Z, so no more ranks start
-	childless bool
-	over      bool
+	childless bool     // no child is left to reap
+	over      bool     // the loop is to return
 }
 
 // newJob takes the executable of each app that has ranks here.
@@ -61,7 +61,7 @@ func newJob(own share, programs []string, out *output, signals <-chan os.Signal)
 		return nil, err
 	}
 	j := &job{
-		size: own.Spec.size(), timeout: own.Spec.Timeout, byPID: map[int]*rank{}, signalled: map[int]bool{}, output: out, tell: func(message) {},
+		size: own.Spec.size(), timeout: own.Spec.Timeout, byPID: map[int]*rank{}, signalled: map[int]bool{}, output: out, tellHead: func(message) {},
 		signals: signals, requests: make(chan request, len(own.Ranks)), later: make(chan func()),
 	}
 	keys := map[string]string{pmi.CoresKey: cpuset.Format(cpus), pmi.SpareCoresKey: cpuset.Format(spare)}
@@ -101,12 +101,12 @@ func (j *job) run() {
 	if j.timeout > 0 {
 		j.after(j.timeout, j.expire)
 	}
-	j.grace.witness.start()
+	j.grace.canary.start()
 	starting := make(chan struct{})
 	close(starting)
 	for !j.over && (starting != nil || j.judged < j.started || !j.childless) {
 		if starting == nil && j.judged == j.started {
-			j.grace.witness.dismiss()
+			j.grace.canary.dismiss()
 		}
 		next := starting
 		if j.held || j.suspended {
@@ -178,7 +178,7 @@ func (j *job) reap() {
 			j.childless = errors.Is(err, unix.ECHILD)
 			return
 		}
-		j.grace.witness.reaped(pid, status)
+		j.grace.canary.reaped(pid, status)
 		if r := j.byPID[pid]; r != nil {
 			delete(j.byPID, pid)
 			r.status = &status
@@ -207,32 +207,33 @@ func (j *job) serve(req request) {
 	r := req.from
 	round := j.server.Joined(r.local)
 	if req.ended {
-		r.silent = true
+		r.socketEnded = true
 		j.judge(r)
-		j.vanished(r, round)
+		j.programExited(r, round)
 		return
 	}
 	var abort *pmi.Abort
 	if err := j.server.Handle(r.local, req.line); errors.As(err, &abort) {
-		j.end(failf(pmi.ExitStatus(abort.Code), "rank %d %w", r.number, abort), lastWordsGrace)
+		j.end(failf(pmi.ExitStatus(abort.Code), "rank %d %w", r.number, abort), failureGrace)
 	} else if err != nil {
-		j.end(failf(StatusFailed, "rank %d %w", r.number, err), lastWordsGrace)
+		j.end(failf(StatusFailed, "rank %d %w", r.number, err), failureGrace)
 	}
 	if !j.warned && j.server.Foreign(r.local) {
 		j.warned = true
 		j.output.say(fmt.Sprintf("sluice: warning: rank %d %s\n", r.number, foreignWarning()))
 	}
 	if joined := j.server.Joined(r.local); joined > round {
-		r.joiner = req.sender
-		j.attend(attendance{Rounds: joined})
+		r.mpiPID = req.sender
+		j.mergeInitCounts(initCounts{MostInits: joined})
 		if req.sender != 0 && req.sender != r.pid {
-			onExit(req.sender, func() { j.later <- func() { j.vanished(r, joined) } })
+			onExit(req.sender, func() { j.later <- func() { j.programExited(r, joined) } })
 		}
 	}
 }
 
-// vanished notes that the MPI program of a round has gone, though the rank, a script perhaps, may live on.
-func (j *job) vanished(r *rank, round int) {
+// programExited notes that the MPI program that made a rank's Init number round has gone,
+// though the rank, a script perhaps, may live on.
+func (j *job) programExited(r *rank, round int) {
 	unfinished := func() bool { return r.status == nil && j.server.Active(r.local) && j.server.Joined(r.local) == round }
 	if !unfinished() {
 		return
@@ -246,7 +247,7 @@ func (j *job) vanished(r *rank, round int) {
 
 // judge decides what a rank's exit means, once its last request has been served too.
 func (j *job) judge(r *rank) {
-	if r.status == nil || !r.silent {
+	if r.status == nil || !r.socketEnded {
 		return
 	}
 	r.judged = true
@@ -256,27 +257,27 @@ func (j *job) judge(r *rank) {
 	switch {
 	case r.status.Signaled():
 		killer := r.status.Signal()
-		j.end(failf(statusSignal+int(killer), "rank %d was killed by %s (%v)", r.number, unix.SignalName(killer), killer), lastWordsGrace)
+		j.end(failf(statusSignal+int(killer), "rank %d was killed by %s (%v)", r.number, unix.SignalName(killer), killer), failureGrace)
 	case j.server.Active(r.local):
-		j.end(failf(max(code, StatusFailed), "rank %d exited with status %d without calling Finalize", r.number, code), lastWordsGrace)
+		j.end(failf(max(code, StatusFailed), "rank %d exited with status %d without calling Finalize", r.number, code), failureGrace)
 	case code != 0 && j.server.Joined(r.local) == 0:
-		j.end(failf(code, "rank %d exited with status %d", r.number, code), lastWordsGrace)
+		j.end(failf(code, "rank %d exited with status %d", r.number, code), failureGrace)
 	case code != 0: // after Finalize no rank depends on it, and the others may have results to write
 		j.fail(failf(code, "rank %d exited with status %d", r.number, code))
 	}
-	j.attend(attendance{Left: true, Leaver: r.number, LeaverRounds: j.server.Joined(r.local)})
+	j.mergeInitCounts(initCounts{Exited: true, ExitedRank: r.number, ExitedInits: j.server.Joined(r.local)})
 	if j.judged == len(j.ranks) && !j.ending {
 		j.after(orphanGrace, j.sweep)
 	}
 }
 
-func (j *job) attend(news attendance) {
-	if !j.attendance.merge(news) {
+func (j *job) mergeInitCounts(news initCounts) {
+	if !j.initCounts.merge(news) {
 		return
 	}
-	j.tell(message{Kind: attendanceMessage, Attendance: j.attendance})
-	if failure := j.attendance.failure(); failure != nil {
-		j.end(failure, lastWordsGrace)
+	j.tellHead(message{Kind: initCountsMessage, InitCounts: j.initCounts})
+	if failure := j.initCounts.failure(); failure != nil {
+		j.end(failure, failureGrace)
 	}
 }
 
@@ -286,7 +287,7 @@ func (j *job) relay(received os.Signal) {
 	case controlsJob(received):
 		j.suspended = received == unix.SIGTSTP
 		j.signalRanks(forChildren(received))
-		j.grace.witness.signal(forChildren(received))
+		j.grace.canary.signal(forChildren(received))
 	case !ends(received):
 		j.signalRanks(received.(syscall.Signal))
 	case received == unix.SIGKILL: // a second signal, or the front has died
@@ -294,7 +295,7 @@ func (j *job) relay(received os.Signal) {
 			j.fail(interrupted(received))
 			j.failure = interrupted(received)
 		}
-		j.tell(message{Kind: endMessage})
+		j.tellHead(message{Kind: endMessage})
 		j.kill()
 	default:
 		j.fail(interrupted(received))

@@ -19,7 +19,7 @@ func TestAnExitThatIsHeardOfLateStillGivesTheCause(t *testing.T) {
 	r := &rank{pid: child.Process.Pid}
 	j := &job{
 		ranks: []*rank{r}, byPID: map[int]*rank{r.pid: r}, server: pmi.NewServer(1, nil, func(int, string) {}),
-		tell: func(message) {}, later: make(chan func(), 4),
+		tellHead: func(message) {}, later: make(chan func(), 4),
 	}
 	j.serve(request{from: r, line: "cmd=init pmi_version=1"})
 	if err := unix.Waitid(unix.P_PID, r.pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil); err != nil {

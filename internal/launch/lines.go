@@ -31,8 +31,8 @@ const (
 	bufferSize = 4096 // output that comes in multiples of this was cut by a full buffer, and not flushed to be seen
 )
 
-// A stream is what one rank, or one agent, writes to one sink.
-type stream struct {
+// A source is what one rank, or one agent, writes to one sink.
+type source struct {
 	sink    *sink
 	tag     string
 	hasTags bool           // its lines come with tags, and tag is that of the one that is unfinished
@@ -63,12 +63,12 @@ type queue struct {
 }
 
 type queued struct {
-	from *stream
+	from *source
 	text []byte
 }
 
 // write shows the lines that p finishes, and holds the rest. The sink is locked.
-func (s *stream) write(p []byte) {
+func (s *source) write(p []byte) {
 	whole := bytes.LastIndexByte(p, '\n') + 1
 	if s.direct {
 		whole = len(p)
@@ -92,10 +92,10 @@ func (s *stream) write(p []byte) {
 	}
 }
 
-func (s *stream) holds() bool { return len(s.held) > 0 || s.spill != nil }
+func (s *source) holds() bool { return len(s.held) > 0 || s.spill != nil }
 
 // hold adds p to the unfinished line, and reports whether there was room.
-func (s *stream) hold(p []byte) bool {
+func (s *source) hold(p []byte) bool {
 	if len(s.held)+len(p) <= heldInMemory {
 		s.held = append(s.held, p...)
 		return true
@@ -119,8 +119,8 @@ func (s *stream) hold(p []byte) bool {
 	return true
 }
 
-// remind has the unfinished line looked at after the stream's delay.
-func (s *stream) remind() {
+// remind has the unfinished line looked at after the source's delay.
+func (s *source) remind() {
 	switch {
 	case s.timer != nil:
 		s.timer.Reset(s.delay)
@@ -130,7 +130,7 @@ func (s *stream) remind() {
 	}
 }
 
-func (s *stream) onDelay() {
+func (s *source) onDelay() {
 	// While the sink is busy, perhaps with a slow reader, the end of the line may be waiting in the pipe.
 	if !s.sink.mu.TryLock() {
 		s.timer.Reset(promptDelay)
@@ -146,7 +146,7 @@ func (s *stream) onDelay() {
 }
 
 // showUnfinished shows a line that has waited for its delay, unless it is no progress bar or should wait for another's.
-func (s *stream) showUnfinished() {
+func (s *source) showUnfinished() {
 	if !s.holds() || !s.flushed || s.spill != nil && !s.redraws {
 		return
 	}
@@ -156,13 +156,13 @@ func (s *stream) showUnfinished() {
 	}
 }
 
-// awaitsAnother reports whether the line of a stream other than s is open, and may yet end in one piece.
-func (k *sink) awaitsAnother(s *stream) bool {
+// awaitsAnother reports whether the line of a source other than s is open, and may yet end in one piece.
+func (k *sink) awaitsAnother(s *source) bool {
 	return k.open != nil && k.open != s && !k.open.closed && !k.open.redraws
 }
 
 // show writes or queues the unfinished line, and then p.
-func (s *stream) show(p []byte) {
+func (s *source) show(p []byte) {
 	k := s.sink
 	if size := int(s.spilled) + len(s.held) + len(p); k.awaitsAnother(s) && k.size+size <= longestQueue {
 		var spilled bytes.Buffer
@@ -184,7 +184,7 @@ func (s *stream) show(p []byte) {
 	k.report(k.writer.Flush())
 }
 
-func (s *stream) emptySpill(to io.Writer) {
+func (s *source) emptySpill(to io.Writer) {
 	if s.spill != nil {
 		_, err := io.Copy(to, io.NewSectionReader(s.spill, 0, s.spilled))
 		s.sink.report(errors.Join(err, s.spill.Close()))
@@ -192,14 +192,14 @@ func (s *stream) emptySpill(to io.Writer) {
 	}
 }
 
-type shownWriter struct{ *stream }
+type shownWriter struct{ *source }
 
 func (w shownWriter) Write(p []byte) (int, error) {
-	w.sink.put(w.stream, p)
+	w.sink.put(w.source, p)
 	return len(p), nil
 }
 
-func (s *stream) close() {
+func (s *source) close() {
 	s.sink.mu.Lock()
 	defer s.sink.mu.Unlock()
 	s.closed = true
@@ -210,7 +210,7 @@ func (s *stream) close() {
 	}
 }
 
-func (k *sink) enqueue(from *stream, text []byte) {
+func (k *sink) enqueue(from *source, text []byte) {
 	if k.waiting == nil {
 		k.since, k.timer = time.Now(), time.AfterFunc(barPatience, k.cutIfDue)
 	}
@@ -245,7 +245,7 @@ func (k *sink) putQueue() {
 var leadingTag = regexp.MustCompile(`^\[\d+\] `)
 
 // put buffers p, tagging each line. The writer keeps its first error for Flush.
-func (k *sink) put(from *stream, p []byte) {
+func (k *sink) put(from *source, p []byte) {
 	for line := range bytes.Lines(p) {
 		// A line that was cut just before its end has its newline already.
 		if !from.wasCut || line[0] != '\n' {
@@ -266,7 +266,7 @@ func (k *sink) put(from *stream, p []byte) {
 }
 
 // begin makes the sink's open line that of from, and cuts any other.
-func (k *sink) begin(from *stream) {
+func (k *sink) begin(from *source) {
 	if k.open == from {
 		return
 	}

@@ -23,7 +23,7 @@ type message struct {
 	Kind       messageKind
 	Assignment *assignment
 	Note       pmi.Note
-	Attendance attendance
+	InitCounts initCounts
 	Signal     syscall.Signal
 	Delay      time.Duration
 	Status     int
@@ -49,7 +49,7 @@ const (
 
 	// To the head:
 	readyMessage      // the agent has its programs and CPUs
-	attendanceMessage // Attendance
+	initCountsMessage // InitCounts
 	failureMessage    // Status and Text, of its first
 	idleMessage       // in the grace period, its ranks have all exited or wait in Finalize; LacksRank
 	drainingMessage   // its processes are all gone, and only output is left; LacksRank
@@ -76,7 +76,7 @@ type builtProgram struct {
 }
 
 func failureMessageOf(failure *Failure) message {
-	text := "its agent was killed" // the one failure with nothing to say that is not the head's own
+	text := "its agent was killed" // an agent's only failure with no text is SIGKILL
 	if failure.Err != nil {
 		text = failure.Err.Error()
 	}

@@ -17,9 +17,9 @@ func (h *head) redial(r *remote) bool {
 	if r.ready || h.ending || h.hostTimeout > 0 && r.dialed.Sub(r.firstDialed) > h.hostTimeout {
 		return false
 	}
-	r.remarks.mu.Lock()
-	outage := unreachable.Match(r.remarks.text)
-	r.remarks.mu.Unlock()
+	r.stderr.mu.Lock()
+	outage := unreachable.Match(r.stderr.text)
+	r.stderr.mu.Unlock()
 	if !outage {
 		return false
 	}
@@ -28,7 +28,7 @@ func (h *head) redial(r *remote) bool {
 	h.after(redialPause, func() {
 		again := &remote{node: r.node, number: r.number, firstDialed: r.firstDialed}
 		if h.ending || !h.begin(again) {
-			h.part(r)
+			h.disconnected(r)
 		}
 	})
 	return true

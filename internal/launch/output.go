@@ -35,10 +35,10 @@ type sink struct {
 	broken   chan<- error
 	written  atomic.Int64
 
-	mu      sync.Mutex // covers the rest, and the sink's streams
+	mu      sync.Mutex // covers the rest, and the sink's sources
 	writer  *bufio.Writer
 	scratch []byte  // pipes are read under mu, so a slow reader holds up the ranks and takes no memory
-	open    *stream // whose line has begun but not ended
+	open    *source // whose line has begun but not ended
 	queue           // what waits for that line to end
 }
 
@@ -97,7 +97,7 @@ func (o *output) connect(rank int, to *sink, needsTerminal bool) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	s := &stream{sink: to, direct: o.ranks == 1, delay: progressDelay}
+	s := &source{sink: to, direct: o.ranks == 1, delay: progressDelay}
 	if rank == 0 && to.terminal != nil {
 		s.delay = promptDelay
 	}
@@ -114,7 +114,7 @@ func (o *output) connect(rank int, to *sink, needsTerminal bool) (int, error) {
 
 // gather shows what an agent sends, until that ends. The agent has tagged it, and has let unfinished lines wait.
 func (o *output) gather(from io.Reader, to *sink) {
-	s := &stream{sink: to, direct: o.ranks == 1, delay: promptDelay, hasTags: o.tagged}
+	s := &source{sink: to, direct: o.ranks == 1, delay: promptDelay, hasTags: o.tagged}
 	o.readers.Go(func() {
 		_, _ = io.Copy(s, from) // the head reports a link that breaks
 		s.close()
@@ -126,11 +126,11 @@ func (o *output) say(line string) {
 	o.readers.Go(func() {
 		o.stderr.mu.Lock()
 		defer o.stderr.mu.Unlock()
-		(&stream{sink: o.stderr}).show([]byte(line))
+		(&source{sink: o.stderr}).show([]byte(line))
 	})
 }
 
-// shortage says what a rank's runtime has died without, if one has. It is complete after finish.
+// shortage describes the shortage that a rank has died of, if any. It is complete after finish.
 func (o *output) shortage() string { return o.shortages.here("a rank") }
 
 // finish has the readers take what the pipes hold now, and no more. The channel closes when that is written.
@@ -149,7 +149,7 @@ func (o *output) finish(failed bool) <-chan struct{} {
 	return drained
 }
 
-func (s *stream) copyFrom(pipe *os.File) {
+func (s *source) copyFrom(pipe *os.File) {
 	raw, err := pipe.SyscallConn()
 	if err != nil {
 		panic(err) // the pipe is open
@@ -168,7 +168,7 @@ func (s *stream) copyFrom(pipe *os.File) {
 	s.close()
 }
 
-func (s *stream) readOnce(fd int) (int, error) {
+func (s *source) readOnce(fd int) (int, error) {
 	s.sink.mu.Lock()
 	defer s.sink.mu.Unlock()
 	n, err := unix.Read(fd, s.sink.scratch)
@@ -182,7 +182,7 @@ func (s *stream) readOnce(fd int) (int, error) {
 }
 
 // Write is write for a caller that does not hold the sink. Errors go to the sink's channel.
-func (s *stream) Write(p []byte) (int, error) {
+func (s *source) Write(p []byte) (int, error) {
 	s.sink.mu.Lock()
 	defer s.sink.mu.Unlock()
 	s.write(p)

@@ -17,10 +17,10 @@ func TestLinesStayWholeHoweverTheyAreCut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var merged bytes.Buffer
 		to := newSink(&merged, nil, nil)
-		var streams []*stream
+		var streams []*source
 		var unwritten, want []string
 		for rank := range 3 {
-			streams = append(streams, &stream{sink: to, tag: fmt.Sprintf("[%d] ", rank)})
+			streams = append(streams, &source{sink: to, tag: fmt.Sprintf("[%d] ", rank)})
 			text := ""
 			for i, length := range rapid.SliceOfN(rapid.IntRange(0, 3*heldInMemory), 0, 4).Draw(t, "lengths") {
 				line := strings.Repeat(string(rune('a'+i)), length) + "\n"
@@ -48,7 +48,7 @@ func TestALineThatCannotBeHeldIsCutAndNotLost(t *testing.T) {
 	t.Setenv("TMPDIR", "/dev/null/none")
 	var merged bytes.Buffer
 	to := newSink(&merged, nil, nil)
-	a, b := &stream{sink: to, tag: "a:"}, &stream{sink: to, tag: "b:"}
+	a, b := &source{sink: to, tag: "a:"}, &source{sink: to, tag: "b:"}
 	long := strings.Repeat("x", heldInMemory+1)
 	a.write([]byte(long))
 	flood := strings.Repeat("y", longestQueue) + "\n" // too much to wait for the end of that line
@@ -84,7 +84,7 @@ func TestUnfinishedLinesShowWithoutMixing(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var merged bytes.Buffer
 				to := newSink(&merged, nil, nil)
-				streams := map[string]*stream{"a": {tag: "[a] "}, "b": {tag: "[b] "}, "h": {hasTags: true}}
+				streams := map[string]*source{"a": {tag: "[a] "}, "b": {tag: "[b] "}, "h": {hasTags: true}}
 				for _, s := range streams {
 					s.sink, s.delay = to, progressDelay
 					defer s.close()

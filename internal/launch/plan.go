@@ -81,7 +81,7 @@ func (s *Spec) getenv(name string) string { return s.Apps[0].getenv(name) }
 
 func (p *plan) isLocal() bool { return len(p.Nodes) == 1 && p.Nodes[0].Route == direct }
 
-// descriptorsFor returns how many of what the launcher's supervisor holds open files for.
+// descriptorsFor returns how many ranks, or hosts, the launcher's supervisor holds open files for, and which of the two.
 func (p *plan) descriptorsFor() (count int, what string) {
 	if p.isLocal() {
 		return p.Spec.size(), "ranks"

@@ -151,7 +151,7 @@ func build(name, source, scratch string, signals <-chan os.Signal) (string, erro
 				return "", interrupted(received)
 			}
 			if controlsJob(received) {
-				if len(built) == 0 { // or its id is free for another process
+				if len(built) == 0 { // once it has ended, its id may be another process's
 					_ = unix.Kill(-compiler.Process.Pid, forChildren(received))
 				}
 				if awaited = built; received == unix.SIGTSTP {

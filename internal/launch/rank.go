@@ -26,12 +26,12 @@ type rank struct {
 	cpus    []int
 	static  bool // the program is linked statically; see buffering.go
 
-	pid    int
-	joiner int // the process that last called Init as this rank, if known
-	socket *os.File
-	status *syscall.WaitStatus // nil until it is reaped
-	silent bool                // its socket has ended
-	judged bool
+	pid         int
+	mpiPID      int // the process that last called Init as this rank, if known
+	socket      *os.File
+	status      *syscall.WaitStatus // nil until it is reaped
+	socketEnded bool
+	judged      bool
 
 	inputPipe uint64 // what pipeOf gives for its standard input
 }
@@ -140,16 +140,17 @@ func keepFirst(pair [2]int) (*os.File, error) {
 	return os.NewFile(uintptr(pair[0]), "rank"), nil
 }
 
-// readRequests deals with pieces itself, so that writing a trace holds up only the ranks that send it.
+// readRequests hands on pieces of the report and the trace itself, not through the job's loop, so
+// that writing a trace holds up only the ranks that send it.
 func (r *rank) readRequests(requests chan<- request, take func(piece []byte)) {
-	source := &senderReader{socket: r.socket}
-	lines := bufio.NewScanner(source)
+	reader := &senderReader{socket: r.socket}
+	lines := bufio.NewScanner(reader)
 	lines.Buffer(make([]byte, 256), pmi.MaxLine)
 	var pieces pmi.PieceReader
 	for lines.Scan() {
 		line := lines.Text()
 		if piece, isPart := pieces.Read(line); !isPart || take == nil {
-			requests <- request{from: r, line: line, sender: source.sender}
+			requests <- request{from: r, line: line, sender: reader.sender}
 		} else if piece != nil {
 			take(piece)
 			r.reply(pmi.PieceReply)

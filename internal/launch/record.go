@@ -16,7 +16,8 @@ import (
 
 func (s *Spec) records() bool { return s.Report != "" || s.Trace != "" }
 
-// recorded runs a job with what takes its pieces, which is nil if it has none, and finishes the files however it ends.
+// recorded runs a job, and finishes its report and trace however it ends. run gets the function that accepts their
+// pieces, or nil if neither is written.
 func recorded(spec *Spec, run func(take func(piece []byte)) error) error {
 	if !spec.records() {
 		return run(nil)
@@ -34,10 +35,10 @@ func recorded(spec *Spec, run func(take func(piece []byte)) error) error {
 	return err
 }
 
-// forwardPieces returns an agent's way to take pieces. A link that breaks ends the job.
-func forwardPieces(stream io.Writer) func(piece []byte) {
+// forwardPieces returns a function that sends pieces on to the head. A link that breaks ends the job.
+func forwardPieces(source io.Writer) func(piece []byte) {
 	var mu sync.Mutex
-	pieces := gob.NewEncoder(stream)
+	pieces := gob.NewEncoder(source)
 	return func(piece []byte) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -46,9 +47,9 @@ func forwardPieces(stream io.Writer) func(piece []byte) {
 }
 
 // gatherPieces takes an agent's pieces until its link ends.
-func gatherPieces(stream io.Reader, take func(piece []byte)) {
+func gatherPieces(source io.Reader, take func(piece []byte)) {
 	var piece []byte
-	for pieces := gob.NewDecoder(stream); pieces.Decode(&piece) == nil; {
+	for pieces := gob.NewDecoder(source); pieces.Decode(&piece) == nil; {
 		take(piece)
 	}
 }
@@ -77,19 +78,19 @@ func (h *head) describe(q status.Question) []byte {
 			answer <- nil
 			return
 		}
-		h.askers = append(h.askers, answer)
+		h.statusWaiters = append(h.statusWaiters, answer)
 		h.remotes[0].send(message{Kind: statusMessage})
 	}
 	return <-answer
 }
 
 func (h *head) described(text string) {
-	for _, answer := range h.askers {
+	for _, answer := range h.statusWaiters {
 		answer <- []byte(text)
 	}
-	h.askers = nil
+	h.statusWaiters = nil
 }
 
 func (j *job) describe() {
-	j.tell(message{Kind: statusMessage, Text: string(status.AskFirst(status.Describe))})
+	j.tellHead(message{Kind: statusMessage, Text: string(status.AskFirst(status.Describe))})
 }

@@ -20,16 +20,16 @@ import (
 // exitGrace is how long ssh or srun may take to exit once its output has ended.
 const exitGrace = 500 * time.Millisecond
 
-// A remote is the head's end of one agent. Only the head's loop changes it.
+// A remote is the head's state for one agent. Only the head's loop changes it.
 type remote struct {
 	*node
-	number  int
-	command *exec.Cmd // nil until it is started
-	carrier string    // the name of that command
-	stdout  io.Closer // the reading end of the agent's standard output
-	link    *link.Link[message]
-	remarks remarks
-	exited  chan struct{} // closed when the command has, and its remarks are complete
+	number      int
+	command     *exec.Cmd // nil until it is started
+	commandName string    // the name of that command
+	stdout      io.Closer // the reading end of the agent's standard output
+	link        *link.Link[message]
+	stderr      stderrTail
+	exited      chan struct{} // closed when the command has, and stderr is complete
 
 	dialed, firstDialed time.Time // when this command was started, and the first for its host
 	ready, done         bool
@@ -41,7 +41,7 @@ func (r *remote) start(timeout time.Duration, deliver func(message), ended func(
 	if r.Route == overRemoteShell {
 		connect = r.openCallback
 	}
-	r.command.Stderr, r.command.SysProcAttr, r.command.WaitDelay = &r.remarks, childAttributes(), exitGrace/2
+	r.command.Stderr, r.command.SysProcAttr, r.command.WaitDelay = &r.stderr, childAttributes(), exitGrace/2
 	r.exited = make(chan struct{})
 	fromAgent, toAgent, err := connect()
 	if err != nil {
@@ -91,13 +91,13 @@ func (r *remote) openCallback() (io.ReadCloser, io.WriteCloser, error) {
 		secret, source = rand.Text(), secretOnInput
 		r.command.Stdin = strings.NewReader(secret + "\n")
 	} else if secret == "" {
-		return nil, nil, fmt.Errorf("%s needs %s, which is not set; try -launcher ssh", r.carrier, secretInCookie)
+		return nil, nil, fmt.Errorf("%s needs %s, which is not set; try -launcher ssh", r.commandName, secretInCookie)
 	}
 	call, err := listenForAgent(r.Interfaces, secret)
 	if err != nil {
 		return nil, nil, err
 	}
-	r.command.Args, r.command.Stdout = append(r.command.Args, r.Shell.word(call.addresses()), call.publicKey, source), &r.remarks
+	r.command.Args, r.command.Stdout = append(r.command.Args, r.Shell.word(call.addresses()), call.publicKey, source), &r.stderr
 	if err := r.command.Start(); err != nil {
 		return nil, nil, errors.Join(err, call.Close())
 	}
@@ -134,29 +134,29 @@ func (r *remote) cause(timeout time.Duration) string {
 	default:
 		select {
 		case <-r.exited:
-			cause = fmt.Sprintf("%s ended with %v", r.carrier, r.command.ProcessState)
+			cause = fmt.Sprintf("%s ended with %v", r.commandName, r.command.ProcessState)
 		default:
-			cause = r.carrier + " closed the connection"
+			cause = r.commandName + " closed the connection"
 		}
 	}
-	if shortage := r.remarks.shortages.elsewhere("the agent"); shortage != "" {
-		r.remarks.take(r.Name) // only stacks
+	if shortage := r.stderr.shortages.elsewhere("the agent"); shortage != "" {
+		r.stderr.take(r.Name) // only stacks
 		cause += ": " + shortage
-	} else if last := r.remarks.takeLast(); last != "" {
+	} else if last := r.stderr.takeLast(); last != "" {
 		cause += ": " + strings.TrimPrefix(last, "sluice: ")
 	}
 	return cause
 }
 
-// remarks holds the end of what ssh or srun, and the agent behind it, write to standard error.
-type remarks struct {
+// A stderrTail holds the end of what ssh or srun, and the agent behind it, write to standard error.
+type stderrTail struct {
 	shortages shortageWatch
 
 	mu   sync.Mutex
 	text []byte
 }
 
-func (k *remarks) Write(p []byte) (int, error) {
+func (k *stderrTail) Write(p []byte) (int, error) {
 	const kept = 16 << 10
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -165,7 +165,7 @@ func (k *remarks) Write(p []byte) (int, error) {
 	return k.shortages.Write(p)
 }
 
-func (k *remarks) takeLast() string {
+func (k *stderrTail) takeLast() string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	text := bytes.TrimSpace(k.text)
@@ -175,7 +175,7 @@ func (k *remarks) takeLast() string {
 }
 
 // take returns the lines so far, each behind the host's name.
-func (k *remarks) take(host string) string {
+func (k *stderrTail) take(host string) string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	var lines strings.Builder

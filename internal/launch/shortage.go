@@ -11,11 +11,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A shortage is something that Go's runtime dies without. It says so above pages of stacks, and names no limit.
+// A shortage is a lack of threads or memory, of which Go's runtime dies. Its message is followed by pages of stacks,
+// and does not name the ulimit that is the likely cause.
 type shortage struct {
-	what      string
-	lastWords []string // the runtime writes each of these in one piece
-	limits    []ulimit
+	what    string
+	markers []string // the runtime writes each of these in one piece
+	limits  []ulimit
 }
 
 // A ulimit is a resource limit as the shell shows it.
@@ -75,19 +76,19 @@ func withProcessLimit(err error) error {
 	return err
 }
 
-// A shortageWatch keeps the first shortage that is told of in what it is shown. It is safe from any goroutine.
+// A shortageWatch is given a copy of standard error, and keeps the first shortage that it finds there. It is safe from any goroutine.
 type shortageWatch struct{ found atomic.Pointer[shortage] }
 
 func (w *shortageWatch) Write(p []byte) (int, error) {
 	for i, s := range shortages {
-		if slices.ContainsFunc(s.lastWords, func(words string) bool { return bytes.Contains(p, []byte(words)) }) {
+		if slices.ContainsFunc(s.markers, func(words string) bool { return bytes.Contains(p, []byte(words)) }) {
 			w.found.CompareAndSwap(nil, &shortages[i])
 		}
 	}
 	return len(p), nil
 }
 
-// here says what happened to who, a process of this host. It is empty if there was no shortage.
+// here describes the shortage for a process of this host, which who names. It is empty if there was no shortage.
 func (w *shortageWatch) here(who string) string {
 	if s := w.found.Load(); s != nil {
 		return fmt.Sprintf("%s %s (%s)", who, s.what, values(s.limits...))

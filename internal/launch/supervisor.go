@@ -57,7 +57,7 @@ func Supervise() error {
 	case given.Plan.isLocal():
 		return recorded(&given.Plan.Spec, func(take func([]byte)) error { return runHere(given, signals, take) })
 	}
-	return recorded(&given.Plan.Spec, func(take func([]byte)) error { return lead(given, signals, take) })
+	return recorded(&given.Plan.Spec, func(take func([]byte)) error { return runHead(given, signals, take) })
 }
 
 // runHere runs a job that has no other host.

@@ -13,7 +13,7 @@ import (
 type attachment struct{ current atomic.Pointer[attached] }
 
 type attached struct {
-	*compound.Outbox
+	*compound.AttachedBuffer
 	address Address
 	size    int
 }
@@ -28,7 +28,7 @@ func (a *attachment) attach(address Address, size int) error {
 	case size > 0 && address == 0:
 		return fault.New(fault.Buffer, "it is null, and the size is %d", size)
 	}
-	if !a.current.CompareAndSwap(nil, &attached{compound.NewOutbox(process.engine, capacity), address, size}) {
+	if !a.current.CompareAndSwap(nil, &attached{compound.NewAttachedBuffer(process.engine, capacity), address, size}) {
 		return fault.New(fault.Buffer, "a buffer is attached already; detach it first")
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
-var partitionChannels compound.Channels
+var partitionTags compound.TagRanges
 
 func (c *Comm) partitioned(address Address, partitions, count int, t *Datatype, peer, tag int) (compound.Partitioned, error) {
 	p := compound.Partitioned{Engine: process.engine, Partitions: partitions, Peer: peer, Tag: tag}
@@ -22,7 +22,7 @@ func (c *Comm) partitioned(address Address, partitions, count int, t *Datatype, 
 	if err == nil {
 		p.Buffer, err = buffer(address, partitions*count, t)
 	}
-	p.Offers, p.Data = c.PartitionContexts()
+	p.Setup, p.Data = c.PartitionContexts()
 	return p, err
 }
 
@@ -41,7 +41,7 @@ func PsendInit(address Address, partitions, count int, t *Datatype, dest, tag in
 	if err != nil {
 		return Request{}, err
 	}
-	sender, err := p.Sender(&partitionChannels)
+	sender, err := p.Sender(&partitionTags)
 	if err != nil {
 		return Request{}, err
 	}

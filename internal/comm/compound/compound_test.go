@@ -72,21 +72,21 @@ func TestReplaceSwapsTheBuffers(t *testing.T) {
 	})
 }
 
-func TestOutboxIsBoundedAndEmptiesOnFlush(t *testing.T) {
+func TestAnAttachedBufferIsBoundedAndEmptiesOnFlush(t *testing.T) {
 	const n = 1 << 20
 	onTwoRanks(t, func(e *engine.Engine, context func(uint32) *engine.Context) error {
-		c, peer, outbox := context(0), 1-e.Rank(), compound.NewOutbox(e, n+96)
+		c, peer, buffer := context(0), 1-e.Rank(), compound.NewAttachedBuffer(e, n+96)
 		for round := range 3 {
 			data := pattern(2*round+e.Rank(), n)
-			if err := outbox.Send(c, datatype.Bytes(data), peer, 0); err != nil {
+			if err := buffer.Send(c, datatype.Bytes(data), peer, 0); err != nil {
 				return err
 			}
-			if err := outbox.Send(c, datatype.Bytes(data), peer, 0); !errors.Is(err, fault.Buffer) {
-				t.Errorf("a send into a full outbox gave %v", err)
+			if err := buffer.Send(c, datatype.Bytes(data), peer, 0); !errors.Is(err, fault.Buffer) {
+				t.Errorf("a send into a full buffer gave %v", err)
 			}
 			_, met := e.Sendrecv(c, datatype.Buffer{}, peer, 1, datatype.Buffer{}, peer, 1)
 			_, err := e.Recv(c, datatype.Bytes(data), peer, 0)
-			if err := errors.Join(met, err, outbox.Flush()); err != nil {
+			if err := errors.Join(met, err, buffer.Flush()); err != nil {
 				return err
 			}
 			if !bytes.Equal(data, pattern(2*round+peer, n)) {
@@ -98,50 +98,50 @@ func TestOutboxIsBoundedAndEmptiesOnFlush(t *testing.T) {
 }
 
 // Rank 0 learns of each receipt through a channel, which is faster than its engine.
-func TestOutboxHasRoomOnceAMessageIsReceived(t *testing.T) {
+func TestAnAttachedBufferHasRoomOnceAMessageIsReceived(t *testing.T) {
 	received := make(chan error, 1)
 	onTwoRanks(t, func(e *engine.Engine, context func(uint32) *engine.Context) (err error) {
 		data := datatype.Bytes(make([]byte, 100_000))
-		outbox := compound.NewOutbox(e, data.Len*3/2)
+		buffer := compound.NewAttachedBuffer(e, data.Len*3/2)
 		for round := 0; err == nil && round < 500; round++ {
 			if e.Rank() == 1 {
 				_, err = e.Recv(context(0), data, 0, 0)
 				received <- err
-			} else if err = outbox.Send(context(0), data, 1, 0); err == nil {
+			} else if err = buffer.Send(context(0), data, 1, 0); err == nil {
 				err = <-received
 			}
 		}
-		return errors.Join(err, outbox.Flush())
+		return errors.Join(err, buffer.Flush())
 	})
 }
 
 // Rank 1 makes no call until rank 0 has its error.
-func TestFullOutboxFailsWhileItsReceiversCompute(t *testing.T) {
+func TestAFullAttachedBufferFailsWhileItsReceiversCompute(t *testing.T) {
 	refused := make(chan struct{})
 	onTwoRanks(t, func(e *engine.Engine, context func(uint32) *engine.Context) error {
 		c, data := context(0), datatype.Bytes(make([]byte, 100_000))
-		outbox := compound.NewOutbox(e, data.Len*5/2)
+		buffer := compound.NewAttachedBuffer(e, data.Len*5/2)
 		if e.Rank() == 0 {
-			if err := errors.Join(outbox.Send(c, data, 0, 0), outbox.Send(c, data, 1, 0)); err != nil {
+			if err := errors.Join(buffer.Send(c, data, 0, 0), buffer.Send(c, data, 1, 0)); err != nil {
 				t.Error(err)
 			}
 			for range 100 {
-				if err := outbox.Send(c, data, 1, 0); !errors.Is(err, fault.Buffer) {
-					t.Errorf("a send into a full outbox gave %v", err)
+				if err := buffer.Send(c, data, 1, 0); !errors.Is(err, fault.Buffer) {
+					t.Errorf("a send into a full buffer gave %v", err)
 				}
 			}
 			close(refused)
 		}
 		<-refused
 		_, err := e.Recv(c, data, 0, 0)
-		return errors.Join(err, outbox.Flush())
+		return errors.Join(err, buffer.Flush())
 	})
 }
 
-var channels compound.Channels
+var tagRanges compound.TagRanges
 
 func sendRounds(p compound.Partitioned, rounds int) error {
-	sender, err := p.Sender(&channels)
+	sender, err := p.Sender(&tagRanges)
 	for round := 0; err == nil && round < rounds; round++ {
 		copy(p.Buffer.Contiguous(), pattern(round, p.Buffer.Len))
 		r, started := sender.Start()
@@ -182,7 +182,7 @@ func TestPartitionIsWholeOnceItHasArrived(t *testing.T) {
 	onTwoRanks(t, func(e *engine.Engine, context func(uint32) *engine.Context) error {
 		for _, partitions := range [][2]int{{1, 1}, {3, 7}, {7, 3}, {130, 21}, {2, 130}} {
 			p := compound.Partitioned{
-				Engine: e, Offers: *context(0), Data: *context(1), Peer: 1 - e.Rank(),
+				Engine: e, Setup: *context(0), Data: *context(1), Peer: 1 - e.Rank(),
 				Buffer: datatype.Bytes(make([]byte, 130*21*40)), Partitions: partitions[e.Rank()],
 			}
 			if err := []func(compound.Partitioned, int) error{sendRounds, receiveRounds}[e.Rank()](p, 3); err != nil {

@@ -11,25 +11,25 @@ import (
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
-// A partitioned transfer is matched once: the sender makes an offer under the program's tag, which says how it
+// A partitioned transfer is matched once: the sender sends a setup message under the program's tag, which says how it
 // cuts the buffer into pieces and under which tags they will come. In each round, a piece then goes as an
 // ordinary message as soon as its partitions are ready. A piece is several partitions when there are many.
 const maxPieces = 64
 
 // Partitioned is what both sides of a transfer are made from.
 type Partitioned struct {
-	Engine       *engine.Engine
-	Offers, Data engine.Context // apart from each other and from every other message
-	Buffer       datatype.Buffer
-	Partitions   int
-	Peer, Tag    int
+	Engine      *engine.Engine
+	Setup, Data engine.Context // apart from each other and from every other message
+	Buffer      datatype.Buffer
+	Partitions  int
+	Peer, Tag   int
 }
 
-type offer struct{ firstTag, pieces, pieceBytes, bytes int }
+type setup struct{ firstTag, pieces, pieceBytes, bytes int }
 
-const offerBytes = 4 * 8
+const setupBytes = 4 * 8
 
-func (o offer) encode() []byte {
+func (o setup) encode() []byte {
 	var encoded []byte
 	for _, n := range [...]int{o.firstTag, o.pieces, o.pieceBytes, o.bytes} {
 		encoded = binary.LittleEndian.AppendUint64(encoded, uint64(n))
@@ -37,13 +37,13 @@ func (o offer) encode() []byte {
 	return encoded
 }
 
-func decodeOffer(encoded []byte) offer {
+func decodeSetup(encoded []byte) setup {
 	word := func(i int) int { return int(binary.LittleEndian.Uint64(encoded[8*i:])) }
-	return offer{word(0), word(1), word(2), word(3)}
+	return setup{word(0), word(1), word(2), word(3)}
 }
 
-// piece cuts what the buffer has of a piece.
-func (o offer) piece(buf datatype.Buffer, i int) datatype.Buffer {
+// piece returns piece i of the buffer, which is short or empty if the buffer ends first.
+func (o setup) piece(buf datatype.Buffer, i int) datatype.Buffer {
 	start := min(i*o.pieceBytes, buf.Len)
 	return buf.Slice(start, min(o.pieceBytes, buf.Len-start))
 }
@@ -57,7 +57,7 @@ func (p *Partitioned) check(partition int) error {
 	return nil
 }
 
-// A round is the pieces that are on their way. It is part of a task.
+// A round holds the requests of one start of a transfer, one for each piece.
 type round struct {
 	mu     sync.Mutex // also covers the side's own state of the round
 	pieces [maxPieces]engine.Request
@@ -85,28 +85,28 @@ func (r *round) collect(e *engine.Engine) engine.Request {
 type Sender struct {
 	Partitioned
 	round
-	channels *Channels
-	offer    offer
-	perPiece int // partitions
+	tagRanges *TagRanges
+	setup     setup
+	perPiece  int // partitions
 
 	ready    []bool
-	waiting  [maxPieces]int // partitions of each piece
+	waiting  [maxPieces]int // for each piece, how many of its partitions are not ready
 	unsent   int            // pieces
 	allReady engine.Request // finishes when unsent is 0; null outside a round
 }
 
-// Sender makes the offer. All of a rank's senders share one Channels.
-func (p Partitioned) Sender(channels *Channels) (*Sender, error) {
-	channel, err := channels.take()
+// Sender sends the setup message. All of a rank's senders share one TagRanges.
+func (p Partitioned) Sender(tagRanges *TagRanges) (*Sender, error) {
+	tagRange, err := tagRanges.take()
 	if err != nil {
 		return nil, err
 	}
-	s := &Sender{Partitioned: p, channels: channels, perPiece: max((p.Partitions+maxPieces-1)/maxPieces, 1), ready: make([]bool, p.Partitions)}
-	s.offer = offer{
-		firstTag: channel * maxPieces, pieces: (p.Partitions + s.perPiece - 1) / s.perPiece,
+	s := &Sender{Partitioned: p, tagRanges: tagRanges, perPiece: max((p.Partitions+maxPieces-1)/maxPieces, 1), ready: make([]bool, p.Partitions)}
+	s.setup = setup{
+		firstTag: tagRange * maxPieces, pieces: (p.Partitions + s.perPiece - 1) / s.perPiece,
 		pieceBytes: s.perPiece * p.partitionBytes(), bytes: p.Buffer.Len,
 	}
-	r, err := p.Engine.Isend(&s.Offers, datatype.Bytes(s.offer.encode()), p.Peer, p.Tag, engine.Standard)
+	r, err := p.Engine.Isend(&s.Setup, datatype.Bytes(s.setup.encode()), p.Peer, p.Tag, engine.Standard)
 	if err != nil {
 		s.Free()
 		return nil, err
@@ -125,10 +125,10 @@ func (s *Sender) Start() (engine.Request, error) {
 	}
 	s.mu.Lock()
 	clear(s.ready)
-	for i := range s.offer.pieces {
+	for i := range s.setup.pieces {
 		s.waiting[i] = min(s.perPiece, s.Partitions-i*s.perPiece)
 	}
-	s.unsent, s.allReady, s.result = s.offer.pieces, allReady, engine.Result{Status: sent}
+	s.unsent, s.allReady, s.result = s.setup.pieces, allReady, engine.Result{Status: sent}
 	s.mu.Unlock()
 	return s.Engine.StartTask(s)
 }
@@ -158,7 +158,7 @@ func (s *Sender) mark(partition int) (pieceIsFull bool, err error) {
 
 // send holds no lock inside the engine, which may run the task from any of its calls.
 func (s *Sender) send(i int) error {
-	piece, err := s.Engine.Isend(&s.Data, s.offer.piece(s.Buffer, i), s.Peer, s.offer.firstTag+i, engine.Standard)
+	piece, err := s.Engine.Isend(&s.Data, s.setup.piece(s.Buffer, i), s.Peer, s.setup.firstTag+i, engine.Standard)
 	s.mu.Lock()
 	s.pieces[i], s.result.Err = piece, cmp.Or(s.result.Err, err)
 	s.unsent--
@@ -185,24 +185,24 @@ func (s *Sender) Advance() (engine.Request, engine.Result) {
 }
 
 // Free gives up the sender's tags. It holds no request between rounds.
-func (s *Sender) Free() { s.channels.release(s.offer.firstTag / maxPieces) }
+func (s *Sender) Free() { s.tagRanges.release(s.setup.firstTag / maxPieces) }
 
 // A Receiver is the receiving side of a partitioned transfer. Its partitions need not be the sender's.
 type Receiver struct {
 	Partitioned
 	round
-	encoded  [offerBytes]byte
-	offering engine.Request // null once the offer is in
-	offer    offer
+	encoded      [setupBytes]byte
+	setupReceive engine.Request // null once the setup message is in
+	setup        setup
 
 	active, posted bool
 }
 
-// Receiver posts the receive of the offer, so that transfers match in the order in which they were made.
+// Receiver posts the receive of the setup message, so that transfers match in the order in which they were made.
 func (p Partitioned) Receiver() (*Receiver, error) {
 	r := &Receiver{Partitioned: p}
 	var err error
-	r.offering, err = p.Engine.Irecv(&r.Offers, datatype.Bytes(r.encoded[:]), p.Peer, p.Tag)
+	r.setupReceive, err = p.Engine.Irecv(&r.Setup, datatype.Bytes(r.encoded[:]), p.Peer, p.Tag)
 	return r, err
 }
 
@@ -222,16 +222,16 @@ func (r *Receiver) Start() (engine.Request, error) {
 func (r *Receiver) Advance() (engine.Request, engine.Result) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.offering != 0 {
-		if isPending(r.Engine, r.offering) {
-			return r.offering, engine.Result{}
+	if r.setupReceive != 0 {
+		if isPending(r.Engine, r.setupReceive) {
+			return r.setupReceive, engine.Result{}
 		}
-		_, r.result.Err = r.Engine.Wait(r.offering)
-		r.offering, r.offer = 0, decodeOffer(r.encoded[:])
+		_, r.result.Err = r.Engine.Wait(r.setupReceive)
+		r.setupReceive, r.setup = 0, decodeSetup(r.encoded[:])
 	}
-	for i := 0; !r.posted && i < r.offer.pieces; i++ {
+	for i := 0; !r.posted && i < r.setup.pieces; i++ {
 		var err error
-		r.pieces[i], err = r.Engine.Irecv(&r.Data, r.offer.piece(r.Buffer, i), r.Peer, r.offer.firstTag+i)
+		r.pieces[i], err = r.Engine.Irecv(&r.Data, r.setup.piece(r.Buffer, i), r.Peer, r.setup.firstTag+i)
 		r.result.Err = cmp.Or(r.result.Err, err)
 	}
 	r.posted = true
@@ -251,9 +251,9 @@ func (r *Receiver) Arrived(partition int) (bool, error) {
 		return !r.active, nil
 	}
 	start := partition * r.partitionBytes()
-	end := min(start+r.partitionBytes(), r.offer.bytes)
-	for at := start; at < end; at += r.offer.pieceBytes - at%r.offer.pieceBytes {
-		if isPending(r.Engine, r.pieces[at/r.offer.pieceBytes]) {
+	end := min(start+r.partitionBytes(), r.setup.bytes)
+	for at := start; at < end; at += r.setup.pieceBytes - at%r.setup.pieceBytes {
+		if isPending(r.Engine, r.pieces[at/r.setup.pieceBytes]) {
 			return false, nil
 		}
 	}
@@ -272,12 +272,12 @@ func (r *Receiver) AllArrived() bool {
 	return r.posted
 }
 
-// Free lets the offer be taken whenever it comes, so that later transfers still match their own.
+// Free leaves the receive of the setup message posted, so that later transfers still match their own.
 func (r *Receiver) Free() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.offering != 0 && !r.active {
-		_ = r.Engine.Free(r.offering) // fails only once the engine is closed
-		r.offering = 0
+	if r.setupReceive != 0 && !r.active {
+		_ = r.Engine.Free(r.setupReceive) // fails only once the engine is closed
+		r.setupReceive = 0
 	}
 }

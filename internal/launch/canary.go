@@ -5,17 +5,18 @@ import (
 	"syscall"
 )
 
-// A witness is an idle shell beside the ranks, which exits when it gets a signal that ends a job. Slurm and systemd send
+// A canary is an idle shell beside the ranks, which exits when it gets a signal that ends a job. Slurm and systemd send
 // that to every process. The ranks must not then get it again from the supervisor: a handler that works once would
-// die, and another would start its checkpoint over. The supervisor's own signal proves nothing, as "pkill mpi" shows.
-type witness struct {
+// die, and another would start its checkpoint over. A signal to the supervisor itself proves nothing,
+// since "pkill mpi" reaches it and not the ranks.
+type canary struct {
 	pid       int
-	hold      *os.File // the witness exits with 0 once this is closed
+	hold      *os.File // the canary exits with 0 once this is closed
 	signalled bool
 }
 
 // start may fail, as where there is no shell. Signals are then always passed on.
-func (w *witness) start() {
+func (w *canary) start() {
 	theirs, ours, err := os.Pipe()
 	if err != nil {
 		return
@@ -27,7 +28,7 @@ func (w *witness) start() {
 		&syscall.ProcAttr{Files: []uintptr{closed, closed, closed, theirs.Fd()}, Sys: childAttributes()})
 }
 
-func (w *witness) dismiss() {
+func (w *canary) dismiss() {
 	if w.hold != nil {
 		_ = w.hold.Close()
 		w.hold = nil
@@ -35,14 +36,14 @@ func (w *witness) dismiss() {
 }
 
 // signal is for stopping and continuing it with the ranks.
-func (w *witness) signal(number syscall.Signal) {
+func (w *canary) signal(number syscall.Signal) {
 	if w.pid > 0 {
 		_ = syscall.Kill(w.pid, number)
 	}
 }
 
 // reaped takes the status of any child.
-func (w *witness) reaped(pid int, status syscall.WaitStatus) {
+func (w *canary) reaped(pid int, status syscall.WaitStatus) {
 	if pid == w.pid {
 		w.pid, w.signalled = 0, status != 0
 	}
