@@ -31,8 +31,13 @@ const (
 
 // mayAccess reports whether an epoch is open on a target. It counts as an access in a fence's epoch.
 func (w *Window) mayAccess(t *target) bool {
-	return epoch(t.epoch.Load()) > changing || w.fence.Load() == usedFence ||
-		w.fence.CompareAndSwap(idleFence, usedFence) || w.fence.Load() == usedFence
+	if epoch(t.epoch.Load()) > changing {
+		return true
+	}
+	if w.fence.Load() == idleFence {
+		w.fence.CompareAndSwap(idleFence, usedFence)
+	}
+	return w.fence.Load() == usedFence
 }
 
 func (w *Window) errEpoch(call, reason string) error {

@@ -93,7 +93,7 @@ func (w *Window) Unlock(rank int) (err error) {
 		err = w.unlockUnmapped(rank, kind)
 	}
 	if w.release(t, kind); err == nil {
-		err = w.memoryBarrier()
+		err = w.pollIf(w.memoryBarrier())
 	}
 	w.locks.Add(-1) // last, because Free may succeed from here on
 	return err
@@ -224,7 +224,7 @@ func (w *Window) UnlockAll() error {
 	w.groupEpoch.Store(false)
 	w.locks.Add(-1)
 	w.mu.Unlock()
-	return cmp.Or(err, w.memoryBarrier())
+	return cmp.Or(err, w.pollIf(w.memoryBarrier()))
 }
 
 func flushKind(local bool) kind {
@@ -237,7 +237,7 @@ func flushKind(local bool) kind {
 // Flush completes the operations on a target. A local flush only completes them at the origin.
 func (w *Window) Flush(rank int, local bool) error {
 	if w.mappedTarget(rank) != nil && w.locks.Load() > 0 {
-		return w.memoryBarrier()
+		return w.pollIf(w.memoryBarrier())
 	}
 	return w.flushChannel(rank, local)
 }
@@ -255,7 +255,7 @@ func (w *Window) flushChannel(rank int, local bool) error {
 		if b.flush(rank, flushKind(local)) {
 			return b.finish()
 		}
-		return w.memoryBarrier()
+		return w.pollIf(w.memoryBarrier())
 	})
 }
 
@@ -264,7 +264,7 @@ func (w *Window) FlushAll(local bool) error {
 	if w.locks.Load() == 0 || w.channels.Load() != nil {
 		return w.flushChannels(local)
 	}
-	return w.memoryBarrier()
+	return w.pollIf(w.memoryBarrier())
 }
 
 //go:noinline
@@ -273,7 +273,7 @@ func (w *Window) flushChannels(local bool) error {
 		if w.locks.Load() == 0 {
 			return cmp.Or(w.usable(), w.errEpoch("FlushAll", "no rank is locked"))
 		}
-		return cmp.Or(w.flushAll(flushKind(local)), w.memoryBarrier())
+		return cmp.Or(w.flushAll(flushKind(local)), w.pollIf(w.memoryBarrier()))
 	})
 }
 
@@ -282,22 +282,25 @@ func (w *Window) Sync() error {
 	if err := w.usable(); err != nil {
 		return err
 	}
-	if err := w.memoryBarrier(); err != nil || w.allMapped {
-		return err
-	}
-	return w.poll() // the store that the program is waiting to see may be in a frame
+	// Unless all parts are mapped, the store that the program is waiting to see may be in a frame.
+	return w.pollIf(w.memoryBarrier() || !w.allMapped)
 }
 
-// memoryBarrier is a full fence, which also polls the engine now and then. A program may spin on a word of the
-// window with Flush or Sync, while the rank that would change the word needs this one's core or its reply.
-func (w *Window) memoryBarrier() error {
+// memoryBarrier is a full fence. Now and then it reports that the caller should poll the engine: a program may spin
+// on a word of the window with Flush or Sync, while the rank that would change it needs this one's core or its reply.
+func (w *Window) memoryBarrier() (pollDue bool) {
 	const pollEvery = 512
-	// On an arm64 processor without LSE, a later load can pass the addition's store. It cannot pass an atomic load.
 	count := w.memoryBarriers.Add(1)
-	if w.memoryBarriers.Load(); count%pollEvery != 0 {
-		return nil
+	// On an arm64 processor without LSE, a later load can pass the addition's store. It cannot pass an atomic load.
+	w.memoryBarriers.Load()
+	return count%pollEvery == 0
+}
+
+func (w *Window) pollIf(due bool) error {
+	if due {
+		return w.poll()
 	}
-	return w.poll()
+	return nil
 }
 
 //go:noinline

@@ -31,41 +31,40 @@ func declineUnless(done bool) error {
 	return ErrDeclined
 }
 
-// The arguments of MPI_Put, MPI_Get and MPI_Accumulate begin alike.
-const (
-	originAddress = iota
-	originCount
-	originType
-	targetRank
-	targetDisplacement
-	targetCount
-	targetType
-)
-
-// sidesMatch reports whether the origin is an address, and has the same count and datatype as the target.
-func (a Arguments) sidesMatch() bool {
-	return a.Int(originAddress) >= firstPage && a.Int(originCount) == a.Int(targetCount) && a.Handle(originType) == a.Handle(targetType)
+// findWin is wins.find, made short enough to be inlined by the fact that no window is predefined.
+func findWin(h Handle) *Win {
+	if slots, i := *wins.slots.Load(), predefinedSlots+int(h&indexMask); i < len(slots) && slots[i].handle.Load() == uint32(h) {
+		return slots[i].object.Load()
+	}
+	return nil
 }
 
-// denseBytes returns the size of the target's side, or 0 unless that is a predefined datatype without gaps.
-func (a Arguments) denseBytes() int {
-	t, count := datatypes.predefined(a.Handle(targetType)), a.Int(targetCount)
-	if t == nil || !t.Dense() || uint(count) >= 1<<48 { // so that the product cannot overflow
-		return 0
-	}
-	return count * t.Size()
+// accessArguments are those with which MPI_Put, MPI_Get and MPI_Accumulate begin.
+type accessArguments struct {
+	origin                  Address
+	originCount, originType int
+	rank, displacement      int
+	count, datatype         int
+}
+
+// sidesMatch reports whether the origin is an address, and has the same count and datatype as the target.
+// The count must also be too small to overflow when it is multiplied by the size of a predefined datatype.
+func (a *accessArguments) sidesMatch() bool {
+	return int(a.origin) >= firstPage && a.originCount == a.count && a.originType == a.datatype && uint(a.count) < 1<<48
 }
 
 func DirectPut(a Arguments, _ bool) error {
-	w := wins.find(a.Handle(7))
-	return declineUnless(w != nil && a.sidesMatch() &&
-		w.TryPut(a.Address(originAddress).pointer(), a.denseBytes(), a.Int(targetRank), a.Int(targetDisplacement)))
+	put := at[accessArguments](Address(a))
+	t, w := datatypes.predefined(Handle(put.datatype)), findWin(a.Handle(7))
+	return declineUnless(t != nil && w != nil && t.Dense() && put.sidesMatch() &&
+		w.TryPut(put.origin.pointer(), put.count*t.Size(), put.rank, put.displacement))
 }
 
 func DirectGet(a Arguments, _ bool) error {
-	w := wins.find(a.Handle(7))
-	return declineUnless(w != nil && a.sidesMatch() &&
-		w.TryGet(a.Address(originAddress).pointer(), a.denseBytes(), a.Int(targetRank), a.Int(targetDisplacement)))
+	get := at[accessArguments](Address(a))
+	t, w := datatypes.predefined(Handle(get.datatype)), findWin(a.Handle(7))
+	return declineUnless(t != nil && w != nil && t.Dense() && get.sidesMatch() &&
+		w.TryGet(get.origin.pointer(), get.count*t.Size(), get.rank, get.displacement))
 }
 
 // elementOperation returns nil until the ordinary path has accepted the pair once.
@@ -77,13 +76,14 @@ func elementOperation(datatype Handle, o *Op) *rma.Operation {
 }
 
 func DirectAccumulate(a Arguments, _ bool) error {
-	how, w := elementOperation(a.Handle(targetType), ops.predefined(a.Handle(7))), wins.find(a.Handle(8))
-	return declineUnless(how != nil && w != nil && a.sidesMatch() && a.Int(targetCount) == 1 &&
-		w.TryFetchAndOp(a.Address(originAddress).pointer(), nil, a.Int(targetRank), a.Int(targetDisplacement), how))
+	access := at[accessArguments](Address(a))
+	how, w := elementOperation(Handle(access.datatype), ops.predefined(a.Handle(7))), findWin(a.Handle(8))
+	return declineUnless(how != nil && w != nil && access.count == 1 && access.sidesMatch() &&
+		w.TryFetchAndOp(access.origin.pointer(), nil, access.rank, access.displacement, how))
 }
 
 func DirectFetchAndOp(a Arguments) error {
-	o, w := ops.predefined(a.Handle(5)), wins.find(a.Handle(6))
+	o, w := ops.predefined(a.Handle(5)), findWin(a.Handle(6))
 	how := elementOperation(a.Handle(2), o)
 	if how == nil || w == nil || a.Int(1) < firstPage {
 		return ErrDeclined
@@ -98,7 +98,7 @@ func DirectFetchAndOp(a Arguments) error {
 }
 
 func DirectCompareAndSwap(a Arguments) error {
-	t, w := datatypes.predefined(a.Handle(3)), wins.find(a.Handle(6))
+	t, w := datatypes.predefined(a.Handle(3)), findWin(a.Handle(6))
 	return declineUnless(t != nil && swappable(t.Type) && w != nil && min(a.Int(0), a.Int(1), a.Int(2)) >= firstPage &&
 		w.TryCompareAndSwap(a.Address(0).pointer(), a.Address(1).pointer(), a.Address(2).pointer(), t.Size(), a.Int(4), a.Int(5)))
 }
@@ -106,7 +106,7 @@ func DirectCompareAndSwap(a Arguments) error {
 // The calls below leave a negative rank to the glue, which translates MPI_PROC_NULL.
 
 func DirectWinLock(a Arguments) error {
-	lockType, rank, assertions, w := a.Int(0), a.Int(1), a.Int(2), wins.find(a.Handle(3))
+	lockType, rank, assertions, w := a.Int(0), a.Int(1), a.Int(2), findWin(a.Handle(3))
 	if m := &windowModes; w != nil && rank >= 0 && (lockType == m.exclusive || lockType == m.shared) && assertions&^m.all == 0 {
 		return w.Lock(rank, lockType == m.exclusive, assertions&m.noCheck != 0)
 	}
@@ -114,42 +114,42 @@ func DirectWinLock(a Arguments) error {
 }
 
 func DirectWinUnlock(a Arguments) error {
-	if rank, w := a.Int(0), wins.find(a.Handle(1)); w != nil && rank >= 0 {
+	if rank, w := a.Int(0), findWin(a.Handle(1)); w != nil && rank >= 0 {
 		return w.Unlock(rank)
 	}
 	return ErrDeclined
 }
 
 func DirectWinFlush(a Arguments) error {
-	if rank, w := a.Int(0), wins.find(a.Handle(1)); w != nil && rank >= 0 {
+	if rank, w := a.Int(0), findWin(a.Handle(1)); w != nil && rank >= 0 {
 		return w.Flush(rank, false)
 	}
 	return ErrDeclined
 }
 
 func DirectWinFlushLocal(a Arguments) error {
-	if rank, w := a.Int(0), wins.find(a.Handle(1)); w != nil && rank >= 0 {
+	if rank, w := a.Int(0), findWin(a.Handle(1)); w != nil && rank >= 0 {
 		return w.Flush(rank, true)
 	}
 	return ErrDeclined
 }
 
 func DirectWinFlushAll(a Arguments) error {
-	if w := wins.find(a.Handle(0)); w != nil {
+	if w := findWin(a.Handle(0)); w != nil {
 		return w.FlushAll(false)
 	}
 	return ErrDeclined
 }
 
 func DirectWinFlushLocalAll(a Arguments) error {
-	if w := wins.find(a.Handle(0)); w != nil {
+	if w := findWin(a.Handle(0)); w != nil {
 		return w.FlushAll(true)
 	}
 	return ErrDeclined
 }
 
 func DirectWinSync(a Arguments) error {
-	if w := wins.find(a.Handle(0)); w != nil {
+	if w := findWin(a.Handle(0)); w != nil {
 		return w.Sync()
 	}
 	return ErrDeclined
