@@ -62,7 +62,7 @@ func (t *Tracker) callBlame(w *progress.Waiter, clock uint32) (ranks []int32, st
 
 func (t *Tracker) probeBlame(pattern match.Key) (ranks []int32, stuck bool) {
 	flow := t.core.Eager.Flow
-	return slices.Clone(t.sourcesOf(pattern)), flow.FindUnexpected(pattern) == 0 && !flow.Sighted(pattern)
+	return slices.Clone(t.sourcesOf(pattern)), flow.FindUnexpected(pattern) == 0 && !flow.HasProbeResult(pattern)
 }
 
 // draining reports whether a send from before a call has left its backlog since the clock's time. A backlog

@@ -62,17 +62,17 @@ const (
 // A Kind says what a Signal is.
 type Kind uint8
 
-// Starved and Return go from a sender to a receiver, the others the other way.
+// Starving and Return go from a sender to a receiver, the others the other way.
 const (
-	Grant   Kind = iota + 1 // Amount of credit, and the window changes by Growth; Flag: it cannot grow now
-	Starved                 // the next message lacks credit; Amount is how many grants have come
-	Reclaim                 // give back what is unused above the base window
-	Return                  // Amount of credit, which leaves the window
-	Want                    // a receive or probe waits for Context and Tag; Flag: all earlier Wants are void
-	Taken                   // the offer is matched
-	Refused                 // nothing wants the offer
-	Seen                    // a probe may report the offer, so only a Final offer can cancel it
-	Earlier                 // a receive for any tag comes first: offer the oldest of the context
+	Grant    Kind = iota + 1 // Amount of credit, and the window changes by Growth; Flag: it cannot grow now
+	Starving                 // the next message lacks credit; Amount is how many grants have come
+	Reclaim                  // give back what is unused above the base window
+	Return                   // Amount of credit, which leaves the window
+	Want                     // a receive or probe waits for Context and Tag; Flag: all earlier Wants are void
+	Taken                    // the offer is matched
+	Refused                  // nothing wants the offer
+	Probed                   // a probe may report the offer, so only a Final offer can cancel it
+	Earlier                  // a receive for any tag comes first: offer the oldest of the context
 )
 
 // A Signal is the content of a control frame. It needs no credit.
@@ -138,7 +138,7 @@ func (f *Flow) node(id slab.ID) *match.Node { return match.At(f.pool, id) }
 func (f *Flow) Handle(from peer.ID, s Signal) {
 	a := f.Account(from)
 	switch s.Kind {
-	case Starved:
+	case Starving:
 		f.starving(a, uint32(s.Amount))
 		return
 	case Return:

@@ -312,9 +312,9 @@ func (m *model) call(rank int32) {
 		target := slab.ID(1 + rank*mostOps + o.peer)
 		if _, what := m.program.op(target); m.fates[target] == queued && what.verb == send {
 			m.asked[target] = true
-			f.Withdraw(target)
+			f.CancelSend(target)
 		} else if m.fates[target] == queued {
-			f.Unpost(f.node(target))
+			f.CancelReceive(f.node(target))
 			m.fates[target] = withdrawn
 		}
 	case trim:
@@ -356,7 +356,7 @@ func (m *model) handle(from, to int32, fr frame) {
 	}
 	key := m.key(to, m.envelope(fr.message))
 	if fr.form&Offer != 0 {
-		if receive := f.Offered(Sighting{Key: key, Size: int64(fr.message)}, fr.form); receive != 0 {
+		if receive := f.Offered(Message{Key: key, Size: int64(fr.message)}, fr.form); receive != 0 {
 			m.matched(to, receive, fr.message)
 		}
 	} else if receive := f.Arrive(key); receive != 0 {
@@ -454,7 +454,7 @@ func (m *model) fingerprint() uint64 {
 		for _, a := range f.accounts.All() {
 			maphash.WriteComparable(&h, *a)
 			m.hashList(&h, f, a.out.backlog, match.Order)
-			m.hashList(&h, f, a.out.candidates, match.Spare)
+			m.hashList(&h, f, a.out.candidates, match.Extra)
 		}
 		for _, channel := range m.channels[i] {
 			maphash.WriteComparable(&h, len(channel))

@@ -29,17 +29,17 @@ func (f *Flow) nominate(o *outbound, message slab.ID) {
 	}
 	if n := f.node(message); n.Marks&candidate == 0 {
 		n.Marks |= candidate
-		o.candidates.Push(f.pool, match.Spare, message, n)
+		o.candidates.Push(f.pool, match.Extra, message, n)
 	}
 }
 
 func (f *Flow) nominateFirst(o *outbound, message slab.ID) {
 	n := f.node(message)
 	if n.Marks&candidate != 0 {
-		o.candidates.Remove(f.pool, match.Spare, n)
+		o.candidates.Remove(f.pool, match.Extra, n)
 	}
 	n.Marks |= candidate
-	o.candidates.PushFront(f.pool, match.Spare, message, n)
+	o.candidates.PushFront(f.pool, match.Extra, message, n)
 }
 
 func (f *Flow) oldestOfContext(o *outbound, n *match.Node) slab.ID {
@@ -66,7 +66,7 @@ func (f *Flow) offer(a *Account) {
 	}
 	if f.wire.Emit(a.peer, message, form) {
 		n.Marks &^= candidate
-		o.candidates.Remove(f.pool, match.Spare, n)
+		o.candidates.Remove(f.pool, match.Extra, n)
 		o.offered, o.offerForm = message, form
 	}
 }
@@ -74,7 +74,7 @@ func (f *Flow) offer(a *Account) {
 func (f *Flow) answered(o *outbound, answer Kind) {
 	message := o.offered
 	n := f.node(message)
-	if answer == Seen {
+	if answer == Probed {
 		n.Marks |= probed
 	}
 	switch withdrawn := n.Marks&cancelled != 0; {
@@ -96,13 +96,13 @@ func (f *Flow) answered(o *outbound, answer Kind) {
 }
 
 // Offered answers an offer, and returns the receive that takes it, if any. That receive is no longer posted.
-func (f *Flow) Offered(message Sighting, form Form) slab.ID {
+func (f *Flow) Offered(message Message, form Form) slab.ID {
 	receive, n := f.posted.Find(message.Key)
 	answer := Refused
 	switch {
 	case receive == 0:
 		if form&Final == 0 && len(f.probes) > 0 && f.showToProbes(message, form&First != 0) {
-			answer = Seen
+			answer = Probed
 		}
 	case n.Tag == match.Any && form&First == 0:
 		answer, receive = Earlier, 0

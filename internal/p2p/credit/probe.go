@@ -9,8 +9,8 @@ import (
 // maxProbes bounds the memory of a program that probes for ever new patterns behind a flood.
 const maxProbes = 4096
 
-// A Sighting describes a message that is still at its sender.
-type Sighting struct {
+// A Message describes a message that is still at its sender.
+type Message struct {
 	match.Key
 	Rank int32 // the sender's number in the communicator
 	Size int64
@@ -21,14 +21,14 @@ type Sighting struct {
 type pendingProbe struct {
 	announcedAt uint64 // senders that became stuck up to this time of stuckList.clock know the pattern
 	found       bool
-	result      Sighting
+	result      Message
 }
 
 // Probe asks the stuck senders for a pattern for which FindUnexpected found nothing. A message that it reports is
 // the one that a receive for its source and tag would get if posted now, and cannot be cancelled after that.
-func (f *Flow) Probe(pattern match.Key) (Sighting, bool) {
+func (f *Flow) Probe(pattern match.Key) (Message, bool) {
 	if f.probeResults == 0 && (f.stuck.head == none || f.lastStuck(pattern.Source) == nil) {
-		return Sighting{}, false
+		return Message{}, false
 	}
 	return f.enterProbe(pattern)
 }
@@ -45,12 +45,12 @@ func (f *Flow) lastStuck(source peer.ID) *Account {
 }
 
 //go:noinline
-func (f *Flow) enterProbe(pattern match.Key) (message Sighting, found bool) {
+func (f *Flow) enterProbe(pattern match.Key) (message Message, found bool) {
 	goruntime.Enter(func() { message, found = f.probe(pattern) })
 	return message, found
 }
 
-func (f *Flow) probe(pattern match.Key) (Sighting, bool) {
+func (f *Flow) probe(pattern match.Key) (Message, bool) {
 	p, known := f.probes[pattern]
 	if p.found {
 		if receive, _ := f.posted.Find(p.result.Key); receive == 0 {
@@ -62,7 +62,7 @@ func (f *Flow) probe(pattern match.Key) (Sighting, bool) {
 	}
 	a := f.lastStuck(pattern.Source)
 	if a == nil || a.in.stuckAt <= p.announcedAt {
-		return Sighting{}, false
+		return Message{}, false
 	}
 	for ; a != nil && a.in.stuckAt > p.announcedAt; a = f.accounts.Get(a.in.prev) {
 		f.wire.Signal(a.peer, Signal{Kind: Want, Context: pattern.Context, Tag: pattern.Tag})
@@ -74,11 +74,11 @@ func (f *Flow) probe(pattern match.Key) (Sighting, bool) {
 		f.makeRoomForProbe()
 	}
 	f.probes[pattern] = pendingProbe{announcedAt: f.stuck.clock}
-	return Sighting{}, false
+	return Message{}, false
 }
 
-// Sighted reports whether Probe has a result for the pattern, and sends nothing.
-func (f *Flow) Sighted(pattern match.Key) (found bool) {
+// HasProbeResult reports whether Probe has a result for the pattern, and sends nothing.
+func (f *Flow) HasProbeResult(pattern match.Key) (found bool) {
 	if f.probeResults > 0 {
 		goruntime.Enter(func() { found = f.probes[pattern].found })
 	}
@@ -111,7 +111,7 @@ func (f *Flow) dropProbe(pattern match.Key) {
 // whether there were any. A probe for any tag may have only the first message of its context.
 //
 //go:noinline
-func (f *Flow) showToProbes(message Sighting, first bool) (kept bool) {
+func (f *Flow) showToProbes(message Message, first bool) (kept bool) {
 	goruntime.Enter(func() {
 		for shape := range match.Shapes {
 			pattern := message.As(shape)

@@ -112,25 +112,8 @@ func (f *Flow) Post(receive slab.ID, n *match.Node) {
 	}
 }
 
-// Calm reports whether no message is unexpected and no sender is stuck, so that a new receive need only be added to Posted.
-func (f *Flow) Calm() bool { return f.unexpected.Head == 0 && f.stuck.head == none }
-
-// Posted returns the queue of receives.
-func (f *Flow) Posted() *match.Receives { return &f.posted }
-
-// Idle reports whether a receive posted now would take the next message that it matches, and Arrive would do no more.
-func (f *Flow) Idle() bool { return f.Calm() && f.posted.Head == 0 && f.probeResults == 0 }
-
-// OldestPosted returns the oldest receive, if Arrive would do no more than take it off the head of the queue.
-func (f *Flow) OldestPosted() slab.ID {
-	if f.probeResults != 0 || !f.posted.Plain() {
-		return 0
-	}
-	return f.posted.Head
-}
-
-// Unpost cancels a posted receive. Senders need not know: an offer for it is refused.
-func (f *Flow) Unpost(n *match.Node) { f.posted.Remove(n) }
+// CancelReceive cancels a posted receive. Senders need not know: an offer for it is refused.
+func (f *Flow) CancelReceive(n *match.Node) { f.posted.Remove(n) }
 
 // announceNew tells the stuck senders that could match it about a new receive.
 func (f *Flow) announceNew(n *match.Node) {

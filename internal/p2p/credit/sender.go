@@ -14,7 +14,7 @@ type outbound struct {
 	backlog        match.List
 	grants         uint32 // how many have come
 	full           bool   // the receiver said that the window cannot grow
-	reported       bool   // Starved was sent, and no grant has come since
+	reported       bool   // Starving was sent, and no grant has come since
 	starving       bool   // the head of the backlog lacks credit
 
 	wants      wantFilter
@@ -27,8 +27,8 @@ type outbound struct {
 // Marks on a message in a backlog.
 const (
 	candidate = 1 << iota // it is in candidates
-	probed                // the receiver answered Seen
-	cancelled             // Withdraw was called
+	probed                // the receiver answered Probed
+	cancelled             // CancelSend was called
 )
 
 // form says how a message can go now. One that could be eager waits while the window may still grow.
@@ -117,8 +117,8 @@ func (f *Flow) Queue(message slab.ID) {
 	}
 }
 
-// Withdraw cancels a message of a backlog if it can. Settle gives the outcome, now or after an answer.
-func (f *Flow) Withdraw(message slab.ID) {
+// CancelSend cancels a message of a backlog if it can. Settle gives the outcome, now or after an answer.
+func (f *Flow) CancelSend(message slab.ID) {
 	n := f.node(message)
 	a := f.Account(n.Source)
 	o := &a.out
@@ -162,7 +162,7 @@ func (f *Flow) drain(a *Account) {
 	}
 	if o.starving && !o.reported {
 		o.reported = true
-		f.wire.Signal(a.peer, Signal{Kind: Starved, Amount: int64(o.grants)})
+		f.wire.Signal(a.peer, Signal{Kind: Starving, Amount: int64(o.grants)})
 	}
 	if o.starving || o.cancelling > 0 {
 		f.offer(a)
@@ -177,7 +177,7 @@ func (f *Flow) settle(o *outbound, message slab.ID, form Form) {
 		o.offered = 0
 	}
 	if n.Marks&candidate != 0 {
-		o.candidates.Remove(f.pool, match.Spare, n)
+		o.candidates.Remove(f.pool, match.Extra, n)
 	}
 	if n.Marks&cancelled != 0 {
 		o.cancelling--

@@ -124,7 +124,7 @@ func (w *wire) Signal(to peer.ID, s credit.Signal) {
 		Kind: outbox.Credit, Flags: uint8(s.Kind) << 1, Context: s.Context, Tag: s.Tag,
 		Body: outbox.Body{Size: s.Amount, Offset: s.Growth},
 		// The others go to a rank with sends waiting, whose helper already watches for them.
-		Urgent: s.Kind == credit.Starved || s.Kind == credit.Reclaim,
+		Urgent: s.Kind == credit.Starving || s.Kind == credit.Reclaim,
 	}
 	if s.Flag {
 		c.Flags |= 1

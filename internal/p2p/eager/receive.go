@@ -78,7 +78,7 @@ func (p *Protocol) offered(h *transport.Header, payload []byte) slab.ID {
 		size = outbox.ReadBody(payload).Size
 		p.rendezvous.EnvelopeArrived(h.Source)
 	}
-	return p.Flow.Offered(credit.Sighting{Key: keyOf(h), Rank: h.Rank, Size: size}, credit.Form(h.Flags))
+	return p.Flow.Offered(credit.Message{Key: keyOf(h), Rank: h.Rank, Size: size}, credit.Form(h.Flags))
 }
 
 func (p *Protocol) observeArrival(id slab.ID, h *transport.Header) {
@@ -88,7 +88,7 @@ func (p *Protocol) observeArrival(id slab.ID, h *transport.Header) {
 // CancelReceive cancels a pending receive unless it is matched.
 func (p *Protocol) CancelReceive(id slab.ID, r *request.Record) {
 	if r.Stage == request.Queued && r.Flags&request.Promised == 0 {
-		p.Flow.Unpost(&r.Node)
+		p.Flow.CancelReceive(&r.Node)
 		r.Flags |= request.Cancelled
 		p.requests.Conclude(id, r)
 	}

@@ -177,7 +177,7 @@ func (p *Protocol) CancelSend(id slab.ID, r *request.Record) {
 	switch {
 	case r.Stage == request.Queued:
 		r.Flags |= request.Cancelling
-		p.Flow.Withdraw(id)
+		p.Flow.CancelSend(id)
 		p.timeStarving()
 	case r.Stage == request.Sent && r.Flags&request.Cancelling == 0:
 		r.Flags |= request.Cancelling

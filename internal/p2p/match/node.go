@@ -79,8 +79,8 @@ type Chain uint8
 const (
 	// Order is the chain of a queue, and of any list whose records are in no queue.
 	Order = Chain(Shapes)
-	// Spare is free in a queue that is never searched with a wildcard source.
-	Spare = Chain(AnySource)
+	// Extra is free in a queue that is never searched with a wildcard source.
+	Extra = Chain(AnySource)
 )
 
 // Next returns the record after this one in its list, or zero.

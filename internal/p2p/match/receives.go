@@ -38,19 +38,6 @@ func (q *Receives) Remove(n *Node) {
 	}
 }
 
-// Plain reports whether no receive is hashed.
-func (q *Receives) Plain() bool { return q.used == 0 }
-
-// DropBefore takes out all of a plain queue that is older than a receive, or all if that is zero.
-// The caller has zeroed their Seq.
-func (q *Receives) DropBefore(id slab.ID) {
-	if q.Head = id; id == 0 {
-		q.Tail = 0
-	} else {
-		At(q.pool, id).links[Order].prev = 0
-	}
-}
-
 // Take is Find and Remove. It is inlined as far as the oldest receive.
 func (q *Receives) Take(envelope Key) (id slab.ID) {
 	goruntime.Inline(func() {
@@ -59,7 +46,11 @@ func (q *Receives) Take(envelope Key) (id slab.ID) {
 		}
 		if n := At(q.pool, id); n.hashed == 0 && n.Matches(envelope) {
 			n.Seq = 0
-			q.DropBefore(n.Next(Order))
+			if q.Head = n.Next(Order); q.Head == 0 {
+				q.Tail = 0
+			} else {
+				At(q.pool, q.Head).links[Order].prev = 0
+			}
 		} else {
 			id, _ = q.search(envelope, true)
 		}

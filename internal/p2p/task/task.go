@@ -30,7 +30,7 @@ type Confined interface {
 
 // A Scheduler is one rank's.
 type Scheduler struct {
-	running  match.List // by the chain match.Spare
+	running  match.List // by the chain match.Extra
 	ready    match.List
 	setAside match.List
 	watches  match.List
@@ -90,7 +90,7 @@ func (s *Scheduler) add(steps request.Steps) (request.Handle, *request.Record) {
 	q, r, o := s.requests.NewOperation(request.Task)
 	s.requests.Start(r)
 	o.Steps = steps
-	s.running.Push(&s.requests.Pool, match.Spare, q.Index(), &r.Node)
+	s.running.Push(&s.requests.Pool, match.Extra, q.Index(), &r.Node)
 	return q, r
 }
 
@@ -126,7 +126,7 @@ func (s *Scheduler) advance(id slab.ID, r *request.Record) {
 		}
 		if next == 0 {
 			o.Result = result
-			s.running.Remove(&s.requests.Pool, match.Spare, &r.Node)
+			s.running.Remove(&s.requests.Pool, match.Extra, &r.Node)
 			s.requests.Conclude(id, r)
 			return
 		}
@@ -176,6 +176,6 @@ func (s *Scheduler) advanceSetAside() (did bool) {
 // Awaited yields the request that each running task waits for, which is null during a step.
 func (s *Scheduler) Awaited(yield func(request.Handle) bool) {
 	for id := s.running.Head; id != 0 && yield(s.requests.Operation(id).Awaited); {
-		id = s.requests.At(id).Next(match.Spare)
+		id = s.requests.At(id).Next(match.Extra)
 	}
 }
