@@ -27,6 +27,9 @@ capi_go := go.mod $(shell find capi/core capi/internal internal -type f ! -name 
 # The room that a stack has for signal handlers must stay.
 capi_runtime := asyncpreemptoff=1,invalidptr=0,cgocheck=0,updatemaxprocs=0,gcshrinkstackoff=1
 
+# What the core's C files use of Go's.
+capi_go_symbols := $(addprefix runtime.,sigtable text etext godebugDefault tlsg) sluice_go_write
+
 .PHONY: capi capi_always
 capi: $(CAPI_HEADERS) $(CAPI_LIBRARIES) $(if $(capi_direct),$(CAPI)/checked)
 
@@ -49,7 +52,7 @@ $(CAPI)/lib/libsluice-core.so: $(CAPI)/generated $(CAPI)/toolchain $(capi_go) ca
 	@$(GO) doc runtime | grep -q gcshrinkstackoff || { echo "the C library needs a Go that has GODEBUG=gcshrinkstackoff" >&2; exit 1; }
 	CGO_ENABLED=1 $(GO) build -buildmode=c-archive -buildvcs=false -tags sluicecore -overlay $(CAPI)/overlay.json \
 	    -ldflags '-w -checklinkname=0 -X runtime.godebugDefault=$(capi_runtime)' -o $(CAPI)/core.a ./capi/core
-	$(OBJCOPY) $(addprefix --globalize-symbol=runtime.,sigtable text etext godebugDefault tlsg) $(CAPI)/core.a $(CAPI)/core-global.a
+	$(OBJCOPY) $(addprefix --globalize-symbol=,$(capi_go_symbols)) $(CAPI)/core.a $(CAPI)/core-global.a
 	@mkdir -p $(@D)
 	$(CC) -shared -Wl,--whole-archive $(CAPI)/core-global.a -Wl,--no-whole-archive $(LDFLAGS) -pthread -ldl -lm \
 	    -Wl,--wrap=pthread_create,--wrap=sigaction,--wrap=x_cgo_getstackbound,--version-script=capi/core/exports.map,-z,defs,-z,relro,-z,now,-z,nodelete -o $@

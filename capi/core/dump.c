@@ -30,8 +30,14 @@ static void judge(const char *line, const char *detail) {
     sluice_host->fail(reason);
 }
 
-/* The runtime writes a line in pieces, under its own lock. */
-int sluice_runtime_write(const struct sluice_write *call) {
+struct write_call {
+    intptr_t descriptor;
+    const char *bytes;
+    intptr_t count;
+};
+
+/* Stands in for the runtime's own write(2), which gets a line in pieces, under the runtime's lock. */
+static int write_for_runtime(const struct write_call *call) {
     static char line[LINE_BYTES], earlier[LINE_BYTES];
     static size_t length;
     if (call->descriptor != STDERR_FILENO || dump_is_wanted()) {
@@ -50,3 +56,7 @@ int sluice_runtime_write(const struct sluice_write *call) {
     }
     return (int)call->count;
 }
+
+extern int (*sluice_go_write)(const struct write_call *); /* in package goruntime */
+
+void sluice_keep_dumps_from_stderr(void) { sluice_go_write = write_for_runtime; }

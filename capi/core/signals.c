@@ -1,7 +1,7 @@
 //go:build sluicecore
 
 /* The process's signals belong to the program. The runtime installs no handler, and its threads block all that they can.
- * capi.mk makes four of the runtime's symbols visible to this file. */
+ * capi.mk makes some of the runtime's symbols visible to this file. */
 #include "runtime.h"
 
 #include <dlfcn.h>

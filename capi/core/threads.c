@@ -54,6 +54,7 @@ void sluice_core_start(const struct sluice_host *host) {
     pthread_t first;
     sluice_host = host;
     sluice_keep_signals_from_go();
+    sluice_keep_dumps_from_stderr();
     __wrap_pthread_create(&first, NULL, run_first, first_argument);
     pthread_detach(first);
 }

@@ -1,6 +1,10 @@
 package dynlib
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+)
 
 // A frame is what the trampoline reads and writes.
 type frame struct {
@@ -16,12 +20,6 @@ var trampoline uintptr
 func Call(function uintptr, arguments ...uintptr) uintptr {
 	f := frame{function: function}
 	copy(f.arguments[:len(arguments)], arguments)
-	cgocall(trampoline, unsafe.Pointer(&f))
+	goruntime.Cgocall(trampoline, unsafe.Pointer(&f))
 	return f.result
 }
-
-// The runtime promises to keep this reachable by name.
-//
-//go:linkname cgocall runtime.cgocall
-//go:noescape
-func cgocall(function uintptr, argument unsafe.Pointer) int32

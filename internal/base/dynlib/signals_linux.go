@@ -11,6 +11,7 @@ const (
 	lastOrdinarySignal = 31
 	glibcSignals       = 3 << lastOrdinarySignal // the next two, which every thread must take
 	kernelSigsetBytes  = 8
+	ownThread          = "sluice-core" // SLUICE_THREAD_NAME of capi/core/bridge.h
 )
 
 // An action is the kernel's struct sigaction: handler, flags, restorer and mask.
@@ -38,7 +39,7 @@ func Shielded(start func()) {
 	defer func() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &mask, nil) }()
 
 	var own, name [16]byte
-	copy(name[:], "sluice-core")
+	copy(name[:], ownThread)
 	threadName(unix.PR_GET_NAME, &own)
 	threadName(unix.PR_SET_NAME, &name)
 	defer threadName(unix.PR_SET_NAME, &own)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-mpi/sluice/internal/base/cpuset"
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/launch/boot"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
@@ -43,7 +44,7 @@ func JoinThrough(reach func(environ []string) (*boot.Job, error), environ []stri
 		if err := j.meet(); err != nil {
 			return nil, err
 		}
-		calmSysmon()
+		goruntime.CalmSysmon()
 	}
 	if err := j.checkFabric(); err != nil {
 		return nil, err

@@ -12,5 +12,3 @@ func usableMemory() int {
 }
 
 func cpuQuota() float64 { return math.Inf(1) }
-
-func calmSysmon() {}

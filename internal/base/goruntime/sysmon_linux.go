@@ -1,4 +1,4 @@
-package job
+package goruntime
 
 import (
 	"bytes"
@@ -9,14 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// calmSysmon stops the Go runtime's monitor thread from interrupting a busy core. For some
+// CalmSysmon stops the Go runtime's monitor thread from interrupting a busy core. For some
 // milliseconds after start, and after each sleep, that thread wakes every 20 us, which can double the
 // time of short calls on a rank bound to one core. As a batch thread it waits for the scheduler's next
 // turn instead. Threads that it starts later inherit the policy: they get their full share of the core, but
 // do not preempt on waking.
 //
 // The monitor is the thread that naps in runtime.usleep. If it is not found, only speed is lost.
-func calmSysmon() {
+func CalmSysmon() {
 	const attempts = 3
 	for range attempts {
 		threads, _ := os.ReadDir("/proc/self/task")
@@ -30,6 +30,6 @@ func calmSysmon() {
 				return
 			}
 		}
-		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		YieldCore()
 	}
 }
