@@ -1,6 +1,7 @@
 # Builds and installs the command, the C library and its Fortran bindings. Go programs need none of this.
 #
 #   make install PREFIX=$HOME/sluice [DESTDIR=staging]
+#   make DIRECT=no ...    the C library enters Go only through cgo
 #   make dist    an archive of that tree, in build/
 #   make deb     a Debian package, in build/
 #

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/launch/install"
 	"github.com/sluice-mpi/sluice/internal/launch/job"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 	"github.com/sluice-mpi/sluice/internal/transport/ofi"
@@ -55,6 +56,7 @@ func showLine(out io.Writer, topic, format string, args ...any) {
 
 func showBasics(out io.Writer, interfaces []string) {
 	showLine(out, "version", "%s", fullVersion())
+	showLine(out, "C calls", "%s", describeCCalls())
 
 	if attach, err := tryJob("shm"); err != nil {
 		showLine(out, "shm", "missing: %v", err)
@@ -79,6 +81,18 @@ func showBasics(out io.Writer, interfaces []string) {
 	} else {
 		showLine(out, "adapters", "missing: no RDMA hardware has a port up in /sys/class/infiniband, so tcp is the default between hosts")
 	}
+}
+
+// describeCCalls says how the C library of this installation enters its Go code.
+func describeCCalls() string {
+	tree, err := install.Find()
+	switch {
+	case err != nil:
+		return "missing: no C library is installed with this command"
+	case tree.CallsDirectly():
+		return "direct"
+	}
+	return "through cgo, which is slower: the library was built with DIRECT=no, or with a Go or for a processor that is not verified"
 }
 
 // tryJob runs two ranks on a transport, and returns what they print.
