@@ -1,4 +1,5 @@
-/* What the shim and the Go core share. Package face declares the same structs. */
+/* What the shim and the Go core share. Go declares the same structs and constants,
+ * and ctest/bridge_test.go compares them. */
 #ifndef SLUICE_BRIDGE_H
 #define SLUICE_BRIDGE_H
 

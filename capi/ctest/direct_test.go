@@ -66,3 +66,16 @@ func TestAnOffenceFailsTheBuild(t *testing.T) {
 		t.Errorf("direct calls: %t; the build gave %v:\n%s", direct, err, output)
 	}
 }
+
+// GOGC=1 keeps the collector running, and clobberfree spoils what it frees, so that a direct call that used it would show.
+func TestMessagesInABusyProcess(t *testing.T) {
+	program := abis[0].compile(t, "testdata/busy.c")
+	for _, c := range [][2]string{{"threads", "shm"}, {"signals", "shm"}, {"signals", "tcp"}, {"fork", "shm"}, {"contexts", "shm"}, {"contexts", "tcp"}} {
+		t.Run(c[0]+"/"+c[1], func(t *testing.T) {
+			output, status := launch(t, "2", "--bind-to", "none", "GOGC=1", "GODEBUG=clobberfree=1", "SLUICE_TRANSPORTS="+c[1], program, c[0])
+			if status != 0 || output != "ok\n" {
+				t.Errorf("status %d:\n%s", status, output)
+			}
+		})
+	}
+}

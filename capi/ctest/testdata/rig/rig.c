@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <sys/time.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { DIRECT, ENTER, CLOCK, BLOCK, PARK, UNPARK, GOROUTINE, NAME, CALL_BACK, ERROR, INDEX, NIL, PANIC, PANIC_INSIDE };
 enum { ROUNDS = 200 };
@@ -43,13 +44,23 @@ static void take_turns(MPI_Aint before) {
     }
 }
 
+static volatile MPI_Aint seen_in_handler = -1;
+
+static void interrupt(int unused) { (void)unused, seen_in_handler = step(DIRECT, 0); }
+
+/* The thread may hold any lock, so the handler's call goes to another. */
+static void call_in_a_handler(void) {
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
+    ualarm(200000, 0);
+    CHECK(step(BLOCK, (intptr_t) &(struct timespec){.tv_sec = 50}) == EINTR && seen_in_handler == 0);
+}
+
 static void tick(int unused) { (void)unused; }
 
 static void sleep_and_wake(void) {
     pthread_t other;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = tick}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
-    CHECK(step(BLOCK, (intptr_t) &(struct timespec){.tv_sec = 50}) == EINTR);
     step(GOROUTINE, ROUNDS);
     take_turns(0);
     pthread_create(&other, NULL, answer, NULL);
@@ -97,6 +108,7 @@ int main(int argc, char **argv) {
     step(NAME, (intptr_t)name);
     CHECK(strcmp(name, "MPI_Type_get_extent") == 0);
     CHECK(step(CALL_BACK, (intptr_t)call_again) == 42);
+    call_in_a_handler();
     sleep_and_wake();
     raise_errors();
     CHECK(step(DIRECT, 0) == atoi(argv[1]));
