@@ -137,14 +137,10 @@ func (t *Transport) removeLane(p *neighbour) {
 
 // setExtent sets how much of a lane's area to use in the coming lap. A large ring copies faster than one that
 // stays in a core's cache, so it is whole while one lane is open, and is divided among the lanes of the busier end.
-func (t *Transport) setExtent(p *neighbour, bulk bool) {
-	w, a := p.out, area(bulk)
-	size := len(w.areas[a])
-	if w.extent[a] != 0 && w.next[a]&uint32(size-1) > uint32(t.MaxPayload()) {
-		return
-	}
+func (t *Transport) setExtent(p *neighbour, a int) {
+	w := p.out
 	lanes := max(len(t.lanesOut), bits.OnesCount64(p.entry.lanesLent.Load()))
-	extent := max(size/lanes&^(lineSize-1), 2*t.MaxPayload())
+	extent := max(len(w.areas[a])/lanes&^(lineSize-1), 2*t.MaxPayload())
 	if w.extent[a] == 0 {
 		t.populate(w.areas[a][:extent])
 	}

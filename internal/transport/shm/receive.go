@@ -31,14 +31,15 @@ func (t *Transport) Ready() bool {
 // Next returns a frame that has arrived, or nil. It stays valid, and next, until Consume.
 func (t *Transport) Next() (*transport.Header, []byte) {
 	r := t.current.Get()
-	if !r.ready() || r.isInbox {
+	if !r.ready() {
 		if !t.Ready() {
 			return nil, nil
 		}
-		if r = t.current.Get(); r.isInbox {
-			if r = t.passNotices(); r == nil {
-				return nil, nil
-			}
+		r = t.current.Get()
+	}
+	if r.isInbox && (r.first.Get().Length&isLaneNotice != 0 || len(t.late) > 0) {
+		if r = t.passNotices(); r == nil {
+			return nil, nil
 		}
 	}
 	s := r.first.Get()

@@ -117,6 +117,10 @@ type place struct{ slot, data, buffer uint32 }
 
 // reserve takes room for a frame with n bytes of payload.
 func (w *writer) reserve(n int, bulk bool) (place, bool) {
+	if n <= inlineSize && !w.isInbox() && w.head != w.limit {
+		w.head++
+		return place{slot: w.head - 1}, true
+	}
 	a := area(bulk)
 	for refreshed := false; ; {
 		var was uint64
@@ -155,11 +159,11 @@ func (w *writer) fit(n, a int) (at, end uint32) {
 		return at, at
 	}
 	at += w.gap[a]
-	size := uint32(len(w.areas[a]))
-	if offset := at & (size - 1); offset+padded(n) > uint32(w.extent[a]) {
-		at += size - offset
+	size, length := uint32(len(w.areas[a])), padded(n)
+	if at&(size-1)+length > uint32(w.extent[a]) {
+		at = (at | (size - 1)) + 1
 	}
-	return at, at + padded(n)
+	return at, at + length
 }
 
 // prefetchPayload fetches the lines that the frame after the next would fill, if all were n bytes long.

@@ -45,8 +45,11 @@ func (t *Transport) Reserve(to peer.ID, n int, bulk bool) (*transport.Header, []
 		if cell = t.findCell(p, n); cell != noCell {
 			inRing = 0
 		} else {
-			t.setExtent(p, bulk)
-			t.ahead.note(w, area(bulk), n)
+			a := area(bulk)
+			if lapBegins := int(w.next[a])&(len(w.areas[a])-1) <= t.MaxPayload(); lapBegins || w.extent[a] == 0 {
+				t.setExtent(p, a)
+			}
+			t.ahead.note(w, a, n)
 		}
 	}
 	at, ok := w.reserve(inRing, bulk)
