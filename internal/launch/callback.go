@@ -15,9 +15,8 @@ package launch
 import (
 	"context"
 	"crypto/ed25519"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
+	"crypto/subtle"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/hex"
@@ -25,13 +24,12 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sluice-mpi/sluice/internal/transport/auth"
 	"github.com/sluice-mpi/sluice/internal/transport/tcp"
 )
 
@@ -41,16 +39,13 @@ const (
 	welcome
 )
 
-// mostStrangers is how many callers a callback keeps, beside one for each of its addresses. A new one pushes out the
-// oldest, so that they can neither use up the launcher's descriptors nor keep the agent out.
+// mostStrangers is how many callers a callback keeps, beside one for each of its addresses.
 const mostStrangers = 8
 
 // proof covers the address that was dialled, so that whoever answers at one that is not the head's, such as a local
 // docker0, cannot become a relay.
 func proof(secret string, dialled net.Addr) []byte {
-	mac := hmac.New(sha256.New, []byte(secret))
-	mac.Write([]byte(dialled.String()))
-	return mac.Sum(nil)
+	return auth.Secret(secret).Seal([]byte(dialled.String()))
 }
 
 // A secured is a connection that ends as a pair of pipes would. It sends no closing alert, which could wait for a
@@ -84,9 +79,7 @@ type callback struct {
 	proved    chan *secured
 	settled   chan struct{} // closed when conn is final
 	conn      *secured      // nil if the agent never came
-
-	mu      sync.Mutex
-	callers []*net.TCPConn // that have yet to prove themselves, the oldest first
+	callers   auth.Callers
 }
 
 // listenForAgent listens on the addresses that interfaces, the value of SLUICE_INTERFACES, allows.
@@ -152,40 +145,21 @@ func (c *callback) accept(listener *net.TCPListener) {
 	const pause = 10 * time.Millisecond // for a descriptor to come free
 	for c.waiting.Err() == nil {
 		if socket, err := listener.AcceptTCP(); err == nil {
-			c.enter(socket)
-			go c.answer(socket)
+			caller := &auth.Caller{HangUp: func() { _ = socket.Close() }}
+			c.callers.Admit(caller, mostStrangers+len(c.listeners))
+			go c.answer(socket, caller)
 		} else {
 			time.Sleep(pause)
 		}
 	}
 }
 
-func (c *callback) enter(socket *net.TCPConn) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.callers = append(c.callers, socket); len(c.callers) > mostStrangers+len(c.listeners) {
-		_ = c.callers[0].Close()
-		c.callers = c.callers[1:]
-	}
-}
-
-// leave reports false for a caller that has been pushed out.
-func (c *callback) leave(socket *net.TCPConn) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	i := slices.Index(c.callers, socket)
-	if i >= 0 {
-		c.callers = slices.Delete(c.callers, i, i+1)
-	}
-	return i >= 0
-}
-
-func (c *callback) answer(socket *net.TCPConn) {
+func (c *callback) answer(socket *net.TCPConn, caller *auth.Caller) {
 	_ = socket.SetKeepAlive(false) // the link's heartbeats judge silence
-	keep := context.AfterFunc(c.waiting, func() { _ = socket.Close() })
+	keep := context.AfterFunc(c.waiting, caller.HangUp)
 	conn := &secured{tls.Server(socket, c.config), socket}
 	isAgent := c.isAgent(conn)
-	if stayed, kept := c.leave(socket), keep(); isAgent && stayed && kept {
+	if stayed, kept := c.callers.Remove(caller), keep(); isAgent && stayed && kept {
 		select {
 		case c.proved <- conn:
 			return
@@ -196,11 +170,11 @@ func (c *callback) answer(socket *net.TCPConn) {
 }
 
 func (c *callback) isAgent(conn *secured) bool {
-	theirs := make([]byte, sha256.Size)
+	theirs := make([]byte, auth.SealSize)
 	if _, err := io.ReadFull(conn, theirs); err != nil {
 		return false
 	}
-	good := hmac.Equal(theirs, proof(c.secret, conn.socket.LocalAddr()))
+	good := subtle.ConstantTimeCompare(theirs, proof(c.secret, conn.socket.LocalAddr())) == 1
 	if !good {
 		_, _ = conn.Write([]byte{refusal})
 	}

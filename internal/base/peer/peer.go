@@ -1,7 +1,10 @@
 // Package peer names the other ranks that a rank may talk to, and keeps state only for those that it has.
 package peer
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
 // A Job tells apart sets of ranks that were started together.
 type Job uint64
@@ -17,7 +20,11 @@ type Name struct {
 type ID = int32
 
 // A Directory translates between names and IDs. Its size follows the number of jobs, not of ranks.
-type Directory struct{ jobs []span }
+// It is safe from any goroutine, since a peer may connect at any time.
+type Directory struct {
+	mu   sync.Mutex
+	jobs []span
+}
 
 type span struct {
 	job        Job
@@ -31,16 +38,27 @@ func NewDirectory(own Job, size int) *Directory {
 
 // Add gives IDs to the ranks of a job, unless they have some, and returns that of its rank 0.
 func (d *Directory) Add(job Job, size int) ID {
-	if first, known := d.ID(Name{Job: job}); known {
-		return first
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if i := slices.IndexFunc(d.jobs, func(s span) bool { return s.job == job }); i >= 0 {
+		return d.jobs[i].first
 	}
 	first := d.jobs[len(d.jobs)-1].end
 	d.jobs = append(d.jobs, span{job, first, first + ID(size)})
 	return first
 }
 
+// Size returns the number of ranks in all its jobs.
+func (d *Directory) Size() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return int(d.jobs[len(d.jobs)-1].end)
+}
+
 // ID returns false for a name that is of no known job, or beyond its job's size.
 func (d *Directory) ID(name Name) (ID, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	for _, s := range d.jobs {
 		if s.job == name.Job && name.Rank >= 0 && name.Rank < s.end-s.first {
 			return s.first + name.Rank, true
@@ -51,6 +69,8 @@ func (d *Directory) ID(name Name) (ID, bool) {
 
 // Name is the inverse of ID.
 func (d *Directory) Name(id ID) Name {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	s := d.jobs[slices.IndexFunc(d.jobs, func(s span) bool { return id < s.end })]
 	return Name{s.job, id - s.first}
 }

@@ -29,7 +29,7 @@ func fabricKey(rank int) string { return fmt.Sprint("ofi", rank) }
 func pingKey(rank int) string   { return fmt.Sprint("ping", rank) }
 
 // openStreams returns a rank's end of the libfabric transport.
-func openStreams(config ofi.Config, interfaces []string, hardware bool, settings *params.Settings) (*ofi.Streams, error) {
+func openStreams(config ofi.Config, interfaces []string, hardware bool) (*ofi.Streams, error) {
 	if ofi.OpenEndpoint == nil {
 		return nil, ofi.ErrNotLinked
 	}
@@ -37,11 +37,10 @@ func openStreams(config ofi.Config, interfaces []string, hardware bool, settings
 	if err != nil {
 		return nil, err
 	}
-	endpoint, err := ofi.OpenEndpoint(ofi.Wishes{Ranks: config.Size, Addresses: addresses, Hardware: hardware})
+	endpoint, err := ofi.OpenEndpoint(ofi.Wishes{Ranks: config.Directory.Size(), Addresses: addresses, Hardware: hardware})
 	if err != nil {
 		return nil, err
 	}
-	config.Timeout = settings.HostTimeout
 	return ofi.New(endpoint, config)
 }
 
@@ -56,10 +55,9 @@ func cannotStart(rank int, settings *params.Settings, err error) error {
 
 // useFabric is for ranks in one process, which cannot be stopped singly and so need no pings.
 func (m *Member) useFabric(config ofi.Config, interfaces []string, settings *params.Settings) error {
-	config.Lost = m.lost
-	streams, err := openStreams(config, interfaces, false, settings)
+	streams, err := openStreams(config, interfaces, false)
 	if err != nil {
-		return cannotStart(config.Rank, settings, err)
+		return cannotStart(int(config.Name.Rank), settings, err)
 	}
 	m.streams = streams
 	return nil
@@ -68,7 +66,7 @@ func (m *Member) useFabric(config ofi.Config, interfaces []string, settings *par
 // openFabric has the failures of libfabric's streams go to lost.
 func (j *joining) openFabric(hardware bool, lost func(error, <-chan struct{})) (*fabric, error) {
 	config := j.tcpConfig(pingKey)
-	config.Timeout, config.Lost = j.settings.HostTimeout, func(err error, done <-chan struct{}) {
+	config.Lost = func(err error, done <-chan struct{}) {
 		if !errors.Is(err, tcp.ErrUnreachable) { // the fabric may be the only way between the hosts
 			j.member.lost(err, done)
 		}
@@ -77,8 +75,9 @@ func (j *joining) openFabric(hardware bool, lost func(error, <-chan struct{})) (
 	if err != nil {
 		return nil, err
 	}
-	card := func(rank int) (string, error) { return j.Get(rank, fabricKey(rank)) }
-	streams, err := openStreams(ofi.Config{Rank: j.Rank, Size: j.Size, Card: card, Ping: pings.Ping, Lost: lost}, config.Interfaces, hardware, j.settings)
+	identity := j.identity(fabricKey)
+	identity.Lost = lost
+	streams, err := openStreams(ofi.Config{Identity: identity, Ping: pings.Ping}, config.Interfaces, hardware)
 	if err != nil {
 		pings.Close()
 		return nil, err
@@ -108,7 +107,7 @@ func (j *joining) checkFabric() error {
 	if !j.settings.Uses("ofi") || j.member.streams != nil {
 		return nil
 	}
-	streams, err := openStreams(ofi.Config{Rank: j.Rank, Size: j.Size}, params.Words(j.settings.Interfaces), false, j.settings)
+	streams, err := openStreams(ofi.Config{Identity: j.identity(fabricKey)}, params.Words(j.settings.Interfaces), false)
 	if err != nil {
 		return cannotStart(j.Rank, j.settings, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport/ofi"
 )
 
@@ -106,13 +107,18 @@ func (j *joining) tryFabric(trial context.Context, f *fabric) (done func(), obje
 	suits := func(rank int) bool {
 		card, err := j.Get(rank, fabricKey(rank))
 		if err == nil && card != noCard {
-			err = errors.Join(f.Suits(card), f.pings.Meet(rank))
+			err = errors.Join(f.Suits(card), f.pings.Meet(peer.ID(rank)))
 		}
 		objection = cmp.Or(objection, err)
 		return err == nil && card != noCard
 	}
 	suits(0)
-	partners := slices.DeleteFunc(partnersOf(j.Rank, j.Hosts), func(rank int) bool { return !suits(rank) })
+	var partners []peer.ID
+	for _, rank := range partnersOf(j.Rank, j.Hosts) {
+		if suits(rank) {
+			partners = append(partners, peer.ID(rank))
+		}
+	}
 	f.Start()
 	done, err := f.Reach(trial, partners, reachPatience)
 	return done, cmp.Or(objection, err)

@@ -3,16 +3,20 @@ package job
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/base/cpuset"
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/launch/boot"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
+	"github.com/sluice-mpi/sluice/internal/transport/network"
 	"github.com/sluice-mpi/sluice/internal/transport/shm"
 	"github.com/sluice-mpi/sluice/internal/transport/tcp"
 )
@@ -90,6 +94,7 @@ type joining struct {
 	segment    *shm.Segment // theirs, or nil if this rank shares none
 	unshared   error        // why it does not
 	hosts      []int        // equal for the ranks that do share memory
+	job        peer.Job     // its name on the network, which rank 0 picks
 	chosen     bool         // SLUICE_TRANSPORTS was given
 }
 
@@ -98,7 +103,8 @@ const settingsKey = "settings"
 // meet takes two fences in a job that shares one segment, and a third where it needs the network.
 func (j *joining) meet() error {
 	if j.Rank == 0 {
-		if err := errors.Join(j.Put(settingsKey, params.Agreed(j.settings)), j.tellOfAdapter()); err != nil {
+		// The job's name travels in front of the settings, which every rank fetches anyway.
+		if err := errors.Join(j.Put(settingsKey, fmt.Sprint(rand.Uint64(), " ", params.Agreed(j.settings))), j.tellOfAdapter()); err != nil {
 			return err
 		}
 	}
@@ -116,7 +122,7 @@ func (j *joining) meet() error {
 	if !j.settings.Uses("tcp") {
 		return j.lacksNetwork()
 	}
-	if err := j.member.listen(j.tcpConfig(cardKey), j.settings); err != nil {
+	if err := j.member.listen(j.tcpConfig(cardKey)); err != nil {
 		return err
 	}
 	if err := j.Put(cardKey(j.Rank), j.member.streams.Card()); err != nil {
@@ -127,15 +133,24 @@ func (j *joining) meet() error {
 
 func cardKey(rank int) string { return fmt.Sprint("tcp", rank) }
 
-func (j *joining) tcpConfig(key func(rank int) string) tcp.Config {
+func (j *joining) identity(key func(rank int) string) network.Identity {
 	card := func(rank int) (string, error) { return j.Get(rank, key(rank)) }
-	return tcp.Config{Rank: j.Rank, Size: j.Size, Interfaces: params.Words(j.settings.Interfaces), Card: card}
+	return j.member.identity(peer.Name{Job: j.job, Rank: int32(j.Rank)}, j.Size, j.settings, card)
 }
 
+func (j *joining) tcpConfig(key func(rank int) string) tcp.Config {
+	return tcp.Config{Identity: j.identity(key), Interfaces: params.Words(j.settings.Interfaces)}
+}
+
+// checkSettings also learns the job's name.
 func (j *joining) checkSettings() error {
-	theirs, err := j.Get(0, settingsKey)
+	text, err := j.Get(0, settingsKey)
 	if err != nil {
 		return err
+	}
+	name, theirs, _ := strings.Cut(text, " ")
+	if _, err := fmt.Sscan(name, &j.job); err != nil {
+		return fault.New(fault.Launch, "rank 0 runs another version of Sluice than rank %d", j.Rank)
 	}
 	return params.CheckAgreed(j.Rank, params.Agreed(j.settings), 0, theirs)
 }

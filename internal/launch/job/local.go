@@ -3,12 +3,14 @@ package job
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 	"github.com/sluice-mpi/sluice/internal/transport/ofi"
 	"github.com/sluice-mpi/sluice/internal/transport/router"
@@ -105,12 +107,14 @@ func (j *localJob) connect(route Route) ([]*Member, error) {
 
 func (j *localJob) listen(settings *params.Settings) error {
 	card := func(rank int) (string, error) { return j.members[rank].streams.Card(), nil }
+	job := peer.Job(rand.Uint64())
 	for rank, m := range j.members {
 		var err error
+		identity := m.identity(peer.Name{Job: job, Rank: int32(rank)}, len(j.members), settings, card)
 		if loopback := []string{"127.0.0.1"}; settings.Uses("ofi") {
-			err = m.useFabric(ofi.Config{Rank: rank, Size: len(j.members), Card: card}, params.Words(cmp.Or(settings.Interfaces, loopback[0])), settings)
+			err = m.useFabric(ofi.Config{Identity: identity}, params.Words(cmp.Or(settings.Interfaces, loopback[0])), settings)
 		} else {
-			err = m.listen(tcp.Config{Rank: rank, Size: len(j.members), Interfaces: loopback, Card: card}, settings)
+			err = m.listen(tcp.Config{Identity: identity, Interfaces: loopback})
 		}
 		if err != nil {
 			for _, m := range j.members[:rank] {

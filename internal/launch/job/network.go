@@ -1,6 +1,8 @@
 package job
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
@@ -35,12 +37,19 @@ func (m *Member) lost(err error, done <-chan struct{}) {
 	}
 }
 
+// identity returns what the rank's streams must know. card returns that of a rank of this job.
+func (m *Member) identity(name peer.Name, size int, settings *params.Settings, card func(rank int) (string, error)) network.Identity {
+	return network.Identity{
+		Name: name, Directory: peer.NewDirectory(name.Job, size), Timeout: settings.HostTimeout, Lost: m.lost,
+		Card: func(name peer.Name) (string, error) { return card(int(name.Rank)) },
+	}
+}
+
 // listen opens the rank's ports.
-func (m *Member) listen(config tcp.Config, settings *params.Settings) error {
-	config.Timeout, config.Lost = settings.HostTimeout, m.lost
+func (m *Member) listen(config tcp.Config) error {
 	opened, err := tcp.Listen(config)
 	if err != nil {
-		return fault.New(fault.Launch, "rank %d: %w", config.Rank, err)
+		return fault.New(fault.Launch, "rank %d: %w", config.Name.Rank, err)
 	}
 	m.streams = opened
 	return nil
@@ -58,8 +67,25 @@ func (m *Member) route(host *shm.Transport, hosts []int) *router.Router {
 	for _, rank := range ranksOn(hosts, e.Rank()) {
 		local = append(local, peer.ID(rank))
 	}
-	return router.WithNetwork(host, local, network.New(m.streams, network.Config{
-		Rank: e.Rank(), Hosts: hosts, Window: e.Settings().Window, Host: host.Pacing(), Wake: host.WakeAt, Ring: host.Ring,
+	config := network.Config{
+		Self: peer.ID(e.Rank()), Local: local, Locate: locator(hosts, e.Rank()), Window: e.Settings().Window,
+		Host: host.Pacing(), Wake: host.WakeAt, Ring: host.Ring,
 		Place: e.Core().Rendezvous.Place, Polling: e.Core().Polling, Unsettled: e.Core().Unsettled, Grew: e.Core().Grew,
-	}))
+	}
+	return router.WithNetwork(host, local, network.New(m.streams, config))
+}
+
+// locator tells a rank where its peers are. The ring has the hosts in the order of their numbers.
+func locator(hosts []int, rank int) func(peer.ID) network.Location {
+	ranksOn := map[int]int{}
+	for _, host := range hosts {
+		ranksOn[host]++
+	}
+	ring := slices.Sorted(maps.Keys(ranksOn))
+	own := slices.Index(ring, hosts[rank])
+	return func(id peer.ID) network.Location {
+		place, _ := slices.BinarySearch(ring, hosts[id])
+		ranks := ranksOn[hosts[id]]
+		return network.Location{Place: (place - own + len(ring)) % len(ring), Pairs: ranks * (len(hosts) - ranks)}
+	}
 }

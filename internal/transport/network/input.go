@@ -35,7 +35,6 @@ type input struct {
 }
 
 type inbound struct {
-	source  *pace.Source
 	segment segment // the current one, with length and start moving on as its body arrives
 	// The part of a segment's header, a frame's header or a payload that has arrived so far.
 	segmentBytes, headerBytes int
@@ -83,7 +82,7 @@ func (t *Transport) look() {
 }
 
 func (t *Transport) handle(event Event) bool {
-	l := t.links[event.Peer]
+	l := t.links.Get(event.Peer)
 	if l == nil {
 		l = t.newLink(event.Peer)
 	}
@@ -140,7 +139,7 @@ func (t *Transport) count(l *link, n int) {
 	if t.lastArrival.Most != 0 && len(t.unread) == t.body {
 		t.timeRoundTrip(l, now)
 	}
-	t.minding()
+	t.keepFlushing()
 }
 
 // parse goes through what was read until it has a frame, and reports whether it has.

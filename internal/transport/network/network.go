@@ -9,57 +9,21 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport"
 	"github.com/sluice-mpi/sluice/internal/transport/pace"
 )
 
-// Streams carry bytes, in order, between this rank and others. Only Wait blocks, and only it is called without
-// the engine's lock. A stream that fails is reported by other means, and then moves nothing.
-type Streams interface {
-	// Open starts to connect to a peer. The first event for a peer says that there is a stream, whoever opened it.
-	Open(peer int32)
-	// Poll returns events, which recur until they are dealt with. Unless it is thorough, it may guess.
-	Poll(thorough bool) []Event
-	// Read fills first and then second with what has arrived, and returns how much that was.
-	Read(peer int32, first, second []byte) int
-	// Write sends as much as it can. If that is not all, an event says when to try again.
-	Write(peer int32, parts [][]byte) int
-	// Waited returns how long the last byte of the last Read had been on this host.
-	Waited() (waited time.Duration, known bool)
-	// Queued reports whether packets for a peer have yet to leave this host. It and Path may cost a system call.
-	Queued(peer int32) bool
-	Path(peer int32) Path
-	// Drop fails the stream of a peer that broke the protocol.
-	Drop(peer int32, why error)
-
-	// Watch makes Wait return true once, when there is an event. After Close it returns false.
-	Watch(on bool)
-	Wait() bool
-	Close()
-}
-
-// A Path is what the system knows of the way to a peer.
-type Path struct {
-	Switched           bool          // false if it never leaves this machine
-	LeastRoundTrip     time.Duration // zero if it is unknown
-	Resent, Duplicates int           // how many packets were sent again, and how many of those the peer then had twice
-}
-
-// An Event says what a stream is ready for.
-type Event struct {
-	Peer               int32
-	Readable, Writable bool
-	Fetched            bool // see Memory; it comes alone
-}
-
 // Config describes a rank's end.
 type Config struct {
-	Rank   int
-	Hosts  []int
+	Self  peer.ID
+	Local []peer.ID // the ranks of this host, in the same order for each of them
+	// Locate is called on first contact with a peer, and for this rank.
+	Locate func(peer.ID) Location
 	Window int        // zero to follow the network
 	Host   *pace.Host // shared by the ranks of a host
 	// Wake rings the doorbell of a rank of this host. Ring rings this rank's own, from any goroutine.
-	Wake func(rank int32, level transport.Alertness)
+	Wake func(rank peer.ID, level transport.Alertness)
 	Ring func(level transport.Alertness)
 
 	// The engine's part. These are called under its lock.
@@ -71,18 +35,25 @@ type Config struct {
 	Unsettled, Grew func()
 }
 
+// A Location is what pacing needs to know of a rank's host.
+type Location struct {
+	// Place counts round a ring of all hosts, from zero for this one.
+	Place int
+	// Pairs is the number of pairs of ranks that lead into the host. Both ends of a stream must have the same.
+	Pairs int
+}
+
 // A Transport is one rank's end, and a transport.Network.
 type Transport struct {
 	state   transport.State
 	streams Streams
+	probe   Queues // nil unless the streams have them
 	config  Config
-	links   []*link // nil until first used
+	links   peer.Map[link]
 	pacer   *pace.Receiver
 	uplink  *pace.Uplink
 	now     func() time.Duration
 
-	ranksOn  map[int]int // by host
-	ringSize int         // more than any host's number
 	input
 	output
 	watcherDone chan struct{}
@@ -90,8 +61,9 @@ type Transport struct {
 
 // A link is what a rank keeps about a peer on another host.
 type link struct {
-	peer int32
-	open bool
+	peer   peer.ID
+	open   bool
+	source *pace.Source
 	inbound
 	outbound
 	timing
@@ -110,53 +82,43 @@ func New(streams Streams, config Config) transport.Network {
 func newTransport(streams Streams, config Config) *Transport {
 	t := &Transport{
 		state: transport.State{MaxPayload: longestQueued}, now: hostClock(), streams: streams, config: config,
-		links: make([]*link, len(config.Hosts)), ranksOn: map[int]int{}, watcherDone: make(chan struct{}),
+		watcherDone: make(chan struct{}),
 	}
-	var neighbours []int32
-	for rank, host := range config.Hosts {
-		if host == config.Hosts[config.Rank] {
-			neighbours = append(neighbours, int32(rank))
-		}
-		t.ranksOn[host]++
-	}
-	t.ringSize = slices.Max(config.Hosts) + 1
 	t.pacer = pace.NewReceiver(pace.Config{
-		Host: config.Host, Rank: slices.Index(neighbours, int32(config.Rank)), Ranks: len(neighbours),
-		Allowance: t.allowance(int32(config.Rank)), Window: config.Window,
-		Due:  func(s *pace.Source) { t.list(t.links[s.Peer]) },
-		Wake: func(place int) { config.Wake(neighbours[place], transport.OnUrgent) },
+		Host: config.Host, Rank: slices.Index(config.Local, config.Self), Ranks: len(config.Local),
+		Allowance: t.allowance(config.Self), Window: config.Window,
+		Due:  func(s *pace.Source) { t.list(t.links.Get(s.Peer)) },
+		Wake: func(place int) { config.Wake(config.Local[place], transport.OnUrgent) },
 	})
-	t.uplink = pace.NewUplink(t.pacer, streams.Queued)
+	t.probe, _ = streams.(Queues)
+	t.uplink = pace.NewUplink(t.pacer, func(to peer.ID) bool { return t.probe != nil && t.probe.Queued(to) })
 	t.buffer = make([]byte, readSize)
 	t.queues.size, t.partials.size = queueSize, frameHeaderSize+longestPayload
 	go t.watch()
 	return t
 }
 
-func (t *Transport) allowance(receiver int32) int {
-	neighbours := t.ranksOn[t.config.Hosts[receiver]]
-	return pace.Allowance(neighbours * (len(t.config.Hosts) - neighbours))
+func (t *Transport) allowance(receiver peer.ID) int {
+	return pace.Allowance(t.config.Locate(receiver).Pairs)
 }
 
 // linkTo returns the link to a peer, and connects on first use.
-func (t *Transport) linkTo(peer int32) *link {
-	if l := t.links[peer]; l != nil {
+func (t *Transport) linkTo(id peer.ID) *link {
+	if l := t.links.Get(id); l != nil {
 		return l
 	}
-	t.streams.Open(peer)
-	return t.newLink(peer)
+	t.streams.Open(id)
+	return t.newLink(id)
 }
 
-func (t *Transport) newLink(peer int32) *link {
-	l := &link{peer: peer}
-	l.source, l.sender, l.queue = t.addSource(peer), pace.NewSender(t.allowance(peer)), l.small[:0]
-	t.links[peer] = l
-	return l
+func (t *Transport) newLink(id peer.ID) *link {
+	l := &link{peer: id, source: t.addSource(id)}
+	l.sender, l.queue = pace.NewSender(t.allowance(id)), l.small[:0]
+	return t.links.Add(id, l)
 }
 
-// addSource numbers the hosts in a ring that starts at this one.
-func (t *Transport) addSource(peer int32) *pace.Source {
-	return t.pacer.Add(peer, (t.config.Hosts[peer]-t.config.Hosts[t.config.Rank]+t.ringSize)%t.ringSize)
+func (t *Transport) addSource(id peer.ID) *pace.Source {
+	return t.pacer.Add(id, t.config.Locate(id).Place)
 }
 
 // State implements transport.Network.
@@ -177,28 +139,28 @@ func (t *Transport) showWork() {
 }
 
 // Expect implements transport.Network.
-func (t *Transport) Expect(peer int32, n int64) {
+func (t *Transport) Expect(from peer.ID, n int64) {
 	defer t.showWork()
-	l := t.linkTo(peer)
-	// If the asking needed a grant itself, a ring of ranks could each hold its window for the next.
+	l := t.linkTo(from)
+	// No grant goes with a request that needs one itself, or a ring of ranks could each hold its window for the next.
 	if l.sender.Room() < len(l.queue)+frameHeaderSize+transport.InlineSize {
 		return
 	}
 	if l == t.reading {
-		n = max(0, n-int64(t.body)) // a lead behind the envelope, which has been counted already
+		n = max(0, n-int64(t.body)) // early data behind the envelope, which has been counted already
 	}
 	t.pacer.Expect(l.source, n, t.now())
-	t.minding()
+	t.keepFlushing()
 }
 
-// minding has Flush called for as long as a sender waits for a grant.
-func (t *Transport) minding() {
+// keepFlushing has Flush called for as long as a sender waits for a grant.
+func (t *Transport) keepFlushing() {
 	if t.pacer.Waiting() {
 		t.config.Unsettled()
 	}
 }
 
-// resumePacing does the part of pacing that other ranks of the host wait for, or this one waits for them.
+// resumePacing grants what other ranks of the host have made room for, and tells them when this one's writes have left.
 func (t *Transport) resumePacing() {
 	if t.pacer.Waiting() {
 		t.pacer.Resume(t.now())

@@ -79,16 +79,18 @@ type end struct {
 }
 
 func connect(t testing.TB, ranks, window int, random *rand.Rand) []*end {
-	ends, hosts, pending := make([]*end, ranks), make([]int, ranks), make([][][]byte, ranks)
+	ends, pending := make([]*end, ranks), make([][][]byte, ranks)
 	for rank := range ranks {
-		hosts[rank], pending[rank] = rank, make([][]byte, ranks)
+		pending[rank] = make([][]byte, ranks)
 	}
 	for rank := range ranks {
 		local := shm.Heap(shm.Config{Ranks: 1, InboxSize: 64 << 10, LaneSize: 64 << 10, StagingSize: 64 << 10}).Open(rank, shm.Options{Neighbours: []int{rank}})
 		e := &end{pipes: &pipes{rank: int32(rank), pending: pending, random: random, path: Path{Switched: true}, stuck: map[int32]bool{}, closed: make(chan struct{})}}
 		e.place = func(*transport.Header, int) []byte { return nil }
 		e.net = newTransport(e.pipes, Config{
-			Rank: rank, Hosts: hosts, Window: window, Host: new(pace.Host), Wake: local.WakeAt, Ring: local.Ring,
+			Self: int32(rank), Local: []int32{int32(rank)},
+			Locate: func(id int32) Location { return Location{Place: (int(id) - rank + ranks) % ranks, Pairs: ranks - 1} },
+			Window: window, Host: new(pace.Host), Wake: local.WakeAt, Ring: local.Ring,
 			Place: func(h *transport.Header, n int) []byte { return e.place(h, n) }, Polling: func() bool { return true }, Unsettled: func() {}, Grew: func() {},
 		})
 		e.Router = router.WithNetwork(local, []int32{int32(rank)}, e.net)
@@ -98,7 +100,7 @@ func connect(t testing.TB, ranks, window int, random *rand.Rand) []*end {
 	return ends
 }
 
-// Each direction carries one long series of bytes, in frames that are copied, lent or led as chance has it.
+// Each direction carries one long series of bytes, in frames that are copied, bulk or early as chance has it.
 func TestBytesArriveInOrderHoweverTheyAreCut(t *testing.T) {
 	const ranks, total = 3, 300_000
 	series := make([]byte, total)
@@ -195,7 +197,7 @@ func TestAWholeFrameLeavesOnlyWithRoomForAllOfIt(t *testing.T) {
 	poll(ends)
 	lent := slices.Clone(sent)
 	if e.sendFrom(1, transport.Header{Tag: 7}, lent, transport.Whole) == 0 {
-		t.Fatalf("it did not leave with room for %d", e.net.links[1].sender.Room())
+		t.Fatalf("it did not leave with room for %d", e.net.links.Get(1).sender.Room())
 	}
 	clear(lent)
 	for range 1000 {
@@ -274,7 +276,7 @@ func TestQueuedFramesShareAWrite(t *testing.T) {
 	}
 }
 
-func TestOnlyVitalFramesCountAsUndrained(t *testing.T) {
+func TestTrivialFramesDoNotCountAsUnsent(t *testing.T) {
 	e := connect(t, 2, 0, nil)[0]
 	e.Reserve(1, 8, false)
 	if e.Publish(transport.Trivial); e.writes != 0 || !e.Drained() {
@@ -334,7 +336,7 @@ func wireOf(s segment, frameLength int32) []byte {
 func TestABrokenStreamIsDropped(t *testing.T) {
 	for name, wire := range map[string][]byte{
 		"an oversized frame":       wireOf(segment{length: 100}, longestPayload+1),
-		"an oversized lent frame":  wireOf(segment{length: 100}, -1<<31),
+		"an oversized bulk frame":  wireOf(segment{length: 100}, -1<<31),
 		"a segment past the limit": wireOf(segment{length: 1 << 30}, 0),
 		"a segment that goes back": wireOf(segment{length: 24, start: 1<<32 - 1}, 0),
 	} {

@@ -4,18 +4,20 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport"
 	"github.com/sluice-mpi/sluice/internal/transport/pace"
 )
 
-// A write costs about as much as a hundred short messages do otherwise. So the first frame to a peer leaves at
-// once, and those right behind it are held until the rank next polls. A program that computes instead has them
-// delayed until the engine's tick; after that its frames leave one by one, for some times as long as was lost.
+// A write costs about as much as a hundred short messages do otherwise, so they are batched. The first frame to a peer
+// leaves at once, and those right behind it are held until the rank next polls. If the program computes instead, they
+// wait for the engine's tick. Batching is then switched off for several times as long as they waited.
 const (
 	burstGap    = 5 * time.Microsecond
 	longestHold = 50 * time.Microsecond
 	fullWrite   = 32 << 10
 
+	// Links share mostQueues buffers for the frames that wait for a grant.
 	queueSize  = 2 * (frameHeaderSize + longestQueued)
 	mostQueues = 32
 	// A bulk frame is not worth its header for less.
@@ -33,7 +35,7 @@ type output struct {
 	spare                []*link // takes the place of listed while that is flushed
 	published, heldSince time.Duration
 	holding              bool
-	hasty                int // frames that may not be held
+	unbatched            int // frames that may not be held
 
 	header segment
 	bulk   transport.Header
@@ -41,26 +43,27 @@ type output struct {
 }
 
 type outbound struct {
-	sender pace.Sender
-	queue  []byte    // frames, of which the first may have partly left
-	whole  []byte    // the borrowed buffer that the queue lies in
-	small  [128]byte // holds the queue when that is short
-	vital  int       // the length of the queue up to its last frame that is not trivial
-	toLend int       // the bulk bytes that the engine has yet to pass to Send
+	sender     pace.Sender
+	queue      []byte    // frames, of which the first may have partly left
+	buffer     []byte    // the shared buffer that the queue lies in
+	small      [128]byte // holds the queue when that is short
+	nontrivial int       // the length of the queue up to its last frame that is not trivial
+	bulkLeft   int       // the bulk bytes that the engine has yet to pass to Send
 
 	// The rest of a segment that the stream refused: first the transport's own bytes, and then the engine's.
-	stuck, lent []byte
+	stuck, borrowed []byte
 
+	asked                 bool // for room for a frame that found no buffer
 	isListed, isUnwritten bool
 	wroteAtPoll           uint64
 	yieldingSince         time.Duration // zero unless a write waits for the host's own link
 }
 
-func (l *link) writable() bool { return l.open && len(l.stuck)|len(l.lent) == 0 }
+func (l *link) writable() bool { return l.open && len(l.stuck)|len(l.borrowed) == 0 }
 
 // Reserve implements transport.Network.
-func (t *Transport) Reserve(peer int32, n int) (*transport.Header, []byte) {
-	l, size := t.linkTo(peer), frameHeaderSize+n
+func (t *Transport) Reserve(to peer.ID, n int) (*transport.Header, []byte) {
+	l, size := t.linkTo(to), frameHeaderSize+n
 	if len(l.queue)+size > cap(l.queue) && !t.makeRoom(l, size) {
 		t.refused = true
 		t.showWork()
@@ -71,24 +74,47 @@ func (t *Transport) Reserve(peer int32, n int) (*transport.Header, []byte) {
 	return &t.draft, l.queue[t.draftAt+frameHeaderSize:]
 }
 
+// makeRoom reports whether a link's queue can now take a frame of some size.
 func (t *Transport) makeRoom(l *link, size int) bool {
-	if t.holding && (len(l.queue)+size > queueSize || l.whole == nil && t.queues.lent == mostQueues) {
+	if t.holding && (len(l.queue)+size > queueSize || l.buffer == nil && t.queues.lent == mostQueues) {
 		t.flush()
 	}
 	switch need := len(l.queue) + size; {
 	case need > queueSize:
 		return false
-	case l.whole != nil:
-		l.queue = append(l.whole, l.queue...)
+	case l.buffer != nil:
+		l.queue = append(l.buffer, l.queue...)
 	case need <= len(l.small):
 		l.queue = append(l.small[:0], l.queue...)
-	case t.queues.lent == mostQueues:
+	case t.queues.lent == mostQueues && !t.mayBypass(l, size):
 		return false
 	default:
-		l.whole = t.borrow(&t.queues)
-		l.queue = append(l.whole, l.queue...)
+		l.buffer, l.asked = t.borrow(&t.queues), false
+		l.queue = append(l.buffer, l.queue...)
 	}
 	return true
+}
+
+// mayBypass reports whether a frame may go although all shared buffers are taken, perhaps by peers that do not read.
+// It may if it can leave at once, or if its peer has shown that it reads, by granting room after being asked. Such a
+// frame is written when it is published, and the link keeps a copy of what was not granted. So a peer that reads waits
+// for no other and costs at most one frame, and one that has stopped reading gets no more memory.
+func (t *Transport) mayBypass(l *link, size int) bool {
+	if len(l.queue) > 0 || !l.writable() {
+		return false
+	}
+	l.sender.Lapse(t.now())
+	if room := l.sender.Room(); room >= size || l.asked && room > 0 {
+		return !t.yieldsToGrants(l, size)
+	}
+	if !l.asked {
+		// Giving up the room that it has makes any that it has later an answer.
+		l.asked = true
+		l.sender.Forgo()
+		t.write(l, 0, nil, size)
+		t.account(l)
+	}
+	return false
 }
 
 // Publish implements transport.Network.
@@ -97,11 +123,18 @@ func (t *Transport) Publish(urgency transport.Urgency) {
 	l := t.draftTo
 	copy(l.queue[t.draftAt:], bytesOf(&t.draft))
 	if urgency&transport.Trivial == 0 {
-		l.vital = len(l.queue)
+		l.nontrivial = len(l.queue)
 	}
 	now := t.now()
 	if t.draftAt == 0 {
 		l.sender.Lapse(now)
+	}
+	if t.queues.lent > mostQueues { // see mayBypass
+		if t.push(l); l.buffer != nil {
+			t.queues.put(l.buffer)
+			l.queue, l.buffer = slices.Clone(l.queue), nil
+		}
+		return
 	}
 	if urgency&transport.More != 0 {
 		t.list(l)
@@ -109,11 +142,11 @@ func (t *Transport) Publish(urgency transport.Urgency) {
 		return
 	}
 	if urgency&^transport.Trivial == transport.Routine && l.wroteAtPoll == t.polls && now-t.published < burstGap && len(l.queue) < fullWrite {
-		if t.hasty == 0 {
+		if t.unbatched == 0 {
 			t.hold(l, now)
 			return
 		}
-		t.hasty--
+		t.unbatched--
 	}
 	t.push(l)
 	t.published = t.now()
@@ -145,7 +178,7 @@ func (t *Transport) flush() {
 	if t.holding {
 		t.holding = false
 		if late := t.now() - t.published; late > longestHold && slices.ContainsFunc(t.listed, (*link).ready) {
-			t.hasty = int(min(late, 10*time.Millisecond) / time.Microsecond)
+			t.unbatched = int(min(late, 10*time.Millisecond) / time.Microsecond)
 		}
 	}
 	flushing := t.listed
@@ -170,8 +203,8 @@ func (t *Transport) push(l *link) {
 			n = 0
 			t.list(l)
 		}
-		if n > 0 || l.source.Due() || l.sender.Room() == 0 && len(l.queue)+l.toLend > 0 && l.sender.MustAsk() {
-			t.write(l, n, nil)
+		if n > 0 || l.source.Due() || l.sender.Room() == 0 && len(l.queue)+l.bulkLeft > 0 && l.sender.MustAsk() {
+			t.write(l, n, nil, 0)
 		}
 	}
 	t.account(l)
@@ -194,15 +227,16 @@ func (t *Transport) yieldsToGrants(l *link, n int) bool {
 	return true
 }
 
-// write sends a segment of n queued bytes, and perhaps a bulk frame behind them.
-func (t *Transport) write(l *link, n int, bulk []byte) {
+// write sends a segment of n queued bytes, and perhaps a bulk frame behind them. It asks for room for all that
+// is left, and for extra bytes that the engine still holds.
+func (t *Transport) write(l *link, n int, bulk []byte, extra int) {
 	parts := append(t.parts[:0], t.header.bytes(), l.queue[:n])
-	length, more := n, len(l.queue)-n
+	length, more := n, len(l.queue)-n+extra
 	if bulk != nil {
 		parts, length = append(parts, bytesOf(&t.bulk), bulk), n+frameHeaderSize+len(bulk)
 	}
-	if l.toLend > 0 {
-		more += frameHeaderSize + l.toLend
+	if l.bulkLeft > 0 {
+		more += frameHeaderSize + l.bulkLeft
 	}
 	t.header = segment{length: uint32(length), limit: l.source.Announce(), stamp: l.source.Stamp(t.now())}
 	if l.tellsOfLoss {
@@ -212,7 +246,7 @@ func (t *Transport) write(l *link, n int, bulk []byte) {
 	if written := t.streams.Write(l.peer, parts); written < segmentSize+length {
 		parts = skip(parts, written)
 		if bulk != nil {
-			l.lent, parts = parts[len(parts)-1], parts[:len(parts)-1]
+			l.borrowed, parts = parts[len(parts)-1], parts[:len(parts)-1]
 		}
 		l.stuck = slices.Concat(parts...)
 	}
@@ -221,10 +255,10 @@ func (t *Transport) write(l *link, n int, bulk []byte) {
 		l.yieldingSince = 0
 	}
 	l.wroteAtPoll, t.state.EmptyPolls = t.polls, 0
-	if l.queue, l.vital = l.queue[n:], max(0, l.vital-n); len(l.queue) == 0 {
-		if l.queue = l.small[:0]; l.whole != nil {
-			t.queues.put(l.whole)
-			l.whole = nil
+	if l.queue, l.nontrivial = l.queue[n:], max(0, l.nontrivial-n); len(l.queue) == 0 {
+		if l.queue = l.small[:0]; l.buffer != nil {
+			t.queues.put(l.buffer)
+			l.buffer = nil
 		}
 	}
 	if t.refused {
@@ -245,11 +279,11 @@ func skip(parts [][]byte, n int) [][]byte {
 // resume follows an event that says that a stream can be written.
 func (t *Transport) resume(l *link) {
 	if !l.writable() {
-		parts := append(t.parts[:0], l.stuck, l.lent)
+		parts := append(t.parts[:0], l.stuck, l.borrowed)
 		skip(parts, t.streams.Write(l.peer, parts))
-		l.stuck, l.lent, parts[0], parts[1] = parts[0], parts[1], nil, nil
+		l.stuck, l.borrowed, parts[0], parts[1] = parts[0], parts[1], nil, nil
 		if l.writable() {
-			l.stuck, l.lent = nil, nil
+			l.stuck, l.borrowed = nil, nil
 		}
 	}
 	t.push(l)
@@ -257,7 +291,7 @@ func (t *Transport) resume(l *link) {
 }
 
 func (t *Transport) account(l *link) {
-	if unwritten := l.vital|len(l.stuck)|len(l.lent) != 0; unwritten != l.isUnwritten {
+	if unwritten := l.nontrivial|len(l.stuck)|len(l.borrowed) != 0; unwritten != l.isUnwritten {
 		if l.isUnwritten = unwritten; unwritten {
 			t.state.Unsent++
 		} else {
@@ -267,8 +301,8 @@ func (t *Transport) account(l *link) {
 }
 
 // Send implements transport.Network.
-func (t *Transport) Send(peer int32, h transport.Header, bytes []byte, mode transport.Mode) (n int, borrowed bool) {
-	l := t.linkTo(peer)
+func (t *Transport) Send(to peer.ID, h transport.Header, bytes []byte, mode transport.Mode) (n int, borrowed bool) {
+	l := t.linkTo(to)
 	switch {
 	case mode == transport.Early:
 		n = t.sendEarly(l, h, bytes)
@@ -278,21 +312,21 @@ func (t *Transport) Send(peer int32, h transport.Header, bytes []byte, mode tran
 		n = t.sendBulk(l, h, bytes)
 	}
 	t.showWork()
-	return n, len(l.lent) > 0
+	return n, len(l.borrowed) > 0
 }
 
-// sendBulk returns how many bytes it has put in a segment. What the stream refuses of them stays in l.lent.
+// sendBulk returns how many bytes it has put in a segment. What the stream refuses of them stays in l.borrowed.
 func (t *Transport) sendBulk(l *link, h transport.Header, bytes []byte) int {
-	l.toLend = len(bytes)
+	l.bulkLeft = len(bytes)
 	n := l.bulkRoom(bytes)
 	if n == 0 || t.yieldsToGrants(l, n) {
 		if t.push(l); l.writable() && len(l.queue) == 0 && l.sender.Room() > 0 && l.bulkRoom(bytes) == 0 {
 			l.sender.Forgo()
-			t.write(l, 0, nil)
+			t.write(l, 0, nil, 0)
 		}
 		return 0
 	}
-	l.toLend -= n
+	l.bulkLeft -= n
 	t.writeBulk(l, h, bytes[:n])
 	t.account(l)
 	return n
@@ -310,7 +344,7 @@ func (l *link) bulkRoom(bytes []byte) int {
 func (t *Transport) writeBulk(l *link, h transport.Header, bytes []byte) {
 	t.bulk = h
 	t.bulk.Source = -int32(len(bytes))
-	t.write(l, len(l.queue), bytes)
+	t.write(l, len(l.queue), bytes, 0)
 }
 
 // sendEarly sends nothing rather than a short part, which would hide too little of the round trip.
@@ -320,7 +354,7 @@ func (t *Transport) sendEarly(l *link, h transport.Header, bytes []byte) int {
 		n = 0
 	} else {
 		t.writeBulk(l, h, bytes[:n])
-		l.keepLent()
+		l.copyBorrowed()
 	}
 	t.push(l)
 	return n
@@ -335,8 +369,8 @@ func (t *Transport) sendWhole(l *link, h transport.Header, bytes []byte) int {
 	}
 	t.bulk = h
 	t.bulk.Source = int32(len(bytes))
-	t.write(l, len(l.queue), bytes)
-	l.keepLent()
+	t.write(l, len(l.queue), bytes, 0)
+	l.copyBorrowed()
 	t.account(l)
 	return len(bytes)
 }
@@ -347,5 +381,5 @@ func (l *link) spareRoom() int {
 	return l.sender.Room() - len(l.queue) - frameHeaderSize - controlFrames
 }
 
-// keepLent copies what the stream refused of the engine's bytes.
-func (l *link) keepLent() { l.stuck, l.lent = append(l.stuck, l.lent...), nil }
+// copyBorrowed copies what the stream refused of the engine's bytes.
+func (l *link) copyBorrowed() { l.stuck, l.borrowed = append(l.stuck, l.borrowed...), nil }

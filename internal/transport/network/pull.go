@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport"
 	"github.com/sluice-mpi/sluice/internal/transport/pace"
 )
@@ -15,9 +16,9 @@ import (
 type Memory interface {
 	Register(bytes []byte) transport.Registration
 	// Fetch starts to read, and returns how much. If that is nothing, a Writable event says when to try again.
-	Fetch(peer int32, into []byte, from transport.Handle) int
+	Fetch(id peer.ID, into []byte, from transport.Handle) int
 	// Fetched follows an event. It returns the length of the oldest Fetch if that is over, and otherwise zero.
-	Fetched(peer int32) int
+	Fetched(id peer.ID) int
 }
 
 type puller struct {
@@ -45,11 +46,11 @@ type rdma struct {
 }
 
 // Pull implements transport.RDMA.
-func (t rdma) Pull(peer int32, into []byte, from transport.Handle, frame transport.Header) {
+func (t rdma) Pull(id peer.ID, into []byte, from transport.Handle, frame transport.Header) {
 	defer t.showWork()
-	l, now := t.linkTo(peer), t.now()
+	l, now := t.linkTo(id), t.now()
 	if l.puller == nil {
-		l.puller = &puller{source: t.addSource(peer), sender: pace.NewSender(t.allowance(int32(t.config.Rank)))}
+		l.puller = &puller{source: t.addSource(id), sender: pace.NewSender(t.allowance(t.config.Self))}
 		l.puller.source.Unswitched = l.source.Unswitched
 	}
 	p := l.puller
@@ -57,7 +58,7 @@ func (t rdma) Pull(peer int32, into []byte, from transport.Handle, frame transpo
 		p.sender.Lapse(now)
 		p.arrived, _ = p.sender.Send(0, 0)
 	}
-	frame.Source = peer
+	frame.Source = id
 	p.pulls, p.unasked = append(p.pulls, pull{into: into, from: from, frame: frame}), p.unasked+len(into)
 	_, p.want = p.sender.Send(0, p.unasked)
 	t.countPulled(l, 0)
@@ -67,7 +68,7 @@ func (t *Transport) countPulled(l *link, n int) {
 	p := l.puller
 	p.arrived += pace.Position(n)
 	t.pacer.Arrive(p.source, n, p.arrived, p.want, t.now())
-	t.minding()
+	t.keepFlushing()
 	t.fetch(l)
 }
 

@@ -78,12 +78,13 @@ func (t *Transport) sinceSilence() pace.Interval {
 // arrival returns when the last byte of the last read reached this host.
 func (t *Transport) arrival() pace.Interval {
 	// In this order, losing the core before the clock is read makes the network seem slower, and never faster.
-	waited, known := t.streams.Waited()
-	if !known {
-		return t.sinceSilence()
+	if t.probe != nil {
+		if waited, known := t.probe.Waited(); known {
+			at := t.now() - waited
+			return pace.Interval{Least: at, Most: at}
+		}
 	}
-	at := t.now() - waited
-	return pace.Interval{Least: at, Most: at}
+	return t.sinceSilence()
 }
 
 // timeRoundTrip follows the last bytes of a read that emptied the stream. Only their time of arrival is known,

@@ -20,7 +20,7 @@ type segment struct {
 // resent says that the writer's system has had to send packets again, so its receiver grants too much.
 const resent = 1 << 31
 
-// On the wire, the Source of a frame's header holds the length of its payload, negated for one that was lent.
+// On the wire, the Source of a frame's header holds the length of its payload, negated for a bulk frame, which the reader may cut.
 const (
 	segmentSize     = int(unsafe.Sizeof(segment{}))
 	frameHeaderSize = int(unsafe.Sizeof(transport.Header{}))

@@ -1,9 +1,6 @@
 package ofi
 
 import (
-	"crypto/ecdh"
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -12,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport/network"
 )
 
@@ -19,7 +17,7 @@ import (
 // each direction from the public keys on their cards, and the launcher never sees it.
 
 // version changes with the format of a card or a datagram.
-const version = "sluice-ofi-2"
+const version = "sluice-ofi-3"
 
 // A card tells how to reach a rank.
 type card struct {
@@ -76,20 +74,20 @@ type contact struct {
 }
 
 type meeting struct {
-	peer    *peer
+	peer    *remote
 	contact *contact
 	err     error
 }
 
 // peerOf asks for a peer's card on first use. The launcher may be slow to answer, so a goroutine waits for it.
-func (s *Streams) peerOf(rank int32) *peer {
-	if p := s.peers[rank]; p != nil {
+func (s *Streams) peerOf(id peer.ID) *remote {
+	if p := s.peers.Get(id); p != nil {
 		return p
 	}
-	p := &peer{rank: rank}
-	if s.peers[rank] = p; !s.closed {
+	p := s.peers.Add(id, &remote{id: id, who: s.config.Directory.Name(id)})
+	if !s.closed {
 		s.goroutines.Go(func() {
-			c, err := s.meet(int(rank))
+			c, err := s.meet(p.who)
 			s.meetings.Add(1)
 			s.waiter.wake()
 			select {
@@ -101,8 +99,8 @@ func (s *Streams) peerOf(rank int32) *peer {
 	return p
 }
 
-func (s *Streams) meet(rank int) (*contact, error) {
-	text, err := s.config.Card(rank)
+func (s *Streams) meet(name peer.Name) (*contact, error) {
+	text, err := s.config.Card(name)
 	if err != nil {
 		return nil, err
 	}
@@ -110,18 +108,11 @@ func (s *Streams) meet(rank int) (*contact, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := ecdh.X25519().NewPublicKey(c.key)
-	if err != nil {
-		return nil, err
+	secret, err := s.key.Secret(c.key)
+	token := func(sender peer.Name) uint64 {
+		return binary.LittleEndian.Uint64(secret.Seal(sender.Append([]byte(version))))
 	}
-	secret, err := s.key.ECDH(key)
-	return &contact{card: c, ours: token(secret, s.config.Rank), theirs: token(secret, rank)}, err
-}
-
-func token(secret []byte, sender int) uint64 {
-	mac := hmac.New(sha256.New, secret)
-	fmt.Fprint(mac, version, sender)
-	return binary.LittleEndian.Uint64(mac.Sum(nil))
+	return &contact{card: c, ours: token(s.config.Name), theirs: token(name)}, err
 }
 
 // welcome opens a stream, and judges the datagrams that came before the card.
@@ -140,5 +131,5 @@ func (s *Streams) welcome(m meeting) {
 	for _, d := range early {
 		s.admit(p, d)
 	}
-	s.events = append(s.events, network.Event{Peer: p.rank, Writable: true})
+	s.events = append(s.events, network.Event{Peer: p.id, Writable: true})
 }

@@ -3,6 +3,7 @@ package ofi
 import (
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
@@ -17,7 +18,7 @@ type fetches struct {
 // A fetch is one read of a peer's memory.
 type fetch struct {
 	operation int
-	peer      *peer
+	peer      *remote
 	into      []byte
 	region    Region // of into; if that could not be registered, the bytes pass through the buffer of a send
 	through   int
@@ -37,8 +38,8 @@ func (s *Streams) Register(bytes []byte) transport.Registration {
 }
 
 // Fetch implements network.Memory.
-func (s *Streams) Fetch(rank int32, into []byte, from transport.Handle) (n int) {
-	p := s.peers[rank]
+func (s *Streams) Fetch(id peer.ID, into []byte, from transport.Handle) (n int) {
+	p := s.peers.Get(id)
 	if !s.usable(p) {
 		return 0
 	}
@@ -53,9 +54,9 @@ func (s *Streams) Fetch(rank int32, into []byte, from transport.Handle) (n int) 
 	return n
 }
 
-func (s *Streams) hasReadFor(p *peer) bool { return len(p.fetches) < len(s.idleReads) }
+func (s *Streams) hasReadFor(p *remote) bool { return len(p.fetches) < len(s.idleReads) }
 
-func (s *Streams) startRead(p *peer, into []byte, from transport.Handle) int {
+func (s *Streams) startRead(p *remote, into []byte, from transport.Handle) int {
 	f, target := s.idleReads[len(s.idleReads)-1], into
 	region, err := s.endpoint.Register(into, false)
 	if f.region = region; err != nil {
@@ -95,11 +96,11 @@ func (s *Streams) endRead(f *fetch, err error) {
 	s.list(f.peer)
 }
 
-func (p *peer) fetched() bool { return len(p.fetches) > 0 && p.fetches[0].over }
+func (p *remote) fetched() bool { return len(p.fetches) > 0 && p.fetches[0].over }
 
 // Fetched implements network.Memory.
-func (s *Streams) Fetched(rank int32) int {
-	p := s.peers[rank]
+func (s *Streams) Fetched(id peer.ID) int {
+	p := s.peers.Get(id)
 	if !p.fetched() {
 		return 0
 	}

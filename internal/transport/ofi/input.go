@@ -5,32 +5,33 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport/network"
 )
 
 // A header starts each datagram. One with nothing behind it only acknowledges, and has no number.
 type header struct {
 	token        uint64
-	source       uint32
+	source       peer.Name
 	number, read uint16 // of this datagram, and of the next that its sender will read
 }
 
-const headerSize = 16
+const headerSize = 8 + peer.NameSize + 4
 
 func (h header) put(b []byte) {
 	binary.LittleEndian.PutUint64(b, h.token)
-	binary.LittleEndian.PutUint32(b[8:], h.source)
-	binary.LittleEndian.PutUint16(b[12:], h.number)
-	binary.LittleEndian.PutUint16(b[14:], h.read)
+	h.source.Append(b[8:8])
+	binary.LittleEndian.PutUint16(b[headerSize-4:], h.number)
+	binary.LittleEndian.PutUint16(b[headerSize-2:], h.read)
 }
 
 func headerOf(b []byte) header {
-	return header{binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint32(b[8:]), binary.LittleEndian.Uint16(b[12:]), binary.LittleEndian.Uint16(b[14:])}
+	return header{binary.LittleEndian.Uint64(b), peer.ParseName(b[8:]), binary.LittleEndian.Uint16(b[headerSize-4:]), binary.LittleEndian.Uint16(b[headerSize-2:])}
 }
 
 type input struct {
-	unposted []int   // receives
-	ready    []*peer // that may have something to report
+	unposted []int     // receives
+	ready    []*remote // that may have something to report
 	failed   bool
 }
 
@@ -68,15 +69,15 @@ func (s *Streams) post() error {
 func (s *Streams) receive(c Completion) {
 	if b := s.buffer(c.Operation); c.Err != nil || c.Length >= headerSize {
 		d := datagram{header: headerOf(b), unread: b[headerSize:max(headerSize, c.Length)], operation: c.Operation, err: c.Err}
-		if d.source < uint32(s.config.Size) && d.source != uint32(s.config.Rank) {
-			s.admit(s.peerOf(int32(d.source)), d)
+		if id, known := s.config.Peer(d.source); known {
+			s.admit(s.peerOf(id), d)
 			return
 		}
 	}
 	s.unposted = append(s.unposted, c.Operation)
 }
 
-func (s *Streams) admit(p *peer, d datagram) {
+func (s *Streams) admit(p *remote, d datagram) {
 	switch {
 	case p.lost:
 	case p.contact == nil:
@@ -97,7 +98,7 @@ func (s *Streams) admit(p *peer, d datagram) {
 }
 
 // enqueue reports whether the datagram is new.
-func (s *Streams) enqueue(p *peer, d datagram) bool {
+func (s *Streams) enqueue(p *remote, d datagram) bool {
 	at := len(p.inbox)
 	for at > 0 && p.inbox[at-1].number-p.next >= d.number-p.next {
 		if at--; p.inbox[at].number == d.number {
@@ -109,16 +110,16 @@ func (s *Streams) enqueue(p *peer, d datagram) bool {
 	return true
 }
 
-func (s *Streams) list(p *peer) {
+func (s *Streams) list(p *remote) {
 	if !p.isReady {
 		p.isReady, s.ready = true, append(s.ready, p)
 	}
 }
 
-func (p *peer) readable() bool { return len(p.inbox) > 0 && p.inbox[0].number == p.next }
+func (p *remote) readable() bool { return len(p.inbox) > 0 && p.inbox[0].number == p.next }
 
 // hasGap reports whether a datagram waits for an earlier one.
-func (p *peer) hasGap() bool { return len(p.inbox) > 0 && !p.readable() }
+func (p *remote) hasGap() bool { return len(p.inbox) > 0 && !p.readable() }
 
 // report adds the events of the peers that have something to take.
 func (s *Streams) report() {
@@ -126,10 +127,10 @@ func (s *Streams) report() {
 	for _, p := range s.ready {
 		readable, fetched := p.readable(), p.fetched()
 		if readable {
-			s.events = append(s.events, network.Event{Peer: p.rank, Readable: true})
+			s.events = append(s.events, network.Event{Peer: p.id, Readable: true})
 		}
 		if fetched {
-			s.events = append(s.events, network.Event{Peer: p.rank, Fetched: true})
+			s.events = append(s.events, network.Event{Peer: p.id, Fetched: true})
 		}
 		if p.isReady = readable || fetched; p.isReady {
 			kept = append(kept, p)
@@ -142,8 +143,8 @@ func (s *Streams) report() {
 }
 
 // Read implements network.Streams.
-func (s *Streams) Read(rank int32, first, second []byte) (total int) {
-	p := s.peers[rank]
+func (s *Streams) Read(id peer.ID, first, second []byte) (total int) {
+	p := s.peers.Get(id)
 	// A long datagram is mostly a bulk frame, whose payload the caller can put in place once it has the headers.
 	const long, headers = 40 << 10, 256
 	if first == nil && p.readable() && len(p.inbox[0].unread) >= long && !p.inbox[0].begun {

@@ -10,8 +10,6 @@
 package ofi
 
 import (
-	"crypto/ecdh"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"sync"
@@ -20,20 +18,16 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
+	"github.com/sluice-mpi/sluice/internal/transport/auth"
 	"github.com/sluice-mpi/sluice/internal/transport/network"
 )
 
 // Config describes a rank.
 type Config struct {
-	Rank, Size int
-	// Timeout is the longest outage to outlast. Zero is for ever.
-	Timeout time.Duration
-	// Card returns what a peer's Card method returned. It is called from any goroutine.
-	Card func(rank int) (string, error)
+	network.Identity
 	// Ping, if not nil, waits until a peer's process answers by other means. It must have returned, or be about to, at Close.
-	Ping func(rank int) error
-	// Lost is called at most once for each peer, on a goroutine of its own. It should return soon after done closes.
-	Lost func(err error, done <-chan struct{})
+	Ping func(peer.ID) error
 }
 
 // Streams are one rank's end. They are a network.Streams and a network.Memory.
@@ -41,9 +35,9 @@ type Streams struct {
 	config   Config
 	endpoint Endpoint
 	traits   Traits
-	key      *ecdh.PrivateKey
+	key      auth.Key
 	own      card
-	peers    []*peer // nil until first used
+	peers    peer.Map[remote]
 	events   []network.Event
 	epoch    time.Time
 
@@ -61,8 +55,10 @@ type Streams struct {
 	goroutines sync.WaitGroup
 }
 
-type peer struct {
-	rank     int32
+// A remote is what a rank keeps about a peer, from the first contact on.
+type remote struct {
+	id       peer.ID
+	who      peer.Name
 	*contact // nil until its card has come
 	address  uint64
 	lost     bool
@@ -74,7 +70,7 @@ type peer struct {
 // New returns streams that own the endpoint, even after an error.
 func New(endpoint Endpoint, config Config) (*Streams, error) {
 	s := &Streams{
-		config: config, endpoint: endpoint, traits: endpoint.Traits(), peers: make([]*peer, config.Size),
+		config: config, endpoint: endpoint, traits: endpoint.Traits(),
 		epoch: time.Now(), met: make(chan meeting, receives), done: make(chan struct{}),
 	}
 	if err := s.prepare(); err != nil {
@@ -85,10 +81,10 @@ func New(endpoint Endpoint, config Config) (*Streams, error) {
 }
 
 func (s *Streams) prepare() (err error) {
-	if s.key, err = ecdh.X25519().GenerateKey(rand.Reader); err != nil {
+	if s.key, err = auth.NewKey(); err != nil {
 		return err
 	}
-	s.own = card{provider: s.traits.Provider, ip: s.traits.IP.String(), key: s.key.PublicKey().Bytes(), name: s.traits.Name}
+	s.own = card{provider: s.traits.Provider, ip: s.traits.IP.String(), key: s.key.Public(), name: s.traits.Name}
 	if s.own.host, err = os.Hostname(); err != nil {
 		return err
 	}
@@ -126,12 +122,12 @@ func (s *Streams) now() time.Duration { return time.Since(s.epoch) | 1 }
 func (s *Streams) Start() {}
 
 // Open implements network.Streams.
-func (s *Streams) Open(rank int32) { s.peerOf(rank) }
+func (s *Streams) Open(id peer.ID) { s.peerOf(id) }
 
 // Connections returns the number of peers with which there is a stream.
 func (s *Streams) Connections() (n int) {
-	for _, p := range s.peers {
-		if p != nil && p.contact != nil {
+	for _, p := range s.peers.All() {
+		if p.contact != nil {
 			n++
 		}
 	}
@@ -178,22 +174,16 @@ func (s *Streams) complete(c Completion) {
 	}
 }
 
-// Path implements network.Streams. No provider tells of round trips or losses.
-func (s *Streams) Path(rank int32) network.Path {
-	c := s.peers[rank].contact
+// Path implements network.Streams. No provider tells of round trips, losses or queues.
+func (s *Streams) Path(id peer.ID) network.Path {
+	c := s.peers.Get(id).contact
 	return network.Path{Switched: c.host != s.own.host || c.ip != s.own.ip}
 }
 
-// Queued implements network.Streams. An adapter serves its peers in turn, so a grant waits behind no long queue.
-func (s *Streams) Queued(int32) bool { return false }
-
-// Waited implements network.Streams. No provider tells when a datagram arrived.
-func (s *Streams) Waited() (time.Duration, bool) { return 0, false }
-
 // Drop implements network.Streams.
-func (s *Streams) Drop(rank int32, why error) { s.lose(s.peers[rank], "lost the connection to", why) }
+func (s *Streams) Drop(id peer.ID, why error) { s.lose(s.peers.Get(id), "lost the connection to", why) }
 
-func (s *Streams) lose(p *peer, what string, why error) {
+func (s *Streams) lose(p *remote, what string, why error) {
 	if p.lost {
 		return
 	}
@@ -213,19 +203,19 @@ func (s *Streams) fail(why error) {
 	if s.failed = true; s.latest != nil {
 		why = fmt.Errorf("%w; it last sent to %s", why, s.latest)
 	}
-	s.tell(fmt.Errorf("libfabric's %s failed on rank %d: %w", s.traits.Provider, s.config.Rank, why))
+	s.tell(fmt.Errorf("libfabric's %s failed on rank %d: %w", s.traits.Provider, s.config.Name.Rank, why))
 }
 
 func (s *Streams) tell(err error) { s.goroutines.Go(func() { s.config.Lost(err, s.done) }) }
 
-func (p *peer) String() string {
+func (p *remote) String() string {
 	if p.contact == nil {
-		return fmt.Sprint("rank ", p.rank)
+		return fmt.Sprint("rank ", p.who.Rank)
 	}
-	return fmt.Sprintf("rank %d on %s", p.rank, p.host)
+	return fmt.Sprintf("rank %d on %s", p.who.Rank, p.host)
 }
 
-func (s *Streams) usable(p *peer) bool { return !p.lost && !s.closed }
+func (s *Streams) usable(p *remote) bool { return !p.lost && !s.closed }
 
 // Close implements network.Streams. No peer may still need a byte.
 func (s *Streams) Close() {

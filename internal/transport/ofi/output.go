@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport/network"
 )
 
@@ -13,10 +14,10 @@ const mostUnread = 32
 
 type output struct {
 	idleSends []int
-	sentTo    [sends]*peer
-	latest    *peer  // to which a datagram was injected
-	short     []byte // where that is put together
-	waiting   []*peer
+	sentTo    [sends]*remote
+	latest    *remote // to which a datagram was injected
+	short     []byte  // where that is put together
+	waiting   []*remote
 }
 
 type outbound struct {
@@ -29,8 +30,8 @@ type outbound struct {
 }
 
 // Write implements network.Streams.
-func (s *Streams) Write(rank int32, parts [][]byte) (written int) {
-	p, total := s.peers[rank], 0
+func (s *Streams) Write(id peer.ID, parts [][]byte) (written int) {
+	p, total := s.peers.Get(id), 0
 	for _, part := range parts {
 		total += len(part)
 	}
@@ -48,7 +49,7 @@ func (s *Streams) Write(rank int32, parts [][]byte) (written int) {
 }
 
 // send makes a datagram of n bytes of the parts from an offset, and reports whether it has left.
-func (s *Streams) send(p *peer, parts [][]byte, offset, n int) bool {
+func (s *Streams) send(p *remote, parts [][]byte, offset, n int) bool {
 	b, operation := s.short, -1
 	if headerSize+n > len(b) {
 		if !s.hasBufferFor(p) {
@@ -58,7 +59,7 @@ func (s *Streams) send(p *peer, parts [][]byte, offset, n int) bool {
 		b = s.buffer(operation)
 	}
 	b = b[:headerSize+n]
-	header{p.ours, uint32(s.config.Rank), p.sent, p.next}.put(b)
+	header{p.ours, s.config.Name, p.sent, p.next}.put(b)
 	rest := b[headerSize:]
 	for _, part := range parts {
 		skipped := min(offset, len(part))
@@ -78,24 +79,24 @@ func (s *Streams) send(p *peer, parts [][]byte, offset, n int) bool {
 	return true
 }
 
-func (s *Streams) hasBufferFor(p *peer) bool { return p.buffers < len(s.idleSends) }
+func (s *Streams) hasBufferFor(p *remote) bool { return p.buffers < len(s.idleSends) }
 
 // takeBuffer takes the last of idleSends.
-func (s *Streams) takeBuffer(p *peer) {
+func (s *Streams) takeBuffer(p *remote) {
 	last := len(s.idleSends) - 1
 	s.sentTo[s.idleSends[last]-firstSend], s.idleSends = p, s.idleSends[:last]
 	p.buffers++
 }
 
 // returnBuffer returns the peer that had it.
-func (s *Streams) returnBuffer(operation int) *peer {
+func (s *Streams) returnBuffer(operation int) *remote {
 	p := s.sentTo[operation-firstSend]
 	p.buffers, s.idleSends = p.buffers-1, append(s.idleSends, operation)
 	return p
 }
 
 // started takes the result of starting an operation. A provider that cannot connect stays busy for ever.
-func (s *Streams) started(p *peer, err error) bool {
+func (s *Streams) started(p *remote, err error) bool {
 	switch {
 	case err == nil:
 		p.busy = stall{}
@@ -110,17 +111,17 @@ func (s *Streams) started(p *peer, err error) bool {
 	return false
 }
 
-func (p *peer) owesAcknowledgement() bool { return p.next-p.told >= mostUnread/2 }
+func (p *remote) owesAcknowledgement() bool { return p.next-p.told >= mostUnread/2 }
 
 // enlist has retry visit a peer.
-func (s *Streams) enlist(p *peer) {
+func (s *Streams) enlist(p *remote) {
 	if !p.isWaiting {
 		p.isWaiting, s.waiting = true, append(s.waiting, p)
 	}
 }
 
 // canGoOn reports whether something for a peer waits only for the provider to take it.
-func (s *Streams) canGoOn(p *peer) bool {
+func (s *Streams) canGoOn(p *remote) bool {
 	return p.owesAcknowledgement() ||
 		s.hasBufferFor(p) && (p.wantsWrite && p.sent-p.acknowledged < mostUnread || p.wantsRead && s.hasReadFor(p))
 }
@@ -139,7 +140,7 @@ func (s *Streams) retry() {
 			}
 			if p.wantsWrite || p.wantsRead {
 				p.wantsWrite, p.wantsRead = false, false
-				s.events = append(s.events, network.Event{Peer: p.rank, Writable: true})
+				s.events = append(s.events, network.Event{Peer: p.id, Writable: true})
 			}
 		}
 		if p.isWaiting = !p.lost && (p.wantsWrite || p.wantsRead || p.owesAcknowledgement() || p.hasGap()); p.isWaiting {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 )
 
 // pollEvery is the pause between polls before the rank has an engine to do the waiting.
@@ -14,7 +16,7 @@ const pollEvery = 200 * time.Microsecond
 // cause of the context's end. A provider that blocks cannot be tried, and is trusted.
 //
 // Peers may need this rank's provider to go on, so it is polled until done is called, even after a failure.
-func (s *Streams) Reach(ctx context.Context, ranks []int, patience time.Duration) (done func(), err error) {
+func (s *Streams) Reach(ctx context.Context, peers []peer.ID, patience time.Duration) (done func(), err error) {
 	if s.traits.Blocks {
 		return func() {}, nil
 	}
@@ -22,10 +24,10 @@ func (s *Streams) Reach(ctx context.Context, ranks []int, patience time.Duration
 		sent, heard bool
 		stall
 	}
-	trials := map[int32]*trial{}
-	for _, rank := range ranks {
-		trials[int32(rank)] = &trial{}
-		s.Open(int32(rank))
+	trials := map[peer.ID]*trial{}
+	for _, id := range peers {
+		trials[id] = &trial{}
+		s.Open(id)
 	}
 	poll := func() {
 		for _, event := range s.Poll(true) {
@@ -42,8 +44,8 @@ func (s *Streams) Reach(ctx context.Context, ranks []int, patience time.Duration
 	for err == nil && len(trials) > 0 {
 		poll()
 		err = context.Cause(ctx)
-		for rank, t := range trials {
-			if p := s.peers[rank]; p.contact != nil {
+		for id, t := range trials {
+			if p := s.peers.Get(id); p.contact != nil {
 				if t.extend(s.now()); s.exceeds(p, &t.stall, patience) {
 					err = fmt.Errorf("over libfabric's %s, %s got no answer from %s at %s in %v", s.traits.Provider, s.own.where(), p, p.where(), patience)
 				}
@@ -65,9 +67,9 @@ func (s *Streams) Reach(ctx context.Context, ranks []int, patience time.Duration
 	return func() {
 		close(stop)
 		<-stopped
-		for _, rank := range ranks { // the event that tells of each stream has been taken here
-			s.peers[rank].wantsWrite = true
-			s.enlist(s.peers[rank])
+		for _, id := range peers { // the event that tells of each stream has been taken here
+			s.peers.Get(id).wantsWrite = true
+			s.enlist(s.peers.Get(id))
 		}
 	}, err
 }

@@ -32,12 +32,12 @@ func (t *stall) extend(now time.Duration) {
 }
 
 // expired allows twice the timeout, and a little, since a provider backs off during an outage as TCP does.
-func (s *Streams) expired(p *peer, t *stall) bool {
+func (s *Streams) expired(p *remote, t *stall) bool {
 	timeout := s.config.Timeout
 	return timeout > 0 && s.exceeds(p, t, 2*timeout+min(timeout, 3*time.Second))
 }
 
-func (s *Streams) exceeds(p *peer, t *stall, limit time.Duration) bool {
+func (s *Streams) exceeds(p *remote, t *stall, limit time.Duration) bool {
 	const pings = 16 // within the limit
 	if t.answer != nil {
 		select {
@@ -51,14 +51,14 @@ func (s *Streams) exceeds(p *peer, t *stall, limit time.Duration) bool {
 	} else if s.config.Ping != nil && t.lasted-t.pinged > limit/pings {
 		answer := make(chan error, 1)
 		t.answer, t.pinged = answer, t.lasted
-		s.goroutines.Go(func() { answer <- s.config.Ping(int(p.rank)) })
+		s.goroutines.Go(func() { answer <- s.config.Ping(p.id) })
 		return false
 	}
 	return t.lasted > limit
 }
 
 // whyBusy explains a stall in which the provider has taken nothing for a peer.
-func (s *Streams) whyBusy(p *peer, t *stall) error {
+func (s *Streams) whyBusy(p *remote, t *stall) error {
 	err := fmt.Errorf("its address %s took nothing from %s within SLUICE_HOST_TIMEOUT=%v", p.where(), s.own.where(), s.config.Timeout)
 	if t.unanswered != nil {
 		return fmt.Errorf("%w, and over TCP this rank %w", err, t.unanswered)
@@ -72,7 +72,7 @@ func (s *Streams) whyBusy(p *peer, t *stall) error {
 type blockingEndpoint struct {
 	Endpoint
 	streams     *Streams
-	unconnected map[uint64]*peer // by address
+	unconnected map[uint64]*remote // by address
 }
 
 // watchConnect comes before an operation, and the result after it.
@@ -113,13 +113,13 @@ func (e *blockingEndpoint) Read(peer uint64, into []byte, in Region, from transp
 }
 
 // expectConnect has the first operation for a peer watched, if the provider may block in it.
-func (s *Streams) expectConnect(p *peer) {
+func (s *Streams) expectConnect(p *remote) {
 	if !s.traits.Blocks {
 		return
 	}
 	e, wrapped := s.endpoint.(*blockingEndpoint)
 	if !wrapped {
-		e = &blockingEndpoint{s.endpoint, s, map[uint64]*peer{}}
+		e = &blockingEndpoint{s.endpoint, s, map[uint64]*remote{}}
 		s.endpoint = e
 	}
 	e.unconnected[p.address] = p

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
+	"github.com/sluice-mpi/sluice/internal/transport/network"
 	"github.com/sluice-mpi/sluice/internal/transport/ofi"
 	"github.com/sluice-mpi/sluice/mpi"
 )
@@ -78,10 +80,12 @@ func TestAStallCountsOnlyWhileThePeerAnswersPings(t *testing.T) {
 			resumed, release, lost := make(chan struct{}), make(chan struct{}), make(chan error, 2)
 			var s *ofi.Streams
 			if s, err = ofi.New(stuck{e, blocks, release}, ofi.Config{
-				Size: 2, Timeout: timeout,
-				Card: func(int) (string, error) { return s.Card(), nil },
-				Ping: func(int) error { <-resumed; return answer },
-				Lost: func(err error, _ <-chan struct{}) { lost <- err; close(release) },
+				Identity: network.Identity{
+					Directory: peer.NewDirectory(0, 2), Timeout: timeout,
+					Card: func(peer.Name) (string, error) { return s.Card(), nil },
+					Lost: func(err error, _ <-chan struct{}) { lost <- err; close(release) },
+				},
+				Ping: func(peer.ID) error { <-resumed; return answer },
 			}); err != nil {
 				t.Fatal(err)
 			}

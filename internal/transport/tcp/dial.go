@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 )
 
 const (
@@ -32,52 +34,50 @@ type call struct {
 	converse func(conn *os.File) error
 }
 
-// dials holds, by rank, what ends each dial that is under way. Streams.mu covers it.
-type dials map[int32]context.CancelFunc
-
 // dial ends no attempt before a connection is settled, since the peer may be keeping any of them.
-func (s *Streams) dial(rank int32) {
+func (s *Streams) dial(p *remote) {
 	ctx, cancel := context.WithCancel(s.closing)
 	defer cancel()
-	if !s.beginDial(rank, cancel) {
+	if !s.beginDial(p, cancel) {
 		return
 	}
-	c, err := s.contact(rank)
+	c, err := p.contact()
 	if err == nil {
 		err = s.tryRoutes(ctx, call{c, func(conn *os.File) error {
-			if err := s.greet(conn, rank, c); err != nil {
+			if err := s.greet(conn, p.name, c); err != nil {
 				return err
 			}
-			return s.settle(conn, rank)
+			return s.settle(conn, p)
 		}})
 	}
-	if err != nil && s.peers[rank].descriptor() < 0 {
-		s.lose(rank, ErrUnreachable, err)
+	if err != nil && p.descriptor() < 0 {
+		s.lose(p, ErrUnreachable, err)
 	}
 }
 
 // beginDial reports whether a dial is needed.
-func (s *Streams) beginDial(rank int32, cancel context.CancelFunc) bool {
+func (s *Streams) beginDial(p *remote, cancel context.CancelFunc) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.dials[rank] != nil || s.peers[rank].descriptor() >= 0 {
+	if p.endDial != nil || p.descriptor() >= 0 {
 		return false
 	}
-	s.dials[rank] = cancel
+	p.endDial = cancel
 	return true
 }
 
 // Ping returns nil once a peer's process has answered, and keeps no connection. It waits for a peer that is stopped,
 // and fails as a dial does if the peer's host cannot be reached. It is safe from any goroutine, and ends with Close.
-func (s *Streams) Ping(rank int) error {
-	c, err := s.contact(int32(rank))
+func (s *Streams) Ping(id peer.ID) error {
+	p := s.remote(id)
+	c, err := p.contact()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(s.closing)
 	defer cancel()
 	return s.tryRoutes(ctx, call{c, func(conn *os.File) error {
-		_, err := s.sayHello(conn, int32(rank), c)
+		_, err := s.sayHello(conn, p.name, c)
 		if err == nil {
 			cancel()
 		}

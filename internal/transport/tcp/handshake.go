@@ -1,33 +1,31 @@
 package tcp
 
 import (
-	"crypto/ecdh"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"io"
 	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sluice-mpi/sluice/internal/base/peer"
+	"github.com/sluice-mpi/sluice/internal/transport/auth"
 )
 
-// Each pair of ranks has a secret that both derive from the public keys on their cards, so it crosses no wire,
-// not even the launcher's. A connection starts with four steps:
+// Each pair of ranks derives a secret from the public keys on their cards. A connection starts with four steps:
 //
-//  1. The dialer sends a hello, with a nonce and a seal. A stranger gets no further, and no answer.
+//  1. The dialer sends a hello, with the names of both ends, a nonce and a seal. A stranger gets no further, and no answer.
 //  2. The acceptor sends a nonce of its own, and a seal over both.
 //  3. The dialer sends another seal over both, so that a recorded hello is of no use.
-//  4. The lower rank says whether to keep the connection. It keeps the first, so both may dial at once.
+//  4. The end with the lower name says whether to keep the connection. It keeps the first, so both may dial at once.
 
 // magic changes with the format of anything that follows it on a connection.
-const magic = "sluice\x00\x02"
+const magic = "sluice\x00\x03"
 
 const (
 	nonceSize = 16
-	helloSize = len(magic) + 4 + 4 + nonceSize
+	helloSize = len(magic) + 2*peer.NameSize + nonceSize
 	keep      = 1
 )
 
@@ -36,26 +34,17 @@ var errStranger = errors.New("what answers there is not this job's rank")
 // A contact is what a rank knows of a peer.
 type contact struct {
 	card
-	secret []byte
-}
-
-func (s *Streams) contact(rank int32) (*contact, error) {
-	p := &s.peers[rank]
-	p.once.Do(func() {
-		c, err := s.meet(rank)
-		p.contact = func() (*contact, error) { return c, err }
-	})
-	return p.contact()
+	secret auth.Secret
 }
 
 // Meet fetches a peer's card now, so that the peer can be answered while this rank waits for its launcher.
-func (s *Streams) Meet(rank int) error {
-	_, err := s.contact(int32(rank))
+func (s *Streams) Meet(id peer.ID) error {
+	_, err := s.remote(id).contact()
 	return err
 }
 
-func (s *Streams) meet(rank int32) (*contact, error) {
-	text, err := s.config.Card(int(rank))
+func (s *Streams) meet(name peer.Name) (*contact, error) {
+	text, err := s.config.Card(name)
 	if err != nil {
 		return nil, err
 	}
@@ -63,19 +52,12 @@ func (s *Streams) meet(rank int32) (*contact, error) {
 	if c.card, err = parseCard(text); err != nil {
 		return nil, err
 	}
-	key, err := ecdh.X25519().NewPublicKey(c.key)
-	if err != nil {
-		return nil, err
-	}
-	c.secret, err = s.key.ECDH(key)
+	c.secret, err = s.key.Secret(c.key)
 	return c, err
 }
 
-func (c *contact) seal(step byte, transcript ...[]byte) []byte {
-	mac := hmac.New(sha256.New, c.secret)
-	mac.Write(slices.Concat(append(transcript, []byte{step})...))
-	return mac.Sum(nil)
-}
+// Each seal also covers the number of its step, so that none can stand in for another.
+var step1, step2, step3 = []byte{1}, []byte{2}, []byte{3}
 
 func nonce() []byte {
 	b := make([]byte, nonceSize)
@@ -90,8 +72,8 @@ func readExactly(conn io.Reader, n int) ([]byte, error) {
 }
 
 // greet is the dialer's part of the first three steps.
-func (s *Streams) greet(conn io.ReadWriter, rank int32, c *contact) error {
-	proof, err := s.sayHello(conn, rank, c)
+func (s *Streams) greet(conn io.ReadWriter, to peer.Name, c *contact) error {
+	proof, err := s.sayHello(conn, to, c)
 	if err == nil {
 		_, err = conn.Write(proof)
 	}
@@ -99,56 +81,56 @@ func (s *Streams) greet(conn io.ReadWriter, rank int32, c *contact) error {
 }
 
 // sayHello is the dialer's part of the first two steps. It returns what to send in the third.
-func (s *Streams) sayHello(conn io.ReadWriter, rank int32, c *contact) (proof []byte, err error) {
-	hello := binary.LittleEndian.AppendUint32([]byte(magic), uint32(s.config.Rank))
-	hello = append(binary.LittleEndian.AppendUint32(hello, uint32(rank)), nonce()...)
-	if _, err := conn.Write(slices.Concat(hello, c.seal(1, hello))); err != nil {
+func (s *Streams) sayHello(conn io.ReadWriter, to peer.Name, c *contact) (proof []byte, err error) {
+	hello := append(to.Append(s.config.Name.Append([]byte(magic))), nonce()...)
+	if _, err := conn.Write(slices.Concat(hello, c.secret.Seal(hello, step1))); err != nil {
 		return nil, err
 	}
-	answer, err := readExactly(conn, nonceSize+sha256.Size)
+	answer, err := readExactly(conn, nonceSize+auth.SealSize)
 	if err != nil {
 		return nil, err
 	}
-	if !hmac.Equal(answer[nonceSize:], c.seal(2, hello, answer[:nonceSize])) {
+	if !c.secret.Sealed(answer[nonceSize:], hello, answer[:nonceSize], step2) {
 		return nil, errStranger
 	}
-	return c.seal(3, hello, answer[:nonceSize]), nil
+	return c.secret.Seal(hello, answer[:nonceSize], step3), nil
 }
 
 // readHello is the acceptor's part of the first step.
-func (s *Streams) readHello(conn io.Reader) (hello []byte, rank int32, c *contact, err error) {
-	sealed, err := readExactly(conn, helloSize+sha256.Size)
+func (s *Streams) readHello(conn io.Reader) (hello []byte, p *remote, c *contact, err error) {
+	sealed, err := readExactly(conn, helloSize+auth.SealSize)
 	if err != nil {
-		return nil, 0, nil, err
+		return nil, nil, nil, err
 	}
 	hello = sealed[:helloSize]
-	from, to := binary.LittleEndian.Uint32(hello[len(magic):]), binary.LittleEndian.Uint32(hello[len(magic)+4:])
-	if string(hello[:len(magic)]) != magic || to != uint32(s.config.Rank) || from >= uint32(s.config.Size) || from == to {
-		return nil, 0, nil, errStranger
+	from, known := s.config.Peer(peer.ParseName(hello[len(magic):]))
+	if string(hello[:len(magic)]) != magic || !known || peer.ParseName(hello[len(magic)+peer.NameSize:]) != s.config.Name {
+		return nil, nil, nil, errStranger
 	}
-	if c, err = s.contact(int32(from)); err == nil && !hmac.Equal(sealed[helloSize:], c.seal(1, hello)) {
+	p = s.remote(from)
+	if c, err = p.contact(); err == nil && !c.secret.Sealed(sealed[helloSize:], hello, step1) {
 		err = errStranger
 	}
-	return hello, int32(from), c, err
+	return hello, p, c, err
 }
 
 // challenge is the acceptor's part of the next two.
 func challenge(conn io.ReadWriter, hello []byte, c *contact) error {
 	own := nonce()
-	if _, err := conn.Write(slices.Concat(own, c.seal(2, hello, own))); err != nil {
+	if _, err := conn.Write(slices.Concat(own, c.secret.Seal(hello, own, step2))); err != nil {
 		return err
 	}
-	proof, err := readExactly(conn, sha256.Size)
-	if err == nil && !hmac.Equal(proof, c.seal(3, hello, own)) {
+	proof, err := readExactly(conn, auth.SealSize)
+	if err == nil && !c.secret.Sealed(proof, hello, own, step3) {
 		err = errStranger
 	}
 	return err
 }
 
 // settle is the last step. If the connection is kept, a copy of its descriptor goes to the poller.
-func (s *Streams) settle(conn *os.File, rank int32) error {
+func (s *Streams) settle(conn *os.File, p *remote) error {
 	verdict := []byte{keep}
-	decides := int32(s.config.Rank) < rank
+	decides := s.config.Name.Before(p.name)
 	if !decides {
 		if _, err := io.ReadFull(conn, verdict); err != nil || verdict[0] != keep {
 			return err
@@ -157,12 +139,11 @@ func (s *Streams) settle(conn *os.File, rank int32) error {
 	var unpolled error
 	defer func() { // once the lock is free
 		if unpolled != nil {
-			s.lose(rank, errors.New("cannot poll the connection to"), unpolled)
+			s.lose(p, errors.New("cannot poll the connection to"), unpolled)
 		}
 	}()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := &s.peers[rank]
 	if p.descriptor() >= 0 {
 		verdict[0] = 0
 	}
@@ -182,10 +163,10 @@ func (s *Streams) settle(conn *os.File, rank int32) error {
 		name, _ := unix.Getpeername(fd)
 		p.loopback = endpointOf(name).Addr().Unmap().IsLoopback()
 		p.fd.Store(int32(fd + 1))
-		unpolled = s.poller.add(fd, rank)
-		if endDial := s.dials[rank]; endDial != nil {
-			endDial()
-			delete(s.dials, rank)
+		unpolled = s.poller.add(fd, p.id)
+		if p.endDial != nil {
+			p.endDial()
+			p.endDial = nil
 		}
 		return nil
 	})

@@ -7,11 +7,13 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sluice-mpi/sluice/internal/transport/auth"
 )
 
 // socketPair returns two connected ends.
 func socketPair(t *testing.T) (ends [2]*os.File) {
-	r := job(t, 1, loopback, nil)[0]
+	r := job(t, 1, nil)[0]
 	if err := r.listen(); err != nil { // a second port, at which nothing accepts
 		t.Fatal(err)
 	}
@@ -38,13 +40,14 @@ func socketPair(t *testing.T) (ends [2]*os.File) {
 // Hanging up takes effect in a goroutine of its own, and so perhaps after the answer. A lower rank that had the
 // answer would keep the connection, and take its end for the death of the peer.
 func TestACallerThatWasPushedOutGetsNoAnswer(t *testing.T) {
-	ranks, ends := job(t, 2, loopback, nil), socketPair(t)
+	ranks, ends := job(t, 2, nil), socketPair(t)
 	hello := ranks[0].recordHello(t, 1)
 	if _, err := ends[0].Write(append(hello, make([]byte, 32)...)); err != nil {
 		t.Fatal(err)
 	}
-	caller := ranks[1].strangers.enter(func() {}, 2)
-	ranks[1].strangers.evict()
+	caller := &auth.Caller{HangUp: func() {}}
+	ranks[1].silent.Admit(caller, 1)
+	ranks[1].silent.Evict()
 	ranks[1].answer(context.Background(), ends[1], caller)
 	if answer, _ := io.ReadAll(ends[0]); len(answer) > 0 {
 		t.Errorf("it got %d bytes", len(answer))

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/netip"
 	"os"
-	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sluice-mpi/sluice/internal/transport/auth"
 )
 
 // listen opens a port on each allowed address, or with no restriction one for each family.
@@ -45,7 +46,7 @@ func (s *Streams) listenOn(ip netip.Addr) (port uint16, err error) {
 	}
 	if err := control(listener, func(fd int) error {
 		tuneForSystem(fd)
-		return unix.Listen(fd, max(unix.SOMAXCONN, s.config.Size))
+		return unix.Listen(fd, math.MaxInt32) // which the system cuts to its limit
 	}); err != nil {
 		return 0, errors.Join(fmt.Errorf("%v: %w", ip, err), listener.Close())
 	}
@@ -91,11 +92,12 @@ func (s *Streams) accept(listener *os.File) {
 		case err == nil:
 			conn := os.NewFile(uintptr(fd), "socket")
 			ctx, cancel := context.WithCancel(s.closing) // with no deadline, since the caller may be stopped
-			caller := s.strangers.enter(cancel, s.config.Size*len(s.own.addresses))
+			caller := &auth.Caller{HangUp: cancel}
+			s.silent.Admit(caller, mostSilent)
 			s.goroutines.Go(func() { s.answer(ctx, conn, caller) })
 		case !errors.Is(err, unix.EMFILE) && !errors.Is(err, unix.ENFILE):
 			err = nil // it is that connection's own
-		case s.strangers.evict():
+		case s.silent.Evict():
 			err = nil
 			time.Sleep(time.Millisecond) // for its descriptor to be closed
 		}
@@ -104,85 +106,24 @@ func (s *Streams) accept(listener *os.File) {
 }
 
 // answer takes a caller through the handshake. A failure is the caller's to report, unless it lies here.
-func (s *Streams) answer(ctx context.Context, conn *os.File, caller *stranger) {
+func (s *Streams) answer(ctx context.Context, conn *os.File, caller *auth.Caller) {
 	defer conn.Close()
-	defer s.strangers.leave(caller)
+	defer caller.HangUp()
 	defer interrupt(ctx, conn)()
-	hello, rank, c, err := s.readHello(conn)
-	if err != nil || !s.strangers.advance(caller) {
+	hello, p, c, err := s.readHello(conn)
+	if !s.silent.Remove(caller) || err != nil {
 		return
 	}
-	if s.tune(conn) != nil || challenge(conn, hello, c) != nil {
+	// Every peer may be calling at every address.
+	s.greeted.Admit(caller, mostSilent+s.config.Directory.Size()*len(s.own.addresses))
+	proved := s.tune(conn) == nil && challenge(conn, hello, c) == nil
+	if s.greeted.Remove(caller); !proved {
 		return
 	}
-	s.strangers.forget(caller)
-	if err := s.settle(conn, rank); errors.Is(err, unix.EMFILE) {
-		s.lose(rank, errors.New("cannot keep the connection from"), explain(err))
+	if err := s.settle(conn, p); errors.Is(err, unix.EMFILE) {
+		s.lose(p, errors.New("cannot keep the connection from"), explain(err))
 	}
 }
 
 // mostSilent is how many callers may have yet to say hello. Each costs a descriptor and a goroutine.
 const mostSilent = 64
-
-// strangers are the callers that have not proved themselves. A new one pushes out the oldest, so that they can
-// neither use up the rank's descriptors nor keep its peers out.
-type strangers struct {
-	mu              sync.Mutex
-	silent, greeted []*stranger
-	mostGreeted     int
-}
-
-type stranger struct{ cancel context.CancelFunc }
-
-func admit(list []*stranger, caller *stranger, most int) []*stranger {
-	if len(list) >= most {
-		list[0].cancel()
-		list = list[1:]
-	}
-	return append(list, caller)
-}
-
-// enter is told how many calls the job's own ranks may be making at once.
-func (s *strangers) enter(cancel context.CancelFunc, rightful int) *stranger {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	caller := &stranger{cancel}
-	s.silent, s.mostGreeted = admit(s.silent, caller, mostSilent), mostSilent+rightful
-	return caller
-}
-
-// advance follows a sealed hello, which may yet be a recording. It refuses a caller that has been pushed out:
-// the hanging up may be still to come, and a dialer that had its answer would keep the connection.
-func (s *strangers) advance(caller *stranger) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	i := slices.Index(s.silent, caller)
-	if i >= 0 {
-		s.silent, s.greeted = slices.Delete(s.silent, i, i+1), admit(s.greeted, caller, s.mostGreeted)
-	}
-	return i >= 0
-}
-
-func (s *strangers) forget(caller *stranger) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	same := func(other *stranger) bool { return other == caller }
-	s.silent, s.greeted = slices.DeleteFunc(s.silent, same), slices.DeleteFunc(s.greeted, same)
-}
-
-func (s *strangers) leave(caller *stranger) {
-	s.forget(caller)
-	caller.cancel()
-}
-
-// evict hangs up on the oldest silent caller, and reports whether there was one.
-func (s *strangers) evict() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.silent) == 0 {
-		return false
-	}
-	s.silent[0].cancel()
-	s.silent = s.silent[1:]
-	return true
-}

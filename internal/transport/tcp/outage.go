@@ -73,7 +73,7 @@ func (s *Streams) lookEvery() time.Duration {
 
 // A watched is a connection, with the address of its peer.
 type watched struct {
-	rank int32
+	*remote
 	host netip.Addr
 }
 
@@ -98,23 +98,23 @@ func (s *Streams) watchConnections() {
 		suspects     sync.Map
 		queue, looks []watched
 	)
-	for queued := make([]bool, len(s.peers)); sleep(s.closing, s.lookEvery()); {
-		for rank := range int32(len(s.peers)) {
-			if fd := s.peers[rank].descriptor(); fd >= 0 && !queued[rank] {
-				name, _ := unix.Getpeername(fd) // it fails for one that is closed, as its health will show
-				queue, queued[rank] = append(queue, watched{rank, endpointOf(name).Addr()}), true
+	for queued := make(map[*remote]bool); sleep(s.closing, s.lookEvery()); {
+		for _, p := range s.connected() {
+			if !queued[p] {
+				name, _ := unix.Getpeername(p.descriptor()) // it fails for one that is closed, as its health will show
+				queue, queued[p] = append(queue, watched{p, endpointOf(name).Addr()}), true
 			}
 		}
-		queue = slices.DeleteFunc(queue, func(w watched) bool { return s.peers[w.rank].lost.Load() })
+		queue = slices.DeleteFunc(queue, func(w watched) bool { return w.lost.Load() })
 		looks, queue = nextLooks(queue)
 		for _, w := range looks {
-			fd := s.peers[w.rank].descriptor()
+			fd := w.descriptor()
 			if h := healthOf(fd); h.closed {
-				s.drop(w.rank, pendingError(fd))
+				s.drop(w.remote, pendingError(fd))
 			} else if h.unanswered > 0 {
-				if _, known := suspects.LoadOrStore(w.rank, true); !known {
+				if _, known := suspects.LoadOrStore(w.remote, true); !known {
 					s.spawn(func() {
-						defer suspects.Delete(w.rank)
+						defer suspects.Delete(w.remote)
 						s.watchSuspect(w, fd)
 					})
 				}
@@ -124,22 +124,22 @@ func (s *Streams) watchConnections() {
 }
 
 func (s *Streams) watchSuspect(w watched, fd int) {
-	c, _ := s.contact(w.rank) // the handshake has had it
+	c, _ := w.contact() // the handshake has had it
 	if err := s.outlast(s.closing, func() health { return healthOf(fd) }, c, w.host); err != nil {
-		s.drop(w.rank, err)
+		s.drop(w.remote, err)
 	}
 }
 
 // drop is safe from any goroutine. With no cause, the peer has closed the connection.
-func (s *Streams) drop(rank int32, why error) {
+func (s *Streams) drop(p *remote, why error) {
 	switch {
 	case why == nil || isHangUp(why):
 		why = errEnded
 	case errors.Is(why, unix.ETIMEDOUT), errors.Is(why, unix.EHOSTUNREACH), errors.Is(why, unix.ENETUNREACH):
 		why = fmt.Errorf("%w (%w)", errCutOff, why)
 	}
-	s.lose(rank, errLost, why)
-	s.poller.remove(s.peers[rank].descriptor())
+	s.lose(p, errLost, why)
+	s.poller.remove(p.descriptor())
 }
 
 // watchHandshake returns why a connection that is not yet settled has failed, or nil when the context ends.

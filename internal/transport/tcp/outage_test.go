@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 )
 
 // These tests sleep, since how long a peer does nothing is their input.
@@ -20,11 +22,8 @@ func pair(t *testing.T) (ranks [2]*rank) {
 	for i := range ranks {
 		r := &rank{lost: make(chan error, 2)}
 		var err error
-		if r.Streams, err = Listen(Config{
-			Rank: i, Size: 2, Interfaces: []string{loopback}, Timeout: briefTimeout,
-			Lost: func(err error, _ <-chan struct{}) { r.lost <- err },
-			Card: func(peer int) (string, error) { return ranks[peer].Card(), nil },
-		}); err != nil {
+		card := func(name peer.Name) (string, error) { return ranks[name.Rank].Card(), nil }
+		if r.Streams, err = r.listenAs(peer.Name{Rank: int32(i)}, 2, briefTimeout, card); err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(r.Close)
@@ -59,12 +58,12 @@ func TestADialAndAPingWaitForAStoppedPeer(t *testing.T) {
 
 func TestACallerMayStopInTheHandshake(t *testing.T) {
 	ranks := pair(t)
-	c, err := ranks[1].contact(0)
+	c, err := ranks[1].remote(0).contact()
 	if err != nil {
 		t.Fatal(err)
 	}
 	conn := ranks[0].call(t)
-	proof, err := ranks[1].sayHello(conn, 0, c)
+	proof, err := ranks[1].sayHello(conn, peer.Name{}, c)
 	ranks[0].losesNobody(t)
 	_, failed := conn.Write(proof)
 	if verdict, unread := readExactly(conn, 1); errors.Join(err, failed, unread) != nil || verdict[0] != keep {
@@ -87,7 +86,7 @@ func TestAFullSocketIsNoOutage(t *testing.T) {
 }
 
 func TestAPeerThatHasEndedIsLostAtOnce(t *testing.T) {
-	ranks := job(t, 2, loopback, nil) // with a long timeout
+	ranks := job(t, 2, nil) // with a long timeout
 	ranks[1].Close()
 	ranks[0].Open(1)
 	if err := <-ranks[0].lost; !errors.Is(err, ErrUnreachable) || !strings.Contains(err.Error(), "(connection refused)") {
@@ -110,14 +109,14 @@ func TestEveryHostIsLookedAtEachTimeAndEveryConnectionInTurn(t *testing.T) {
 	const hosts, peers = 50, 4000
 	var queue, looks []watched
 	for rank := range int32(peers) {
-		queue = append(queue, watched{rank, netip.AddrFrom4([4]byte{10, 0, 0, byte(rank * hosts / peers)})})
+		queue = append(queue, watched{&remote{id: rank}, netip.AddrFrom4([4]byte{10, 0, 0, byte(rank * hosts / peers)})})
 	}
 	ranks := map[int32]bool{}
 	for range peers/mostLooks + 1 {
 		seen := map[netip.Addr]bool{}
 		looks, queue = nextLooks(queue)
 		for _, w := range looks {
-			seen[w.host], ranks[w.rank] = true, true
+			seen[w.host], ranks[w.id] = true, true
 		}
 		if len(seen) != hosts || len(looks) > mostLooks+hosts || len(queue) != peers {
 			t.Fatalf("%d looks at %d hosts leave %d connections", len(looks), len(seen), len(queue))

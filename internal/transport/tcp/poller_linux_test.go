@@ -9,7 +9,7 @@ import (
 // The kernel refuses past fs.epoll.max_user_watches.
 func TestAConnectionThatCannotBePolledIsLost(t *testing.T) {
 	for broken := range 2 {
-		ranks := job(t, 2, loopback, nil)
+		ranks := job(t, 2, nil)
 		r := ranks[broken]
 		r.mu.Lock()
 		inner := r.poller.inner

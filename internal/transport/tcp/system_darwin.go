@@ -49,7 +49,7 @@ func stackID() string {
 	return id
 }
 
-func (*Streams) receive(p *peer, first, second []byte) (int, error) {
+func (*Streams) receive(p *remote, first, second []byte) (int, error) {
 	return unix.Readv(p.descriptor(), [][]byte{first, second})
 }
 

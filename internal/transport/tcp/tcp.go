@@ -7,81 +7,100 @@ package tcp
 
 import (
 	"context"
-	"crypto/ecdh"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
+	"github.com/sluice-mpi/sluice/internal/transport/auth"
 	"github.com/sluice-mpi/sluice/internal/transport/network"
 )
 
 // Config describes a rank.
 type Config struct {
-	Rank, Size int
+	network.Identity
 	// Interfaces holds the names and CIDR ranges of the only addresses to use, if any.
 	Interfaces []string
-	// Timeout is how long a peer's host may be cut off. Zero is for ever.
-	Timeout time.Duration
-	// Card returns what a peer's Card method returned. It is called from any goroutine.
-	Card func(rank int) (string, error)
-	// Lost is called at most once for each peer, on a goroutine of its own. It should return soon after done closes.
-	Lost func(err error, done <-chan struct{})
 }
 
-// Streams are one rank's connections, and a network.Streams.
+// Streams are one rank's connections, and a network.Streams with network.Queues.
 type Streams struct {
 	config     Config
-	key        *ecdh.PrivateKey
+	key        auth.Key
 	own        card
 	listeners  []*os.File
-	peers      []peer
 	poller     *poller
 	closedPort *os.File
 
 	closing    context.Context
 	close      context.CancelFunc
 	goroutines sync.WaitGroup
-	strangers  strangers
-	dials      dials
-	mu         sync.Mutex // held to settle a connection, to start a goroutine from outside, and to close
+	// Callers that have yet to say hello, and those whose hello may be a recording.
+	silent, greeted auth.Callers
+	mu              sync.Mutex // held to settle a connection, to start a goroutine from outside, and to close
+
+	peersMu sync.Mutex
+	peers   peer.Map[remote]
 
 	// These belong to whoever polls.
 	events  []network.Event
-	last    int32 // the peer of the last read that had bytes
-	streak  int   // of such reads
+	last    peer.ID // the peer of the last read that had bytes
+	streak  int     // of such reads
 	guesses int
 	buffers [4]unix.Iovec
 	arrived int64 // when the last byte that was read reached this host, in nanoseconds since 1970, or zero
 }
 
-type peer struct {
+// A remote is what a rank keeps about a peer, from the first contact on.
+type remote struct {
+	id   peer.ID
+	name peer.Name
+	// contact fetches the peer's card on its first call.
+	contact  func() (*contact, error)
 	fd       atomic.Int32 // zero until a connection is settled, then its descriptor plus one
 	loopback bool         // written before fd
 	lost     atomic.Bool
-	contact  func() (*contact, error)
-	once     sync.Once
+	endDial  context.CancelFunc // of the dial that is under way, if any; Streams.mu covers it
 }
 
-func (p *peer) descriptor() int { return int(p.fd.Load()) - 1 }
+func (p *remote) descriptor() int { return int(p.fd.Load()) - 1 }
+
+// remote is safe from any goroutine.
+func (s *Streams) remote(id peer.ID) *remote {
+	s.peersMu.Lock()
+	defer s.peersMu.Unlock()
+	if p := s.peers.Get(id); p != nil {
+		return p
+	}
+	name := s.config.Directory.Name(id)
+	return s.peers.Add(id, &remote{id: id, name: name, contact: sync.OnceValues(func() (*contact, error) { return s.meet(name) })})
+}
+
+// connected returns the peers to which there is a connection.
+func (s *Streams) connected() []*remote {
+	s.peersMu.Lock()
+	defer s.peersMu.Unlock()
+	return slices.DeleteFunc(slices.Clone(s.peers.All()), func(p *remote) bool { return p.descriptor() < 0 })
+}
 
 // Listen opens a rank's ports. They answer after Start.
 func Listen(config Config) (s *Streams, err error) {
-	s = &Streams{config: config, peers: make([]peer, config.Size), dials: dials{}}
+	s = &Streams{config: config}
 	s.closing, s.close = context.WithCancel(context.Background())
-	if s.key, err = ecdh.X25519().GenerateKey(rand.Reader); err != nil {
+	if s.key, err = auth.NewKey(); err != nil {
 		return nil, err
 	}
 	if s.own, err = ownCard(config.Interfaces); err != nil {
 		return nil, err
 	}
-	s.own.key = s.key.PublicKey().Bytes()
+	s.own.key = s.key.Public()
 	if s.poller, err = newPoller(); err != nil {
 		return nil, fmt.Errorf("creating a poller: %w", err)
 	}
@@ -113,21 +132,14 @@ func (s *Streams) spawn(f func()) {
 }
 
 // Open implements network.Streams.
-func (s *Streams) Open(rank int32) {
-	if s.peers[rank].descriptor() < 0 {
-		s.spawn(func() { s.dial(rank) })
+func (s *Streams) Open(to peer.ID) {
+	if p := s.remote(to); p.descriptor() < 0 {
+		s.spawn(func() { s.dial(p) })
 	}
 }
 
 // Connections returns the number of peers to which there is a connection.
-func (s *Streams) Connections() (n int) {
-	for i := range s.peers {
-		if s.peers[i].descriptor() >= 0 {
-			n++
-		}
-	}
-	return n
-}
+func (s *Streams) Connections() int { return len(s.connected()) }
 
 // Poll implements network.Streams. While one peer does the talking, reading it at a guess saves a system call.
 func (s *Streams) Poll(thorough bool) []network.Event {
@@ -142,35 +154,36 @@ func (s *Streams) Poll(thorough bool) []network.Event {
 	s.events = s.poller.poll(s.events[:0])
 	for _, event := range s.events {
 		if event.Writable {
-			s.check(event.Peer, s.poller.wantWritable(s.peers[event.Peer].descriptor(), event.Peer, false))
+			p := s.remote(event.Peer)
+			s.check(p, s.poller.wantWritable(p.descriptor(), p.id, false))
 		}
 	}
 	return s.events
 }
 
 // Read implements network.Streams.
-func (s *Streams) Read(rank int32, first, second []byte) int {
-	p := &s.peers[rank]
+func (s *Streams) Read(from peer.ID, first, second []byte) int {
+	p := s.remote(from)
 	if p.lost.Load() {
 		return 0
 	}
 	n, err := s.receive(p, first, second)
 	if n > 0 {
-		if s.streak++; rank != s.last {
-			s.last, s.streak = rank, 1
+		if s.streak++; from != s.last {
+			s.last, s.streak = from, 1
 		}
 		return n
 	}
 	if err == nil {
 		err = io.EOF
 	}
-	s.check(rank, err)
+	s.check(p, err)
 	return 0
 }
 
 // Write implements network.Streams.
-func (s *Streams) Write(rank int32, parts [][]byte) int {
-	p, total := &s.peers[rank], 0
+func (s *Streams) Write(to peer.ID, parts [][]byte) int {
+	p, total := s.remote(to), 0
 	if p.lost.Load() {
 		return 0
 	}
@@ -178,46 +191,46 @@ func (s *Streams) Write(rank int32, parts [][]byte) int {
 		total += len(part)
 	}
 	n, err := s.send(p.descriptor(), parts)
-	if s.check(rank, err); n < total && !p.lost.Load() {
-		s.check(rank, s.poller.wantWritable(p.descriptor(), rank, true))
+	if s.check(p, err); n < total && !p.lost.Load() {
+		s.check(p, s.poller.wantWritable(p.descriptor(), to, true))
 	}
 	return max(n, 0)
 }
 
-func (s *Streams) check(rank int32, err error) {
+func (s *Streams) check(p *remote, err error) {
 	if err != nil && err != unix.EAGAIN && err != unix.EINTR { //nolint:errorlint // a bare errno, on the path of every poll
-		s.Drop(rank, err)
+		s.drop(p, err)
 	}
 }
 
 // Drop implements network.Streams.
-func (s *Streams) Drop(rank int32, why error) { s.drop(rank, why) }
+func (s *Streams) Drop(id peer.ID, why error) { s.drop(s.remote(id), why) }
 
-func (s *Streams) lose(rank int32, what, why error) {
-	if s.peers[rank].lost.Swap(true) {
+func (s *Streams) lose(p *remote, what, why error) {
+	if p.lost.Swap(true) {
 		return
 	}
 	s.spawn(func() {
 		where := ""
-		if c, err := s.contact(rank); err == nil {
+		if c, err := p.contact(); err == nil {
 			where = " on " + c.host
 		}
-		s.config.Lost(fmt.Errorf("%w rank %d%s: %w", what, rank, where, why), s.closing.Done())
+		s.config.Lost(fmt.Errorf("%w rank %d%s: %w", what, p.name.Rank, where, why), s.closing.Done())
 	})
 }
 
 // Path implements network.Streams.
-func (s *Streams) Path(rank int32) network.Path {
-	if p := &s.peers[rank]; !p.loopback {
+func (s *Streams) Path(to peer.ID) network.Path {
+	if p := s.remote(to); !p.loopback {
 		return switchedPath(p.descriptor())
 	}
 	return network.Path{}
 }
 
-// Queued implements network.Streams.
-func (s *Streams) Queued(rank int32) bool { return hasPacketsQueued(s.peers[rank].descriptor()) }
+// Queued implements network.Queues.
+func (s *Streams) Queued(to peer.ID) bool { return hasPacketsQueued(s.remote(to).descriptor()) }
 
-// Waited implements network.Streams.
+// Waited implements network.Queues.
 func (s *Streams) Waited() (time.Duration, bool) {
 	return max(0, time.Duration(time.Now().UnixNano()-s.arrived)), s.arrived != 0
 }
@@ -247,12 +260,10 @@ func (s *Streams) Close() {
 	_ = s.closedPort.Close()
 	s.goroutines.Wait()
 	s.poller.close()
-	for i := range s.peers {
-		if p := &s.peers[i]; p.descriptor() >= 0 {
-			p.lost.Store(true)
-			// An orderly close would keep a port for a minute, and a series of large jobs would run out of them.
-			_ = unix.SetsockoptLinger(p.descriptor(), unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
-			_ = unix.Close(p.descriptor())
-		}
+	for _, p := range s.connected() {
+		p.lost.Store(true)
+		// An orderly close would keep a port for a minute, and a series of large jobs would run out of them.
+		_ = unix.SetsockoptLinger(p.descriptor(), unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+		_ = unix.Close(p.descriptor())
 	}
 }

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sluice-mpi/sluice/internal/base/peer"
+	"github.com/sluice-mpi/sluice/internal/transport/network"
 )
 
 type rank struct {
@@ -17,22 +20,25 @@ type rank struct {
 	lost chan error
 }
 
+func (r *rank) listenAs(name peer.Name, size int, timeout time.Duration, card func(peer.Name) (string, error)) (*Streams, error) {
+	return Listen(Config{Interfaces: []string{loopback}, Identity: network.Identity{
+		Name: name, Directory: peer.NewDirectory(name.Job, size), Card: card, Timeout: timeout,
+		Lost: func(err error, _ <-chan struct{}) { r.lost <- err },
+	}})
+}
+
 // job returns ranks on loopback. edit, if not nil, changes each card that one of them reads.
-func job(t *testing.T, size int, interfaces string, edit func(*card)) []*rank {
+func job(t *testing.T, size int, edit func(*card)) []*rank {
 	ranks := make([]*rank, size)
 	for i := range ranks {
 		r := &rank{lost: make(chan error, size)}
 		var err error
-		r.Streams, err = Listen(Config{
-			Rank: i, Size: size, Interfaces: []string{interfaces}, Timeout: time.Minute,
-			Lost: func(err error, _ <-chan struct{}) { r.lost <- err },
-			Card: func(peer int) (string, error) {
-				c := ranks[peer].own
-				if c.addresses = slices.Clone(c.addresses); edit != nil {
-					edit(&c)
-				}
-				return c.String(), nil
-			},
+		r.Streams, err = r.listenAs(peer.Name{Job: 1, Rank: int32(i)}, size, time.Minute, func(name peer.Name) (string, error) {
+			c := ranks[name.Rank].own
+			if c.addresses = slices.Clone(c.addresses); edit != nil {
+				edit(&c)
+			}
+			return c.String(), nil
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -63,7 +69,8 @@ func (r *rank) await(peer int32, readable bool) {
 
 func talk(t *testing.T, a, b *rank) {
 	t.Helper()
-	from, to := int32(a.config.Rank), int32(b.config.Rank)
+	from, _ := b.config.Peer(a.config.Name)
+	to, _ := a.config.Peer(b.config.Name)
 	a.await(to, false)
 	a.Write(to, [][]byte{[]byte("he"), nil, []byte("llo")})
 	b.await(from, true)
@@ -75,12 +82,44 @@ func talk(t *testing.T, a, b *rank) {
 
 func TestBothSidesDialAtOnce(t *testing.T) {
 	for i := range 30 {
-		ranks := job(t, 3, loopback, nil)
+		ranks := job(t, 3, nil)
 		ranks[0].Open(1)
 		ranks[1].Open(0)
 		talk(t, ranks[i%2], ranks[1-i%2])
 		if got := []int{ranks[0].Connections(), ranks[1].Connections(), ranks[2].Connections()}; !slices.Equal(got, []int{1, 1, 0}) {
 			t.Fatalf("the ranks hold %v connections", got)
+		}
+	}
+}
+
+// Each rank 0 of two huge jobs has another ID for the other, and neither has state for any further rank.
+func TestRanksOfTwoJobsConnectOnceTheyKnowOfEachOther(t *testing.T) {
+	const size = 1 << 24
+	var ranks [2]*rank
+	for i := range ranks {
+		r := &rank{lost: make(chan error, 1)}
+		var err error
+		card := func(name peer.Name) (string, error) { return ranks[name.Job].Card(), nil }
+		if r.Streams, err = r.listenAs(peer.Name{Job: peer.Job(i)}, size+i, time.Minute, card); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(r.Close)
+		ranks[i] = r
+	}
+	ranks[0].Start()
+	ranks[1].Start()
+	second := ranks[0].config.Directory.Add(1, size+1)
+	conn := ranks[1].call(t)
+	_, _ = conn.Write(ranks[0].recordHello(t, second))
+	if answer, _ := io.ReadAll(conn); len(answer) > 0 {
+		t.Errorf("a rank of an unknown job got %d bytes", len(answer))
+	}
+	ranks[1].Open(ranks[1].config.Directory.Add(0, size))
+	ranks[0].Open(second)
+	talk(t, ranks[0], ranks[1])
+	for i, r := range ranks {
+		if r.Close(); len(r.peers.All()) != 1 || r.Connections() != 1 {
+			t.Errorf("job %d has state for %d peers, and %d connections", i, len(r.peers.All()), r.Connections())
 		}
 	}
 }
@@ -96,7 +135,7 @@ func (r *rank) call(t *testing.T) net.Conn {
 
 // recordHello returns what a rank would first say to another.
 func (r *rank) recordHello(t *testing.T, peer int32) []byte {
-	c, err := r.contact(peer)
+	c, err := r.remote(peer).contact()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -104,12 +143,12 @@ func (r *rank) recordHello(t *testing.T, peer int32) []byte {
 	_ = r.greet(struct {
 		io.Reader
 		io.Writer
-	}{strings.NewReader(""), &said}, peer, c)
+	}{strings.NewReader(""), &said}, r.remote(peer).name, c)
 	return said.Bytes()
 }
 
 func TestStrangersAreDropped(t *testing.T) {
-	ranks, others := job(t, 2, loopback, nil), job(t, 2, loopback, nil)
+	ranks, others := job(t, 2, nil), job(t, 2, nil)
 	hello := ranks[1].recordHello(t, 0)
 	newer := slices.Clone(hello)
 	newer[len(magic)-1]++
@@ -130,13 +169,13 @@ func TestStrangersAreDropped(t *testing.T) {
 			t.Errorf("%s got %d bytes, and the rank holds %d connections", name, len(answer), ranks[0].Connections())
 		}
 	}
-	if c, _ := ranks[1].contact(0); bytes.Contains(hello, c.secret) {
+	if c, _ := ranks[1].remote(0).contact(); bytes.Contains(hello, c.secret) {
 		t.Error("the hello holds the secret")
 	}
 }
 
 func TestSilentCallersKeepNoPeerOut(t *testing.T) {
-	ranks := job(t, 2, loopback, nil)
+	ranks := job(t, 2, nil)
 	oldest := ranks[0].call(t)
 	for range mostSilent {
 		ranks[0].call(t)
@@ -166,14 +205,14 @@ func impostor(t *testing.T) address {
 
 func TestTheNextAddressIsTried(t *testing.T) {
 	wrong := impostor(t)
-	ranks := job(t, 2, loopback, func(c *card) { c.addresses = append([]address{wrong}, c.addresses...) })
+	ranks := job(t, 2, func(c *card) { c.addresses = append([]address{wrong}, c.addresses...) })
 	ranks[0].Open(1)
 	talk(t, ranks[0], ranks[1])
 }
 
 func TestAnUnreachablePeerListsTheAddresses(t *testing.T) {
 	wrong := []address{impostor(t), impostor(t)}
-	ranks := job(t, 2, loopback, func(c *card) { c.addresses = wrong })
+	ranks := job(t, 2, func(c *card) { c.addresses = wrong })
 	ranks[0].Open(1)
 	text := (<-ranks[0].lost).Error()
 	for _, want := range []string{"rank 1 on " + ranks[1].own.host, wrong[0].endpoint().String(), wrong[1].endpoint().String(), "not this job's"} {
@@ -184,7 +223,7 @@ func TestAnUnreachablePeerListsTheAddresses(t *testing.T) {
 }
 
 func TestALostPeerIsNamed(t *testing.T) {
-	ranks := job(t, 2, loopback, nil)
+	ranks := job(t, 2, nil)
 	ranks[0].Open(1)
 	talk(t, ranks[0], ranks[1])
 	ranks[1].Close()

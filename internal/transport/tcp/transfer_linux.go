@@ -17,7 +17,7 @@ type arrival struct {
 	at unix.Timespec
 }
 
-func (s *Streams) receive(p *peer, first, second []byte) (int, error) {
+func (s *Streams) receive(p *remote, first, second []byte) (int, error) {
 	var n uintptr
 	var errno unix.Errno
 	var stamp arrival

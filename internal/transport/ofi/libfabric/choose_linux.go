@@ -158,7 +158,7 @@ func (l *library) try(offer *info, ranks int) error {
 	if err != nil {
 		return err
 	}
-	streams, err := ofi.New(opened, ofi.Config{Size: 1})
+	streams, err := ofi.New(opened, ofi.Config{})
 	if err == nil {
 		streams.Close()
 	}
