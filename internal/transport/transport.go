@@ -32,7 +32,7 @@ const InlineSize = 32
 
 // A Short is a frame that fits one cache line.
 type Short struct {
-	Ready  atomic.Uint32 // the transport's own
+	Ready  atomic.Uint32 // belongs to package shm
 	Length uint32
 	Header
 	Inline [InlineSize]byte
@@ -84,13 +84,13 @@ const (
 	Helper                // the background helper
 )
 
-// An Alertness says what wakes a sleeper. Each level includes those below it.
+// An Alertness is a wake level: it says what wakes a sleeper. Each level includes those below it.
 type Alertness uint32
 
 // The levels. An armed Caller is always OnAnything, and while it is armed no frame wakes the Helper.
 const (
 	Awake      Alertness = iota
-	OnNudge              // Rouse, and a peer's Nudge
+	OnNudge              // Rouse, a peer's Nudge, and a network that is watched
 	OnUrgent             // an urgent frame, and room after a failed Reserve
 	OnAnything           // any frame, and Wake
 )
@@ -98,7 +98,7 @@ const (
 const (
 	// Claims is how many messages a rank can be receiving by attach at once.
 	Claims = 64
-	// BoardSize is the length of each rank's board.
+	// BoardSize is the length of each rank's collective region.
 	BoardSize = 8 << 20
 )
 

@@ -9,14 +9,14 @@ import (
 
 // buffers is a free list. Links borrow from it, so that memory follows the traffic and not the number of peers.
 type buffers struct {
-	size int
-	free [][]byte
-	lent int
-	used bool // since the last trim
+	size  int
+	free  [][]byte
+	taken int
+	used  bool // since the last trim
 }
 
 func (b *buffers) get() []byte {
-	b.lent++
+	b.taken++
 	b.used = true
 	last := len(b.free) - 1
 	if last < 0 {
@@ -28,7 +28,7 @@ func (b *buffers) get() []byte {
 }
 
 func (b *buffers) put(buffer []byte) {
-	b.lent--
+	b.taken--
 	b.free = append(b.free, buffer[:0])
 }
 
@@ -41,7 +41,7 @@ func (b *buffers) trim() bool {
 		b.free = [][]byte{b.free[0]}
 	}
 	b.used = false
-	return len(b.free)+b.lent > 1
+	return len(b.free)+b.taken > 1
 }
 
 // release gives a buffer's whole pages back to the system, since the collector of a quiet program may never run.
@@ -51,8 +51,9 @@ func release(buffer []byte) {
 	_ = unix.Madvise(buffer[:len(buffer)&^mask], unix.MADV_DONTNEED) // if it fails, they only stay longer
 }
 
+// borrow has Trim called later, if there is then more than the one buffer that stays.
 func (t *Transport) borrow(from *buffers) []byte {
-	if from.lent > 0 {
+	if from.taken > 0 {
 		t.config.Grew()
 	}
 	return from.get()

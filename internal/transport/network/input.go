@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	readSize     = longestPayload + 1<<10
+	readSize = longestPayload + 1<<10
+	// A frame that arrives in parts is gathered in a buffer. This many are shared.
 	mostPartials = 8
-	// Long frames may borrow more buffers, since each one of their own would be garbage afterwards.
+	// Long frames may share more, since a buffer made for one frame is garbage afterwards.
 	mostLongPartials, longPartial = 64, 4 << 10
 	// A longer rest of a bulk frame is read straight into its place.
 	worthPlacing = 4 << 10
@@ -20,7 +21,7 @@ const (
 type input struct {
 	frame   transport.Header
 	payload []byte
-	arrived bool   // the frame is next
+	arrived bool   // Receive is to return the frame
 	partial []byte // the buffer that it lies in, if it arrived in parts
 
 	// All links are read into one buffer, which is used up before the next read.
@@ -31,7 +32,7 @@ type input struct {
 	events         []Event
 	partials       buffers
 	silence
-	polls uint64
+	polls uint64 // counts the calls of look
 }
 
 type inbound struct {
@@ -228,7 +229,7 @@ func (t *Transport) parseFrame(l *link) error {
 
 // roomToGather returns a buffer for a frame that arrives in parts. Every peer may be amid one, however short.
 func (t *Transport) roomToGather(n int) []byte {
-	if t.partials.lent >= mostPartials && n < longPartial || t.partials.lent == mostLongPartials {
+	if t.partials.taken >= mostPartials && n < longPartial || t.partials.taken == mostLongPartials {
 		return make([]byte, 0, n)
 	}
 	return t.borrow(&t.partials)

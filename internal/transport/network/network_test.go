@@ -165,8 +165,8 @@ func TestBytesArriveInOrderHoweverTheyAreCut(t *testing.T) {
 					t.Fatalf("seed %d: wrong bytes from %d to %d", seed, from, to)
 				}
 			}
-			if !e.Drained() || e.net.queues.lent+e.net.partials.lent != 0 || e.dropped != nil {
-				t.Fatalf("seed %d: rank %d still has %d queues and %d partial frames (%v)", seed, to, e.net.queues.lent, e.net.partials.lent, e.dropped)
+			if !e.Drained() || e.net.queues.taken+e.net.partials.taken != 0 || e.dropped != nil {
+				t.Fatalf("seed %d: rank %d still has %d queues and %d partial frames (%v)", seed, to, e.net.queues.taken, e.net.partials.taken, e.dropped)
 			}
 		}
 	}

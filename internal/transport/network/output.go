@@ -31,11 +31,11 @@ type output struct {
 	queues  buffers
 	refused bool // a Reserve failed, and its caller may be asleep
 
-	listed               []*link // with frames held, or a limit due
-	spare                []*link // takes the place of listed while that is flushed
-	published, heldSince time.Duration
+	listed               []*link       // with frames held, or with a grant to send
+	spare                []*link       // takes the place of listed while that is flushed
+	published, heldSince time.Duration // when the last frame was published, and the first was held
 	holding              bool
-	unbatched            int // frames that may not be held
+	unbatched            int // how many frames must leave one by one before batching resumes
 
 	header segment
 	bulk   transport.Header
@@ -76,7 +76,7 @@ func (t *Transport) Reserve(to peer.ID, n int) (*transport.Header, []byte) {
 
 // makeRoom reports whether a link's queue can now take a frame of some size.
 func (t *Transport) makeRoom(l *link, size int) bool {
-	if t.holding && (len(l.queue)+size > queueSize || l.buffer == nil && t.queues.lent == mostQueues) {
+	if t.holding && (len(l.queue)+size > queueSize || l.buffer == nil && t.queues.taken == mostQueues) {
 		t.flush()
 	}
 	switch need := len(l.queue) + size; {
@@ -86,7 +86,7 @@ func (t *Transport) makeRoom(l *link, size int) bool {
 		l.queue = append(l.buffer, l.queue...)
 	case need <= len(l.small):
 		l.queue = append(l.small[:0], l.queue...)
-	case t.queues.lent == mostQueues && !t.mayBypass(l, size):
+	case t.queues.taken == mostQueues && !t.mayBypass(l, size):
 		return false
 	default:
 		l.buffer, l.asked = t.borrow(&t.queues), false
@@ -129,7 +129,7 @@ func (t *Transport) Publish(urgency transport.Urgency) {
 	if t.draftAt == 0 {
 		l.sender.Lapse(now)
 	}
-	if t.queues.lent > mostQueues { // see mayBypass
+	if t.queues.taken > mostQueues { // see mayBypass
 		if t.push(l); l.buffer != nil {
 			t.queues.put(l.buffer)
 			l.queue, l.buffer = slices.Clone(l.queue), nil
@@ -152,6 +152,7 @@ func (t *Transport) Publish(urgency transport.Urgency) {
 	t.published = t.now()
 }
 
+// hold leaves a frame for the next flush, and flushes if the oldest has waited long.
 func (t *Transport) hold(l *link, now time.Duration) {
 	t.list(l)
 	t.account(l)
@@ -290,6 +291,7 @@ func (t *Transport) resume(l *link) {
 	t.wakeSleeper()
 }
 
+// account keeps State.Unsent at the number of links that have something to write.
 func (t *Transport) account(l *link) {
 	if unwritten := l.nontrivial|len(l.stuck)|len(l.borrowed) != 0; unwritten != l.isUnwritten {
 		if l.isUnwritten = unwritten; unwritten {

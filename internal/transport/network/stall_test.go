@@ -75,7 +75,7 @@ func (e *end) queued() (n int) {
 			n += cap(l.queue)
 		}
 	}
-	return n + (e.net.queues.lent+len(e.net.queues.free))*queueSize
+	return n + (e.net.queues.taken+len(e.net.queues.free))*queueSize
 }
 
 func TestAPeerThatReadsWaitsForNoneThatDoesNot(t *testing.T) {
@@ -91,8 +91,8 @@ func TestAPeerThatReadsWaitsForNoneThatDoesNot(t *testing.T) {
 			}
 		}
 		for round := 0; got < frames; round++ {
-			if flood(); round > 20_000 || e.net.queues.lent != mostQueues {
-				t.Fatalf("seed %d: %d of %d frames arrived, with %d buffers taken", seed, got, frames, e.net.queues.lent)
+			if flood(); round > 20_000 || e.net.queues.taken != mostQueues {
+				t.Fatalf("seed %d: %d of %d frames arrived, with %d buffers taken", seed, got, frames, e.net.queues.taken)
 			}
 			if h, payload := e.Reserve(reader, longestQueued>>(sent%10), false); h != nil {
 				copy(payload, bytes.Repeat([]byte{byte(sent)}, len(payload)))

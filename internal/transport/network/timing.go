@@ -15,7 +15,7 @@ type timing struct {
 	resent, lost  int    // packets to the peer, as of the last measure
 	inDoubt       bool   // some were sent again that are not yet known as lost or as duplicates
 	measured      time.Duration
-	tellsOfLoss   bool // in its next segment
+	tellsOfLoss   bool // the next segment is to say that packets were lost
 }
 
 // hostClock returns a clock on which the processes of a host agree.
@@ -49,7 +49,7 @@ func (t *Transport) measure(l *link) {
 	l.resent, l.inDoubt = path.Resent, path.Resent-path.Duplicates > l.lost
 }
 
-// silence bounds the arrival of bytes that the system has not stamped.
+// silence tells between which times some bytes must have arrived, where the system does not stamp them.
 type silence struct {
 	unstamped bool
 	lastEmpty time.Duration // when a poll last found nothing

@@ -12,21 +12,21 @@ import (
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 )
 
-// A waiter sleeps on the provider's descriptor while that is watched, and always on a bell of its own.
+// A waiter sleeps on the provider's descriptor while that is watched, and always on an eventfd of its own.
 type waiter struct {
-	set, bell, descriptor int
-	woken                 unix.EpollEvent
-	closing               atomic.Bool
-	using                 sync.RWMutex // so that no descriptor is closed under a call
+	set, eventfd, descriptor int
+	woken                    unix.EpollEvent
+	closing                  atomic.Bool
+	using                    sync.RWMutex // so that no descriptor is closed under a call
 }
 
 func newWaiter(descriptor int) (*waiter, error) {
 	w := &waiter{descriptor: descriptor}
 	var errs [4]error
 	w.set, errs[0] = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	w.bell, errs[1] = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
-	// On the edge, each write wakes once, and the bell need never be read.
-	errs[2] = unix.EpollCtl(w.set, unix.EPOLL_CTL_ADD, w.bell, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET})
+	w.eventfd, errs[1] = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	// On the edge, each write wakes once, and the eventfd need never be read.
+	errs[2] = unix.EpollCtl(w.set, unix.EPOLL_CTL_ADD, w.eventfd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET})
 	if descriptor >= 0 {
 		errs[3] = unix.EpollCtl(w.set, unix.EPOLL_CTL_ADD, descriptor, &unix.EpollEvent{})
 	}
@@ -52,7 +52,7 @@ func (w *waiter) wake() {
 	}
 }
 
-func (w *waiter) ring() { _, _ = unix.Write(w.bell, []byte{1, 0, 0, 0, 0, 0, 0, 0}) }
+func (w *waiter) ring() { _, _ = unix.Write(w.eventfd, []byte{1, 0, 0, 0, 0, 0, 0, 0}) }
 
 func (w *waiter) wait(limit time.Duration) (woken, open bool) {
 	w.using.RLock()
@@ -69,5 +69,5 @@ func (w *waiter) close() {
 	w.ring()
 	w.using.Lock()
 	defer w.using.Unlock()
-	_, _ = unix.Close(w.set), unix.Close(w.bell)
+	_, _ = unix.Close(w.set), unix.Close(w.eventfd)
 }

@@ -84,7 +84,7 @@ func (r *Receiver) useTicket(window int, now time.Duration) {
 			if s.need() == 0 {
 				// The last grant covers the headers that the want could not foresee, and the next message.
 				const headers = 256
-				s.limit = s.limit.plus(min(headers, s.appetite/64) + r.standing(s, now))
+				s.limit = s.limit.plus(min(headers, s.burst/64) + r.standing(s, now))
 			}
 			r.makeDue(s)
 		}

@@ -7,22 +7,23 @@ func (r *Receiver) unpaced(s *Source) bool { return s.Unswitched && r.config.Win
 
 func leasePeriod(now time.Duration) uint32 { return uint32(now / leaseTime) }
 
+// lessees returns how many senders have a lease from this host.
 func (r *Receiver) lessees(now time.Duration) int {
 	return max(1, r.host.lessees.count(leasePeriod(now)))
 }
 
-// noteAppetite makes a source a lessee when it first has to ask, for as long as it keeps sending.
-func (r *Receiver) noteAppetite(s *Source, n int, now time.Duration) {
+// noteBurst gives a source a lease when it first has to ask for room. The lease lasts while it keeps sending.
+func (r *Receiver) noteBurst(s *Source, n int, now time.Duration) {
 	if now-s.active > 2*leaseTime {
-		s.appetite = 0
+		s.burst = 0
 	}
 	if s.active = now; s.need() > 0 {
 		if s.granted == 0 && !s.waiting {
-			s.appetite /= 2
+			s.burst /= 2
 		}
-		s.appetite = max(s.appetite, n+s.demand())
+		s.burst = max(s.burst, n+s.demand())
 	}
-	if s.appetite > 0 && !r.unpaced(s) {
+	if s.burst > 0 && !r.unpaced(s) {
 		r.host.lessees.see(&s.asLessee, leasePeriod(now))
 	}
 }
@@ -42,16 +43,16 @@ func (r *Receiver) standing(s *Source, now time.Duration) int {
 	if r.unpaced(s) {
 		return 4 << 20
 	}
-	if s.appetite == 0 {
+	if s.burst == 0 {
 		return r.config.Allowance
 	}
 	window, lessees := r.Window(), r.lessees(now)
-	share, ample := r.leasable(window)/lessees, max(4*s.appetite, shallow)
+	share, ample := r.leasable(window)/lessees, max(4*s.burst, shallow)
 	s.limited = s.limited || share < ample && window > 2*shallow
-	if s.appetite <= share {
+	if s.burst <= share {
 		// A lease for two bursts is renewed by the replies, and needs no write of its own. Only one is used at a time.
 		const strayMessages = 512
-		return r.config.Allowance + max(2*s.appetite, min(share, ample)) + strayMessages
+		return r.config.Allowance + max(2*s.burst, min(share, ample)) + strayMessages
 	}
 	// The start of a burst hides the round trip of asking. That is worth the risk only if the window is wide.
 	return r.config.Allowance + max(0, window-2*shallow)/lessees

@@ -42,11 +42,11 @@ type Source struct {
 	grants  []ticket // that have not arrived, the oldest first
 	granted int      // their sum
 	planned int      // its part of the rank's ticket
-	// lateness halves its parts that many times while others wait. It rises when its bytes are overtaken.
+	// While others wait, its grants are halved this many times. It rises when it is slow to use one.
 	lateness int
 	answers  int // how many grants it has used since it began to ask
-	// appetite is how much it has lately sent at once. It is zero unless it has a lease.
-	appetite     int
+	// burst is how many bytes it has lately sent at once. It is zero unless it has a lease.
+	burst        int
 	waiting, due bool // waiting: it is in the receiver's line or next
 	active       time.Duration
 
@@ -119,7 +119,7 @@ func (s *Source) need() int { return s.demand() - s.room() }
 
 // review follows a change in a source's demand, which came with n bytes.
 func (r *Receiver) review(s *Source, n int, now time.Duration) {
-	r.noteAppetite(s, n, now)
+	r.noteBurst(s, n, now)
 	if s.need() > 0 && !r.unpaced(s) {
 		if !s.waiting {
 			s.waiting = true

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/sluice-mpi/sluice/internal/base/peer"
+	"github.com/sluice-mpi/sluice/internal/testing/directsafe"
 	"github.com/sluice-mpi/sluice/internal/transport"
 	"github.com/sluice-mpi/sluice/internal/transport/shm"
 )
@@ -147,4 +148,35 @@ func TestTheNetworkIsWatchedWhileASleeperIsArmed(t *testing.T) {
 	if r.Rearm(transport.OnNudge); network.state.Watching.Load() || network.state.Armed {
 		t.Error("the watch outlasts the last sleeper")
 	}
+}
+
+//go:noinline
+func useDirectly(r *Router) bool {
+	r.Arm(transport.Caller, transport.Awake)
+	r.Rearm(transport.OnNudge)
+	r.Sleep(transport.Caller)
+	r.Rouse(transport.Helper)
+	r.Watch()
+	r.Cork()
+	r.send(remote, transport.Urgent)
+	r.Reserve(1, r.MaxPayload(), true)
+	r.PublishPart()
+	r.Flush(1)
+	r.Post(1, 0, 0, 0, nil, 0)
+	if n := len(r.Run(1, false)); n > 0 {
+		r.Skip(n)
+	}
+	if h, _ := r.Next(); h != nil {
+		r.Consume()
+	}
+	r.Batch(1, func(*transport.Header, []byte) {})
+	r.Nudge()
+	return !r.Linger(false) && r.Dedicated(remote) && r.Drained() && !r.Watched()
+}
+
+func TestARouterIsDirectSafe(t *testing.T) {
+	if r, _ := newRouter(); !useDirectly(r) {
+		t.Error("an idle router is not in its resting state")
+	}
+	directsafe.Check(t, `router\.useDirectly$`)
 }
