@@ -289,7 +289,7 @@ func TestWhatIsNotALauncherIsRefused(t *testing.T) {
 	opening := strings.Join(writes[:Streams+2], "")
 	// Yamux's header is a version, a type, flags, a stream and a length. The messages are stream 1.
 	data := func(stream byte, length int) string {
-		return string(records(append(binary.BigEndian.AppendUint32([]byte{0, 0, 0, 0, 0, 0, 0, stream}, uint32(length)), make([]byte, length)...)))
+		return string(appendRecords(nil, append(binary.BigEndian.AppendUint32([]byte{0, 0, 0, 0, 0, 0, 0, stream}, uint32(length)), make([]byte, length)...)))
 	}
 	for input, want := range map[string]string{
 		strings.Repeat("motd ", 20000) + strings.Join(writes, ""): "EOF",
@@ -298,7 +298,7 @@ func TestWhatIsNotALauncherIsRefused(t *testing.T) {
 		strings.Repeat("y\n", maxBanner):                        "garbled",
 		greeting + "hello, world\n":                             "garbled",
 		greeting + "\x00\x00\x00\x01xx":                         "garbled",
-		greeting + string(records([]byte("no frame of yamux"))): "garbled",
+		greeting + string(appendRecords(nil, []byte("no frame of yamux"))): "garbled",
 		opening + data(1, 8):                                    "garbled",
 		opening + data(3, window) + data(3, 1):                  "garbled",
 	} {

@@ -49,13 +49,13 @@ func (w *recordWriter) Write(p []byte) (int, error) {
 		return len(p), nil
 	}
 	w.greet()
-	_, _ = w.out.Write(records(append(w.header, p...)))
+	_, _ = w.out.Write(appendRecords(appendRecords(nil, w.header), p))
 	w.header = nil
 	return len(p), nil
 }
 
-func records(p []byte) []byte {
-	encoded := make([]byte, 0, len(p)+(len(p)/maxRecord+1)*(lengthSize+1))
+func appendRecords(encoded, p []byte) []byte {
+	encoded = slices.Grow(encoded, len(p)+(len(p)/maxRecord+1)*(lengthSize+1))
 	for piece := range slices.Chunk(p, maxRecord) {
 		encoded = binary.BigEndian.AppendUint32(encoded, uint32(len(piece)))
 		encoded = append(append(encoded, piece...), '\n')
