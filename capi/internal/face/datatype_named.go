@@ -87,6 +87,9 @@ func defineDatatype(name string, inner *datatype.Type) {
 	}
 	if t.name.Store(&name); datatypes.define(name, t) {
 		shared.datatypes.publish(t.handle, 0, t.Size())
+		if plain := &plainSizes[t.handle.namedSlot()]; t.Dense() {
+			plain.handle, plain.size = t.handle, uint32(t.Size())
+		}
 	}
 }
 

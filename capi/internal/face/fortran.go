@@ -4,6 +4,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm/attr"
 	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
 
 // This file serves the libraries that hold Fortran's bindings: Sluice's, and MPICH's under a prebuilt program.
@@ -130,6 +131,11 @@ func IRequestWatch(r Request, function, state Address) error {
 		return fault.New(fault.Request, "it is null, or watched already")
 	}
 	w := watcher{function, state}
+	if r.id == request.SentAtOnce { // its handle is shared
+		w.tell(requestFinished)
+		w.tell(requestReleased)
+		return nil
+	}
 	r = r.whenReleased(func() { w.tell(requestReleased) })
 	r.origin.watcher = w
 	r.publish()

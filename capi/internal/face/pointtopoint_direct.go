@@ -1,19 +1,24 @@
 package face
 
 import (
+	"unsafe"
+
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
 
 // These translate arguments that are right and need no layout, and call the engine. The rest they decline.
 
 // comm returns nil unless the handle names a communicator that may be used.
-func (a Arguments) comm(i int) *Comm {
-	if c := comms.predefined(a.Handle(i)); c != nil {
-		return c
-	}
-	return usableComm(a.Handle(i))
+func (a Arguments) comm(i int) (c *Comm) {
+	goruntime.Inline(func() {
+		if c = comms.predefined(a.Handle(i)); c == nil {
+			c = usableComm(a.Handle(i))
+		}
+	})
+	return c
 }
 
 func usableComm(h Handle) *Comm {
@@ -23,19 +28,33 @@ func usableComm(h Handle) *Comm {
 	return nil
 }
 
+// plainSizes has the size of each predefined datatype that has no gaps, by its handle's namedSlot.
+var plainSizes [predefinedSlots]struct {
+	handle Handle
+	size   uint32
+}
+
 // contiguous reads an address, a count and a datatype. The length is negative unless they are right and have no gaps.
-func (a Arguments) contiguous(i int) datatype.Buffer {
-	address, count, t := a.Address(i), a.Int(i+1), datatypes.predefined(a.Handle(i+2))
-	if t == nil {
-		t = datatypes.find(a.Handle(i + 2))
-	}
-	switch {
+func (a Arguments) contiguous(i int) (buf datatype.Buffer) {
+	goruntime.Inline(func() {
+		address, count, h := a.Address(i), a.Int(i+1), a.Handle(i+2)
+		if plain := &plainSizes[h.namedSlot()]; plain.handle == h && plain.size != 0 && int(address) >= firstPage && uint(count) < 1<<30 {
+			buf.Base, buf.Len = address.pointer(), count*int(plain.size)
+		} else {
+			buf.Base, buf.Len = otherContiguous(address, count, h)
+		}
+	})
+	return buf
+}
+
+func otherContiguous(address Address, count int, h Handle) (unsafe.Pointer, int) {
+	switch t := datatypes.find(h); {
 	case t.isContiguous(address, count):
-		return datatype.Buffer{Base: address.pointer(), Len: count * t.Size()}
+		return address.pointer(), count * t.Size()
 	case count == 0:
-		return datatype.Buffer{}
+		return nil, 0
 	}
-	return datatype.Buffer{Len: -1}
+	return nil, -1
 }
 
 // invalid is below every special rank and tag.
@@ -69,28 +88,25 @@ func (a Arguments) anyTag(i int) int {
 }
 
 // started stores the handle of a request of the communicator's.
-func (c *Comm) started(id engine.Request, err error, to Address) error {
-	handle := abi.requestNull
-	switch index := id.Index(); {
-	case id == 0:
-	case int(index) < len(lowRequests):
-		if !c.plain.borrowed {
-			c.plain.borrowed = true
+func (c *Comm) started(id engine.Request, to Address) {
+	goruntime.Inline(func() {
+		handle := requestBits | Handle(id.Index())
+		if index := id.Index(); index-1 < uint32(len(lowRequests)-1) && c.plain.borrowed {
+			lowRequests[index].set(Request{id, c.plain})
+		} else if id != request.SentAtOnce {
+			handle = c.publishRarely(id)
 		}
-		lowRequests[index].set(Request{id, c.plain})
-		handle = requestBits | Handle(index)
-	default:
-		handle = c.publishHigh(id)
-	}
-	Ref{to, abi.handleWidth}.setHandle(handle)
-	return err
+		Ref{to, abi.handleWidth}.setHandle(handle)
+	})
 }
 
-func (c *Comm) publishHigh(id engine.Request) Handle {
-	if originAt(id.Index()) != c.plain {
-		goruntime.Enter(func() { Request{id, c.plain}.publish() })
+func (c *Comm) publishRarely(id engine.Request) (h Handle) {
+	c.plain.borrowed = true
+	if int(id.Index()) >= len(lowRequests) && originAt(id.Index()) == c.plain {
+		return requestBits | Handle(id.Index())
 	}
-	return requestBits | Handle(id.Index())
+	goruntime.Enter(func() { h = Request{id, c.plain}.publish() })
+	return h
 }
 
 func DirectSend(a Arguments, form Form, _ bool) error { return a.send(form, engine.Standard) }
@@ -105,7 +121,8 @@ func (a Arguments) send(form Form, mode engine.Mode) error {
 		return process.engine.Send(c.Context(), buf, dest, a.Int(4), mode)
 	case form == Nonblocking && a.Address(6) >= firstPage:
 		id, err := process.engine.IsendForeign(c.Context(), buf, dest, a.Int(4), mode)
-		return c.started(id, err, a.Address(6))
+		c.started(id, a.Address(6))
+		return err
 	}
 	return ErrDeclined
 }
@@ -126,7 +143,8 @@ func DirectIrecv(a Arguments, _ bool) error {
 		return ErrDeclined
 	}
 	id, err := process.engine.IrecvForeign(c.Context(), buf, source, tag)
-	return c.started(id, err, a.Address(6))
+	c.started(id, a.Address(6))
+	return err
 }
 
 func DirectSendrecv(a Arguments, _ bool) error {

@@ -3,22 +3,29 @@ package face
 import (
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
+	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
 
 // These complete requests that are direct and have ended well. Any other they leave as it is, to the ordinary function.
 
 // directRequest returns the engine's request, which is zero for the null handle, and how it is completed.
-func directRequest(h Handle) (engine.Request, completion) {
-	if index := h ^ requestBits; index < Handle(len(lowRequests)) {
-		return lowRequests[index].id, lowRequests[index].completion
-	}
-	return highRequest(h)
+func directRequest(h Handle) (id engine.Request, how completion) {
+	goruntime.Inline(func() {
+		switch index := h ^ requestBits; {
+		case index < Handle(len(lowRequests)):
+			id, how = lowRequests[index].id, lowRequests[index].completion
+		case index == Handle(request.SentAtOnce.Index()):
+			id, how = request.SentAtOnce, nullsHandle
+		case h == abi.requestNull:
+			how = keepsHandle
+		default:
+			id, how = highRequest(h)
+		}
+	})
+	return id, how
 }
 
 func highRequest(h Handle) (engine.Request, completion) {
-	if h == abi.requestNull {
-		return 0, keepsHandle
-	}
 	if index := uint32(h ^ requestBits); index < requestIndexes {
 		if id := process.engine.Lookup(index); id != 0 {
 			return id, originAt(index).completion
@@ -27,25 +34,27 @@ func highRequest(h Handle) (engine.Request, completion) {
 	return 0, notDirect
 }
 
-// oneRequest reads the pointer to a handle that is the first argument.
-func (a Arguments) oneRequest() (engine.Request, completion) {
+// firstHandle reads the pointer to a handle that is the first argument. For a null pointer it gives no request's.
+func (a Arguments) firstHandle() Handle {
 	if a.Address(0) < firstPage {
-		return 0, notDirect
+		return 0
 	}
-	return directRequest(*at[Handle](a.Address(0)))
+	return *at[Handle](a.Address(0))
 }
 
 func (c completion) complete(handle Address, status Status, got engine.Status) {
-	if c == nullsHandle {
-		Ref{handle, abi.handleWidth}.setHandle(abi.requestNull)
-	}
-	if status != 0 {
-		status.set(got)
-	}
+	goruntime.Inline(func() {
+		if c == nullsHandle {
+			Ref{handle, abi.handleWidth}.setHandle(abi.requestNull)
+		}
+		if status != 0 {
+			status.set(got)
+		}
+	})
 }
 
 func DirectWait(a Arguments) error {
-	id, how := a.oneRequest()
+	id, how := directRequest(a.firstHandle())
 	if how == notDirect {
 		return ErrDeclined
 	}
@@ -53,23 +62,26 @@ func DirectWait(a Arguments) error {
 		a.Status(1).setEmpty()
 		return nil
 	}
-	got, well := process.engine.TryWait(id)
-	if !well {
-		return ErrDeclined
+	got, well := request.NoStatus(), true
+	if id != request.SentAtOnce {
+		if got, well = process.engine.TryWait(id); !well {
+			return ErrDeclined
+		}
 	}
 	how.complete(a.Address(0), a.Status(1), got)
 	return nil
 }
 
 func DirectTest(a Arguments) error {
-	id, how := a.oneRequest()
+	id, how := directRequest(a.firstHandle())
 	if how == notDirect || a.Address(1) < firstPage {
 		return ErrDeclined
 	}
-	got, done, well := process.engine.TryTest(id)
-	if !well {
+	got, outcome := process.engine.TryTest(id)
+	if outcome == request.EndedBadly {
 		return ErrDeclined
 	}
+	done := outcome == request.EndedWell
 	if *at[int32](a.Address(1)) = int32(flag(done)); id == 0 {
 		a.Status(2).setEmpty()
 	} else if done {
@@ -136,8 +148,10 @@ func (l *directList) waitAll(handles Array, statuses Status) int {
 		return l.waitAllWithStatuses(handles, statuses)
 	}
 	well := process.engine.TryWaitAll(l.requests(), nil)
-	for i := range well {
-		l.complete(i, handles, 0, engine.Status{})
+	for i, nulled := 0, l.nulled; i < well; i, nulled = i+1, nulled>>1 {
+		if nulled&1 != 0 {
+			handles.at(i).setHandle(abi.requestNull)
+		}
 	}
 	return well
 }

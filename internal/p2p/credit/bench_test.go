@@ -50,8 +50,7 @@ func BenchmarkPosted(b *testing.B) {
 			f.Post(id, n)
 		}
 		for _, tag := range tags {
-			id := f.Arrive(match.Key{Source: 1, Tag: tag})
-			f.Release(1, EnvelopeCost)
+			id := f.Arrive(match.Key{Source: 1, Tag: tag}, EnvelopeCost)
 			f.pool.Put(id, f.pool.At(id))
 		}
 	})

@@ -359,8 +359,7 @@ func (m *model) handle(from, to int32, fr frame) {
 		if receive := f.Offered(Message{Key: key, Size: int64(fr.message)}, fr.form); receive != 0 {
 			m.matched(to, receive, fr.message)
 		}
-	} else if receive := f.Arrive(key); receive != 0 {
-		f.Release(key.Source, m.cost(fr.message))
+	} else if receive := f.Arrive(key, m.cost(fr.message)); receive != 0 {
 		m.matched(to, receive, fr.message)
 	} else {
 		f.node(fr.message).Key = key

@@ -65,14 +65,21 @@ func (f *Flow) clearStuck(in *inbound) {
 	}
 }
 
-// Arrive matches a message that came on credit. It returns the receive, which is no longer posted, and the
-// caller calls Release; or zero, and the caller calls AddUnexpected.
-func (f *Flow) Arrive(envelope match.Key) slab.ID {
+// Arrive matches a message that came on credit. It returns the receive, which is no longer posted, and frees the
+// message's credit. Or it returns zero, and the caller calls AddUnexpected.
+func (f *Flow) Arrive(envelope match.Key, cost int64) slab.ID {
 	if f.probeResults > 0 {
 		f.dropProbeResults(envelope)
 	}
-	return f.posted.Take(envelope)
+	receive := f.posted.Take(envelope)
+	if receive != 0 {
+		f.release(f.Account(envelope.Source), cost)
+	}
+	return receive
 }
+
+// Calm reports whether no message is unexpected or known to be stuck at its sender, so that no probe can find any.
+func (f *Flow) Calm() bool { return f.unexpected.Head == 0 && f.stuck.head == none && f.probeResults == 0 }
 
 // AddUnexpected keeps a message that no receive matched.
 func (f *Flow) AddUnexpected(message slab.ID, cost int64) {

@@ -51,9 +51,6 @@ func (w *windows) resize(a *Account, growth int64) {
 	}
 }
 
-// Release frees the credit of a matched message.
-func (f *Flow) Release(from peer.ID, cost int64) { f.release(f.Account(from), cost) }
-
 // release returns credit in batches of a quarter of the window, or of five eighths after a message above EagerCost,
 // so that Repay may send it along with a reply. A stuck sender cannot wait for that.
 func (f *Flow) release(a *Account, cost int64) {

@@ -37,9 +37,7 @@ func (p *Protocol) Arrive(h *transport.Header, payload []byte) {
 		if id = p.offered(h, payload); id == 0 {
 			return
 		}
-	} else if id = p.Flow.Arrive(keyOf(h)); id != 0 {
-		p.Flow.Release(h.Source, credit.Cost(len(payload)))
-	} else {
+	} else if id = p.Flow.Arrive(keyOf(h), credit.Cost(len(payload))); id == 0 {
 		p.Flow.AddUnexpected(p.store(h, payload), credit.Cost(len(payload)))
 		p.reprobe()
 		return

@@ -117,7 +117,7 @@ func (e *Engine) startPrepared(persistent Request, r *request.Record) (q Request
 		e.afterSend()
 	}
 	if q == 0 {
-		q, _ = e.core.Requests.New(request.Send, request.Finished)
+		return request.SentAtOnce
 	}
 	return q
 }

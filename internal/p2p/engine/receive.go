@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 	"github.com/sluice-mpi/sluice/internal/p2p/progress"
@@ -27,41 +28,38 @@ func (e *Engine) Recv(c *Context, buf datatype.Buffer, source, tag int) (Status,
 
 // Irecv starts a receive into memory that may be Go's. It needs the runtime.
 func (e *Engine) Irecv(c *Context, buf datatype.Buffer, source, tag int) (Request, error) {
-	q, r, err := e.irecv(c, buf, source, tag)
-	if r != nil {
-		e.core.Requests.Pin(q.Index(), r, buf.Base)
-		e.core.LeaveStarted(buf.Len >= request.Large)
-	}
-	return q, err
-}
-
-// IrecvForeign is Irecv into memory that the collector does not manage.
-func (e *Engine) IrecvForeign(c *Context, buf datatype.Buffer, source, tag int) (Request, error) {
-	q, r, err := e.irecv(c, buf, source, tag)
-	if r != nil {
-		e.core.LeaveStarted(buf.Len >= request.Large)
-	}
-	return q, err
-}
-
-// irecv returns a record, and keeps the lock, if the request needs the buffer.
-func (e *Engine) irecv(c *Context, buf datatype.Buffer, source, tag int) (Request, *request.Record, error) {
 	if !c.canReceive(source, tag) {
-		q, err := e.startNull(c, source, tag, request.Receive)
-		return q, nil, err
+		return e.startNull(c, source, tag, request.Receive)
 	}
 	if e.core.Lock(); e.refuses(c.limit()) {
-		return 0, nil, e.refusal()
+		return 0, e.refusal()
 	}
 	q, r := e.startReceive(c.pattern(source, tag), buf)
-	return q, r, nil
+	e.core.Requests.Pin(q.Index(), r, buf.Base)
+	e.core.LeaveStarted(buf.Len >= request.Large)
+	return q, nil
+}
+
+// IrecvForeign is Irecv into memory that the collector does not manage, and so needs no pin.
+func (e *Engine) IrecvForeign(c *Context, buf datatype.Buffer, source, tag int) (Request, error) {
+	if !c.canReceive(source, tag) {
+		return e.startNull(c, source, tag, request.Receive)
+	}
+	if e.core.Lock(); e.refuses(c.limit()) {
+		return 0, e.refusal()
+	}
+	q, _ := e.startReceive(c.pattern(source, tag), buf)
+	e.core.LeaveStarted(buf.Len >= request.Large)
+	return q, nil
 }
 
 // startReceive is for one that the program may leave alone for long.
-func (e *Engine) startReceive(pattern match.Key, buf datatype.Buffer) (Request, *request.Record) {
-	e.core.Rendezvous.Unattended = buf.Len >= request.Large && e.core.Computes()
-	q, r := e.core.Eager.Receive(pattern, buf)
-	e.core.Rendezvous.Unattended = false
+func (e *Engine) startReceive(pattern match.Key, buf datatype.Buffer) (q Request, r *request.Record) {
+	goruntime.Inline(func() {
+		e.core.Rendezvous.Unattended = buf.Len >= request.Large && e.core.Computes()
+		q, r = e.core.Eager.Receive(pattern, buf)
+		e.core.Rendezvous.Unattended = false
+	})
 	return q, r
 }
 
@@ -91,17 +89,23 @@ func (e *Engine) Iprobe(c *Context, source, tag int) (Status, bool, error) {
 	if e.core.Lock(); e.core.Err != nil {
 		return request.NoStatus(), false, e.refusal()
 	}
-	_, status, found := e.look(c.pattern(source, tag))
-	e.leaveTest(found)
-	return status, found, nil
+	if pattern := c.pattern(source, tag); e.mayFind(pattern) {
+		_, status, found := e.core.Eager.Probe(pattern)
+		e.leaveTest(found)
+		return status, found, nil
+	}
+	e.core.LeaveEmptyHanded()
+	return request.NoStatus(), false, nil
 }
 
-func (e *Engine) look(pattern match.Key) (match.Key, Status, bool) {
+// mayFind takes a step for a probe, and reports whether there is any message to look at.
+func (e *Engine) mayFind(pattern match.Key) bool {
 	// With a message in hand, reading more would only move them from the ring into the budget.
-	if e.core.Eager.Flow.FindUnexpected(pattern) == 0 {
-		e.core.Step()
+	if e.core.Eager.Flow.FindUnexpected(pattern) != 0 {
+		return true
 	}
-	return e.core.Eager.Probe(pattern)
+	e.core.Step()
+	return !e.core.Eager.Flow.Calm()
 }
 
 func (e *Engine) leaveTest(found bool) {
@@ -142,7 +146,9 @@ func (e *Engine) Improbe(c *Context, source, tag int) (Message, Status, error) {
 		return 0, request.NoStatus(), err
 	}
 	var q Request
-	key, status, found := e.look(c.pattern(source, tag))
+	pattern := c.pattern(source, tag)
+	e.mayFind(pattern)
+	key, status, found := e.core.Eager.Probe(pattern)
 	if found {
 		// If the message is still at its sender, the handle is a posted receive that is sure to get it.
 		q, _ = e.core.Eager.StartMatchedProbe(key)

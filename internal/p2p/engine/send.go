@@ -46,40 +46,43 @@ func (e *Engine) afterSend() {
 // Isend starts a send from memory that may be Go's. It never blocks, and copies only what leaves at once.
 // It needs the runtime.
 func (e *Engine) Isend(c *Context, buf datatype.Buffer, dest, tag int, mode Mode) (Request, error) {
-	q, r, err := e.isend(c, buf, dest, tag, mode)
-	if r != nil {
-		e.core.Requests.Pin(q.Index(), r, buf.Base)
-		e.core.LeaveStarted(buf.Len >= request.Large)
-	}
-	return q, err
-}
-
-// IsendForeign is Isend from memory that the collector does not manage.
-func (e *Engine) IsendForeign(c *Context, buf datatype.Buffer, dest, tag int, mode Mode) (Request, error) {
-	q, r, err := e.isend(c, buf, dest, tag, mode)
-	if r != nil {
-		e.core.LeaveStarted(buf.Len >= request.Large)
-	}
-	return q, err
-}
-
-// isend returns a record, and keeps the lock, if the request still needs the buffer.
-func (e *Engine) isend(c *Context, buf datatype.Buffer, dest, tag int, mode Mode) (Request, *request.Record, error) {
 	if !c.canSend(dest, tag) {
-		q, err := e.startNull(c, dest, tag, request.Send)
-		return q, nil, err
+		return e.startNull(c, dest, tag, request.Send)
 	}
 	envelope := c.envelope(dest, tag)
 	if e.core.Lock(); e.refuses(c.limit()) {
-		return 0, nil, e.refusal()
+		return 0, e.refusal()
 	}
-	if q := e.core.Eager.Send(&envelope, buf, mode); q != 0 {
-		e.afterSend()
-		return q, e.core.Requests.At(q.Index()), nil
+	q := e.core.Eager.Send(&envelope, buf, mode)
+	if q == 0 {
+		q, _ = e.core.Requests.New(request.Send, request.Finished)
+		e.core.Unlock()
+		return q, nil
 	}
-	q, _ := e.core.Requests.New(request.Send, request.Finished)
-	e.core.Unlock()
-	return q, nil, nil
+	e.core.Requests.Pin(q.Index(), e.core.Requests.At(q.Index()), buf.Base)
+	e.afterSend()
+	e.core.LeaveStarted(buf.Len >= request.Large)
+	return q, nil
+}
+
+// IsendForeign is Isend from memory that the collector does not manage, and so needs no pin.
+// For a message that has left at once it returns request.SentAtOnce.
+func (e *Engine) IsendForeign(c *Context, buf datatype.Buffer, dest, tag int, mode Mode) (Request, error) {
+	if !c.canSend(dest, tag) {
+		return e.startNull(c, dest, tag, request.Send)
+	}
+	envelope := c.envelope(dest, tag)
+	if e.core.Lock(); e.refuses(c.limit()) {
+		return 0, e.refusal()
+	}
+	q := e.core.Eager.Send(&envelope, buf, mode)
+	if q == 0 {
+		e.core.Unlock()
+		return request.SentAtOnce, nil
+	}
+	e.afterSend()
+	e.core.LeaveStarted(buf.Len >= request.Large)
+	return q, nil
 }
 
 // Sendrecv sends and receives at the same time.

@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/p2p/progress"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
@@ -11,21 +12,16 @@ import (
 // has failed, for Wait to return its error.
 
 // tryWait is TryWait under the lock. batch is how many messages the call still waits for.
-func (e *Engine) tryWait(q Request, batch int) (Status, bool) {
-	requests := &e.core.Requests
-	id, r, state := requests.Resolve(q)
-	if state == Pending {
-		if e.core.Block(&progress.Goal{Requests: []Request{q}, Batch: batch}) != nil {
-			return request.NoStatus(), false
+func (e *Engine) tryWait(q Request, batch int) (status Status, well bool) {
+	goruntime.Inline(func() {
+		var outcome request.Outcome
+		if status, outcome = e.core.Requests.TryCollect(q); outcome == request.NotEnded &&
+			e.core.Block(&progress.Goal{Requests: []Request{q}, Batch: batch}) == nil {
+			status, outcome = e.core.Requests.TryCollect(q)
 		}
-		id, r, state = requests.Resolve(q)
-	}
-	if !requests.EndedWell(id, r) {
-		return request.NoStatus(), state == Inactive
-	}
-	status := requests.Status(id, r)
-	requests.Collect(q, id, r)
-	return status, true
+		well = outcome == request.EndedWell
+	})
+	return status, well
 }
 
 // wait is Wait under the lock.
@@ -34,6 +30,10 @@ func (e *Engine) wait(q Request, batch int) (Status, error) {
 	if status, well := e.tryWait(q, batch); well {
 		return status, nil
 	}
+	return e.collectFailed(q)
+}
+
+func (e *Engine) collectFailed(q Request) (Status, error) {
 	id, r, state := e.core.Requests.Resolve(q)
 	if state == Pending {
 		return request.NoStatus(), e.core.Err
@@ -69,9 +69,11 @@ func (e *Engine) TryWaitAll(requests []Request, statuses []Status) (well int) {
 	e.core.Lock()
 	e.core.Return()
 	for ; well < len(requests) && e.core.Err == nil; well++ {
-		status, ok := e.tryWait(requests[well], len(requests)-well)
-		if !ok {
-			break
+		status, ok := request.NoStatus(), true
+		if q := requests[well]; q != request.SentAtOnce {
+			if status, ok = e.tryWait(q, len(requests)-well); !ok {
+				break
+			}
 		}
 		if statuses != nil {
 			statuses[well] = status
@@ -89,12 +91,9 @@ func (e *Engine) TryAny(requests []Request, block bool) (index int, status Statu
 	e.core.Return()
 	index, active := e.core.Requests.FirstDone(requests)
 	if index < 0 && active && e.core.Err == nil {
-		if block {
-			_ = e.core.Block(&progress.Goal{Requests: requests})
-		} else {
-			e.core.Test(requests)
+		if block && e.core.Block(&progress.Goal{Requests: requests}) == nil || !block && e.core.Test(requests) {
+			index, active = e.core.Requests.FirstDone(requests)
 		}
-		index, active = e.core.Requests.FirstDone(requests)
 	}
 	well := false
 	switch {
@@ -113,23 +112,33 @@ func (e *Engine) TryAny(requests []Request, block bool) (index int, status Statu
 }
 
 // TryTest is TryWait that does not block. It makes progress only if the request has not finished.
-func (e *Engine) TryTest(q Request) (status Status, done, well bool) {
-	if e.core.Lock(); e.core.Err == nil {
-		if _, _, state := e.core.Requests.Resolve(q); state == Pending && !e.core.Test([]Request{q}) {
-			e.core.LeaveEmptyHanded()
-			return request.NoStatus(), false, true
-		}
-		e.core.Return()
-		status, well = e.tryWait(q, 1)
+func (e *Engine) TryTest(q Request) (Status, request.Outcome) {
+	if e.core.Lock(); e.core.Err != nil {
+		e.core.Unlock()
+		return request.NoStatus(), request.EndedBadly
 	}
-	e.core.Leave()
-	return status, well, well
+	r := e.core.Requests.Lookup(q)
+	if r != nil && r.Flags&request.Finished == 0 && !r.Kind.IsPersistent() || e.isPending(q) {
+		if !e.core.Test([]Request{q}) {
+			e.core.LeaveEmptyHanded()
+			return request.NoStatus(), request.NotEnded
+		}
+	}
+	e.core.Return()
+	status, outcome := e.core.Requests.TryCollect(q)
+	e.leaveTest(outcome != request.NotEnded)
+	return status, outcome
+}
+
+func (e *Engine) isPending(q Request) bool {
+	_, _, state := e.core.Requests.Resolve(q)
+	return state == Pending
 }
 
 // Test is Wait that does not block.
 func (e *Engine) Test(q Request) (Status, bool, error) {
-	if status, done, well := e.TryTest(q); well {
-		return status, done, nil
+	if status, outcome := e.TryTest(q); outcome != request.EndedBadly {
+		return status, outcome == request.EndedWell, nil
 	}
 	if err := e.core.Enter(); err != nil {
 		return request.NoStatus(), false, err
@@ -152,7 +161,12 @@ func (e *Engine) Poll(requests ...Request) error {
 	if err := e.core.Enter(); err != nil {
 		return err
 	}
-	e.leaveTest(e.core.Test(requests))
+	e.core.Test(requests)
+	found := len(requests) > 0
+	for i := 0; found && i < len(requests); i++ {
+		found = !e.isPending(requests[i])
+	}
+	e.leaveTest(found)
 	return nil
 }
 

@@ -40,7 +40,8 @@ func (c *Core) unblock(requests []request.Handle) {
 	}
 }
 
-func (c *Core) sampleTests(requests []request.Handle) {
+func (c *Core) showTests(requests []request.Handle) {
+	c.unblock(requests)
 	for _, q := range requests {
 		if c.SampleTests && c.Requests.NeedsMatch(q) {
 			goruntime.Enter(func() { c.Diagnoser.Tested(q) })

@@ -8,11 +8,13 @@ import (
 
 // Leave ends a call: it unlocks, and sees to it that whatever the call left behind will be done.
 func (c *Core) Leave() {
-	if c.covered {
-		c.Unlock()
-	} else {
-		c.leaveUncovered()
-	}
+	goruntime.Inline(func() {
+		if c.covered || c.Requests.Pending|c.Outbox.Blocked == 0 && !c.deferred && !c.asleep && !c.trimPaused && !c.Router.Networked() {
+			c.Unlock()
+		} else {
+			c.leaveUncovered()
+		}
+	})
 }
 
 func (c *Core) leaveUncovered() {
@@ -52,14 +54,20 @@ func (c *Core) Unsettled() {
 // LeaveStarted is Leave for a call that started a request. If that is large, and the program computed after starting
 // its last large one, the helper takes over at once.
 func (c *Core) LeaveStarted(large bool) {
-	if large {
-		c.leaveLarge()
-	} else {
-		c.Leave()
-	}
+	goruntime.Inline(func() {
+		if c.covered && !large {
+			c.Unlock()
+		} else {
+			c.leaveStarted(large)
+		}
+	})
 }
 
-func (c *Core) leaveLarge() {
+func (c *Core) leaveStarted(large bool) {
+	if !large {
+		c.Leave()
+		return
+	}
 	wake := false
 	if c.computes && !c.crowded && !c.polling && c.Requests.Pending > 0 {
 		c.helperAlert = true

@@ -65,15 +65,17 @@ type Core struct {
 	trimmer
 
 	// Workers counts the library's goroutines that run blocking work, such as a write to a file. It needs no lock.
-	Workers atomic.Int32
-	Memory  slab.Memory
-	Config  Config // never changes
-	crowded bool
+	Workers    atomic.Int32
+	Memory     slab.Memory
+	Config     Config // never changes
+	crowded    bool   // ranks outnumber cores
+	sharesCore bool   // crowded, or in one process with the others
 }
 
 // Init comes first. From then on Grew may be passed to the transport.
 func (c *Core) Init(config Config) {
 	c.Config, c.crowded = config, config.Crowding > 1
+	c.sharesCore = c.crowded || config.InProcess
 	c.Memory = slab.Memory{Heap: config.InProcess, Grew: c.Grew}
 	c.scratch = slab.NewArena(&c.Memory)
 	c.Requests.Init(&c.Memory, c.notify)
@@ -92,7 +94,7 @@ func (c *Core) Connect(r *router.Router) {
 	}, &c.Mutex, &c.Requests, &c.Outbox)
 	c.Eager.Init(eager.Config{Ranks: c.Config.Size, Budget: s.Budget, Limit: s.EagerLimit}, &c.Memory, &c.Requests, &c.Outbox, &c.Rendezvous)
 	c.Eager.WakeProbes = c.wakeProbes
-	c.spin, c.spins = c.Scaled(s.Spin), !c.crowded && !c.Config.InProcess && s.Spin > 0
+	c.spin, c.spins = c.Scaled(s.Spin), !c.sharesCore && s.Spin > 0
 	c.trimAlarm.Ring = c.trim
 	c.startHelper()
 }

@@ -47,7 +47,7 @@ func (c *Core) Block(g *Goal) error {
 		observation = c.beginObserving(g)
 	}
 	for {
-		if bystander := c.leftToWorker(g); c.polling || bystander {
+		if bystander := c.Workers.Load() > 0 && c.leftToWorker(g); c.polling || bystander {
 			if c.park(g, bystander); !c.reached(g) {
 				continue
 			}
@@ -69,7 +69,9 @@ func (c *Core) Block(g *Goal) error {
 }
 
 func (c *Core) reached(g *Goal) bool {
-	c.Tasks.AdvanceSetAside()
+	if c.Tasks.HasSetAside() {
+		c.Tasks.AdvanceSetAside()
+	}
 	if c.Buffering {
 		c.unblock(g.Requests)
 	}
@@ -98,7 +100,7 @@ func stopped(g *Goal) (closed bool) {
 // leftToWorker reports whether a goal is the end of one of the library's goroutines. Its caller then parks and never
 // polls: the goroutine polls whenever it waits, and would otherwise have to be woken for each of its messages.
 func (c *Core) leftToWorker(g *Goal) bool {
-	if c.Workers.Load() == 0 || len(g.Requests) != 1 {
+	if len(g.Requests) != 1 {
 		return false
 	}
 	id, r, state := c.Requests.Resolve(g.Requests[0])
@@ -186,7 +188,7 @@ func (c *Core) idle(g *Goal, idle *idleness, seen uint64) {
 	case waited >= c.spin || c.skipSpin || c.Config.InProcess && idle.spins > inProcessYields:
 		c.sleep(g, seen)
 		*idle = idleness{}
-	case c.crowded || c.Config.InProcess:
+	case c.sharesCore:
 		// Whoever can end the wait needs the core, and a turn of the run queue is far cheaper than a wake-up.
 		if waited >= c.Scaled(lastingWait) {
 			c.listPoller(g)
@@ -242,41 +244,44 @@ func (c *Core) sleep(g *Goal, seen uint64) {
 	c.Router.Arm(transport.Caller, transport.Awake)
 }
 
-// Test takes a step for a call that tests requests, and reports whether none of them is pending afterwards.
+// Test takes a step for a call that tests requests, and reports whether any of them may have finished.
 func (c *Core) Test(requests []request.Handle) bool {
+	seen := c.Requests.Events
 	c.Return()
 	c.Step()
-	if c.Buffering {
-		c.unblock(requests)
+	if c.Buffering || c.SampleTests && c.Rendezvous.Sending|c.Eager.Flow.StarvingPeers()|c.Outbox.Blocked != 0 {
+		c.showTests(requests)
 	}
-	for i, q := range requests {
-		if _, _, state := c.Requests.Resolve(q); state == request.Pending {
-			if c.SampleTests {
-				c.sampleTests(requests[i:])
-			}
-			return false
-		}
-	}
-	return len(requests) > 0
+	return c.Requests.Events != seen
 }
 
 // LeaveEmptyHanded is Leave for a test or probe that found nothing.
 func (c *Core) LeaveEmptyHanded() {
 	c.vainPolls++
+	if c.SamplePolls || c.Outbox.Unsettled {
+		c.attendToPoll()
+	}
+	c.Leave()
+	if c.sharesCore || c.Workers.Load() > 0 {
+		c.giveWay()
+	}
+}
+
+func (c *Core) attendToPoll() {
 	if c.SamplePolls {
 		c.samplePoll()
 	}
 	if c.Outbox.Unsettled && !c.crowded {
 		c.nudgeSometimes()
 	}
-	c.Leave()
-	// The rank that this one waits for may need its core. A worker is queued on this P, where the kernel cannot see it.
-	if working := c.Workers.Load() > 0; working || c.crowded || c.Config.InProcess {
-		if working {
-			goruntime.Enter(runtime.Gosched)
-		}
-		c.yieldUnlocked()
+}
+
+// giveWay lets the rank that this one waits for have its core, and a worker its P, where the kernel cannot see it.
+func (c *Core) giveWay() {
+	if c.Workers.Load() > 0 {
+		goruntime.Enter(runtime.Gosched)
 	}
+	c.yieldUnlocked()
 }
 
 func (c *Core) nudgeSometimes() {

@@ -26,7 +26,11 @@ func (c *Core) read(most int, patient bool) int {
 	if h == nil {
 		return 0
 	}
-	c.dispatch(h, payload)
+	if h.Kind == outbox.Eager {
+		c.Eager.Arrive(h, payload)
+	} else {
+		c.dispatch(h, payload)
+	}
 	if c.Router.Consume(); most > 1 && c.Router.Networked() {
 		return 1 + c.Router.Batch(most-1, c.dispatch)
 	}
@@ -118,9 +122,18 @@ func (c *Core) workInTurn(byHelper bool) bool {
 }
 
 // Step has a caller do a bounded amount of work of every kind. Unless it returns true, it has kept the lock.
-func (c *Core) Step() bool {
+func (c *Core) Step() (did bool) {
+	goruntime.Inline(func() {
+		if c.hasWork() || c.Tasks.HasSetAside() || c.Router.Networked() || c.Router.Host.Ready() {
+			did = c.step()
+		}
+	})
+	return did
+}
+
+func (c *Core) step() bool {
 	did := c.readFrames()
-	did = c.Tasks.AdvanceSetAside() || did
+	did = c.Tasks.HasSetAside() && c.Tasks.AdvanceSetAside() || did
 	return c.hasWork() && c.work(false) || did
 }
 

@@ -29,13 +29,16 @@ func (p *pins) pinAt(id slab.ID) *pin { return &p.chunks[id/pinsInChunk][id%pins
 
 // Pin keeps a buffer of Go's alive until the record is freed. It needs the runtime.
 func (p *pins) Pin(id slab.ID, r *Record, object unsafe.Pointer) {
-	if c := int(id / pinsInChunk); c >= len(p.chunks) || p.chunks[c] == nil {
-		p.grow(c)
-	}
-	r.Flags |= pinned
-	p.pinAt(id).object = object
+	goruntime.Inline(func() {
+		if c := int(id / pinsInChunk); c >= len(p.chunks) || p.chunks[c] == nil {
+			p.grow(c)
+		}
+		r.Flags |= pinned
+		p.pinAt(id).object = object
+	})
 }
 
+//go:noinline
 func (p *pins) grow(c int) {
 	for c >= len(p.chunks) {
 		p.chunks = append(p.chunks, nil)
@@ -69,10 +72,11 @@ func (t *Table) trimPins() {
 
 // SetBuffer pins only a buffer with gaps. Any other that is Go's must be on the heap, and the caller keeps it alive.
 func (t *Table) SetBuffer(id slab.ID, r *Record, buf datatype.Buffer) {
-	r.base, r.Capacity = uintptr(buf.Base), int64(buf.Len)
-	if buf.Layout != nil {
-		t.pinLayout(id, r, buf)
-	}
+	goruntime.Inline(func() {
+		if r.base, r.Capacity = uintptr(buf.Base), int64(buf.Len); buf.Layout != nil {
+			t.pinLayout(id, r, buf)
+		}
+	})
 }
 
 func (t *Table) pinLayout(id slab.ID, r *Record, buf datatype.Buffer) {

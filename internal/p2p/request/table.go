@@ -24,6 +24,10 @@ type Handle uint64
 // Index is unique among the rank's live requests, and is never zero for one.
 func (q Handle) Index() slab.ID { return slab.ID(q) }
 
+// SentAtOnce names every send that left at once, for a caller that needs no handle of its own for each. It is always
+// finished, and never stale. No record has its index.
+const SentAtOnce Handle = 1<<32 | (1<<26 - 1)
+
 // These have the values of the standard ABI.
 const (
 	AnySource = -1
@@ -66,6 +70,7 @@ type Table struct {
 	Clock    uint32
 	Observer Observer // nil unless there is a report or a trace
 
+	sent   Record
 	notify func(id slab.ID, whom Notify)
 	pins
 	operations []*Operation // unused
@@ -75,6 +80,7 @@ type Table struct {
 // Init prepares a table. notify is called, inside the runtime, when a request with a Notify finishes.
 func (t *Table) Init(memory *slab.Memory, notify func(id slab.ID, whom Notify)) {
 	t.Pool, t.notify = slab.NewPool(memory, unsafe.Sizeof(Record{})), notify
+	t.sent = Record{Kind: Send, Flags: Finished, Stage: Queued} // its work is never over, so it is never freed
 	t.arena, t.pins.inProcess = slab.NewArena(memory), memory.Heap
 }
 
@@ -110,17 +116,25 @@ func (t *Table) Rename(id slab.ID, r *Record) Handle {
 }
 
 // Lookup returns the record that a handle names, or nil if it is null or stale.
-func (t *Table) Lookup(q Handle) *Record {
-	if r := (*Record)(t.Pool.Lookup(q.Index())); r != nil && r.Generation == uint32(q>>32) && r.Generation != 0 {
-		return r
-	}
-	return nil
+func (t *Table) Lookup(q Handle) (r *Record) {
+	goruntime.Inline(func() {
+		if r = (*Record)(t.Pool.Lookup(q.Index())); r != nil {
+			if r.Generation != uint32(q>>32) || q == 0 {
+				r = nil
+			}
+		} else if q == SentAtOnce {
+			r = &t.sent
+		}
+	})
+	return r
 }
 
 // HandleOf returns the handle of the request at an index, or zero if there is none.
 func (t *Table) HandleOf(id slab.ID) Handle {
 	if r := (*Record)(t.Pool.Lookup(id)); r != nil && r.Generation != 0 {
 		return Handle(r.Generation)<<32 | Handle(id)
+	} else if id == SentAtOnce.Index() {
+		return SentAtOnce
 	}
 	return 0
 }
@@ -167,13 +181,13 @@ func (t *Table) NeedsMatch(q Handle) bool {
 
 // Finish lets the program have the result.
 func (t *Table) Finish(id slab.ID, r *Record) {
-	r.Flags |= Finished
 	t.Events++
-	if r.Notify != 0 {
+	if r.Flags |= Finished; r.Notify != 0 {
 		t.tell(id, r)
 	}
 }
 
+//go:noinline
 func (t *Table) tell(id slab.ID, r *Record) {
 	whom := r.Notify
 	r.Notify = 0
@@ -182,15 +196,16 @@ func (t *Table) tell(id slab.ID, r *Record) {
 
 // Conclude ends a pending request's work, and finishes it.
 func (t *Table) Conclude(id slab.ID, r *Record) {
-	if t.Observer != nil || r.Flags&Buffered != 0 {
-		t.account(id, r)
-	}
-	t.Pending--
-	r.Stage = Over
-	t.Finish(id, r)
-	if r.Generation == 0 {
-		t.free(id, r)
-	}
+	goruntime.Inline(func() {
+		if t.Observer != nil || r.Flags&Buffered != 0 {
+			t.account(id, r)
+		}
+		t.Pending--
+		r.Stage = Over
+		if t.Finish(id, r); r.Generation == 0 {
+			t.free(id, r)
+		}
+	})
 }
 
 func (t *Table) account(id slab.ID, r *Record) {
@@ -204,14 +219,12 @@ func (t *Table) account(id slab.ID, r *Record) {
 	})
 }
 
-// EndedWell reports whether a request that is done has no error.
-func (t *Table) EndedWell(id slab.ID, r *Record) bool {
-	return r != nil && r.Flags&Cancelled == 0 &&
-		(r.Kind == Send || r.Kind == Receive && r.Size <= r.Capacity || r.Kind != Receive && t.operationWell(id, r))
-}
-
-func (t *Table) operationWell(id slab.ID, r *Record) bool {
-	return !r.Kind.hasOperation() || t.Operation(id).Result.Err == nil
+// endedWell reports whether a request that has finished has no error.
+func (t *Table) endedWell(id slab.ID, r *Record) bool {
+	if r.Kind.hasOperation() {
+		return t.Operation(id).Result.Err == nil
+	}
+	return r.Flags&Cancelled == 0 && (r.Kind != Receive || r.Size <= r.Capacity)
 }
 
 // Status returns that of a request that is done, and was not cancelled.
@@ -225,6 +238,38 @@ func (t *Table) Status(id slab.ID, r *Record) Status {
 	return NoStatus()
 }
 
+// An Outcome is what TryCollect found.
+type Outcome uint8
+
+// The outcomes.
+const (
+	EndedWell Outcome = iota // or it is inactive
+	NotEnded
+	EndedBadly // or the handle is stale
+)
+
+// TryCollect is Collect for a request that has ended well. It leaves any other as it is.
+func (t *Table) TryCollect(q Handle) (status Status, outcome Outcome) {
+	id, r := q.Index(), t.Lookup(q)
+	if r == nil || r.Kind.IsPersistent() {
+		var state State
+		if id, r, state = t.Resolve(q); state == Inactive {
+			return NoStatus(), EndedWell
+		} else if r == nil {
+			return NoStatus(), EndedBadly
+		}
+	}
+	switch {
+	case r.Flags&Finished == 0:
+		return NoStatus(), NotEnded
+	case !t.endedWell(id, r):
+		return NoStatus(), EndedBadly
+	}
+	status = t.Status(id, r)
+	t.Collect(q, id, r)
+	return status, EndedWell
+}
+
 // Result returns how a request that is done has ended. Its record is nil for a stale handle.
 func (t *Table) Result(id slab.ID, r *Record) (Status, error) {
 	switch {
@@ -232,7 +277,7 @@ func (t *Table) Result(id slab.ID, r *Record) (Status, error) {
 		return NoStatus(), ErrStale
 	case r.Flags&Cancelled != 0:
 		return NoStatus(), fault.Cancelled
-	case t.EndedWell(id, r):
+	case t.endedWell(id, r):
 		return t.Status(id, r), nil
 	}
 	return t.Status(id, r), goruntime.NewError(func() error {
@@ -246,12 +291,19 @@ func (t *Table) Result(id slab.ID, r *Record) (Status, error) {
 
 // Collect takes a handle that is done, with what Resolve said of it. It releases the request, or makes a persistent one inactive.
 func (t *Table) Collect(q Handle, id slab.ID, r *Record) {
-	if id != q.Index() {
-		*t.At(q.Index()).Current() = 0
-	}
-	if r != nil {
-		t.Release(id, r)
-	}
+	goruntime.Inline(func() {
+		if id != q.Index() {
+			*t.At(q.Index()).Current() = 0
+		}
+		if r == nil {
+			return
+		}
+		if r.Generation = 0; r.Stage == Over && r.Flags&pinned == 0 {
+			t.Pool.Put(id, unsafe.Pointer(r))
+		} else if r.Stage == Over {
+			t.free(id, r)
+		}
+	})
 }
 
 // Release gives up a record's handle. Any work goes on.

@@ -56,6 +56,9 @@ func (s *Scheduler) Busy() bool {
 	return s.ready.Head|s.setAside.Head != 0 || s.draining || s.confined > 0
 }
 
+// HasSetAside reports whether AdvanceSetAside may do anything.
+func (s *Scheduler) HasSetAside() bool { return s.setAside.Head != 0 }
+
 // HasWork reports whether Work may do anything.
 func (s *Scheduler) HasWork() bool { return s.ready.Head|s.watches.Head != 0 }
 
@@ -157,9 +160,7 @@ func (s *Scheduler) mayRunHere(id slab.ID) bool {
 }
 
 // AdvanceSetAside reports whether it advanced any task, and so gave up the lock. It works in a direct call.
-func (s *Scheduler) AdvanceSetAside() bool { return s.setAside.Head != 0 && s.advanceSetAside() }
-
-func (s *Scheduler) advanceSetAside() (did bool) {
+func (s *Scheduler) AdvanceSetAside() (did bool) {
 	goruntime.Enter(func() {
 		for id := s.setAside.Head; id != 0 && s.mayRunHere(id); id = s.setAside.Head {
 			r := s.requests.At(id)

@@ -27,11 +27,15 @@ func (r *Router) Ready() bool {
 }
 
 // Next returns a frame that has arrived, or nil. It stays valid, and next, until Consume.
-func (r *Router) Next() (*transport.Header, []byte) {
-	if r.Networked() {
-		return r.nextOfBoth()
-	}
-	return r.Host.Next()
+func (r *Router) Next() (h *transport.Header, payload []byte) {
+	goruntime.Inline(func() {
+		if r.Networked() {
+			h, payload = r.nextOfBoth()
+		} else {
+			h, payload = r.Host.Next()
+		}
+	})
+	return h, payload
 }
 
 func (r *Router) nextOfBoth() (*transport.Header, []byte) {
