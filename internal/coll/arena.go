@@ -14,7 +14,7 @@ import (
 // Each rank has a collective region in shared memory, which it gives out to teams in units.
 const (
 	unitBytes   = 512 << 10
-	regionUnits = min(engine.BoardSize/unitBytes, 64)
+	regionUnits = min(engine.CollectiveRegionSize/unitBytes, 64)
 	// mostCommonUnits bounds the shared pages that a rank can come to map for one team.
 	mostCommonUnits = 8
 	noUnit          = 0xff
@@ -49,7 +49,7 @@ type arena struct {
 }
 
 func (t *Team) newArena(owner, unit int, mailboxes []uint8) *arena {
-	commonArea := t.engine.Board(int(t.near[owner]))[unit*unitBytes:][:commonUnits(len(t.near))*unitBytes]
+	commonArea := t.engine.CollectiveRegion(int(t.near[owner]))[unit*unitBytes:][:commonUnits(len(t.near))*unitBytes]
 	return &arena{
 		header: headerOf(commonArea), commonArea: commonArea, mailboxes: mailboxes, owner: owner == t.nearRank, unit: unit, settled: true,
 		others: slices.Delete(slices.Clone(t.near), t.nearRank, t.nearRank+1),
@@ -114,7 +114,7 @@ func (m *unitAllocator) reserve(e *engine.Engine, commonSize int) reservation {
 		if !a.abandoned.Load() {
 			return false
 		}
-		e.ClearBoard(a.commonArea[:os.Getpagesize()])
+		e.ClearRegion(a.commonArea[:os.Getpagesize()])
 		m.taken &^= unitMask(a.unit, len(a.commonArea)/unitBytes)
 		return true
 	})
@@ -149,10 +149,10 @@ func (t *Team) accept(reservations []reservation) *arena {
 // area, but for the page with the header, which the owner clears when it next needs room.
 func (t *Team) leave(a *arena) {
 	e, units, unit := t.engine, &t.runtime.units, a.mailboxUnit(t.nearRank)
-	e.ClearBoard(e.Board(e.Rank())[unit*unitBytes:][:t.mailbox])
+	e.ClearRegion(e.CollectiveRegion(e.Rank())[unit*unitBytes:][:t.mailbox])
 	units.give(uint8(unit), t.mailbox/unitBytes)
 	if a.left.Add(1) == uint32(len(t.near)) {
-		e.ClearBoard(a.commonArea[os.Getpagesize():])
+		e.ClearRegion(a.commonArea[os.Getpagesize():])
 		a.abandoned.Store(true)
 	}
 	if a.owner {
@@ -178,7 +178,7 @@ func (t *Team) trimMailbox(a *arena) {
 			return
 		}
 		if t.last.Load() == nil && time.Since(a.widened) >= keepWide {
-			e.ClearBoard(e.Board(e.Rank())[a.mailboxUnit(t.nearRank)*unitBytes:][unitBytes:t.mailbox])
+			e.ClearRegion(e.CollectiveRegion(e.Rank())[a.mailboxUnit(t.nearRank)*unitBytes:][unitBytes:t.mailbox])
 			a.wide.Store(false)
 			return
 		}

@@ -215,7 +215,7 @@ func (o *operation) resolve(r *ref) datatype.Buffer {
 	if r.space == wideMailbox {
 		bank, o.wide = 0, true
 	}
-	region := o.engine.Board(int(o.team.local.Peers[r.index]))
+	region := o.engine.CollectiveRegion(int(o.team.local.Peers[r.index]))
 	return datatype.Bytes(region[a.mailboxUnit(int(r.index))*unitBytes+bank*mailboxBytes+r.off:][:r.len])
 }
 

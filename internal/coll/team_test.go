@@ -319,7 +319,7 @@ func TestAWideMailboxIsTrimmedBetweenCalls(t *testing.T) {
 			for m.world.arena.wide.Load() { // the engine's own call may hold the lock
 				m.world.trimMailbox(m.world.arena)
 			}
-			if slices.Max(m.engine.Board(m.rank)[unitBytes:][:pageBytes]) != 0 {
+			if slices.Max(m.engine.CollectiveRegion(m.rank)[unitBytes:][:pageBytes]) != 0 {
 				return errors.New("the mailbox was not given back")
 			}
 		}

@@ -84,26 +84,26 @@ const (
 	Helper                // the background helper
 )
 
-// An Alertness is a wake level: it says what wakes a sleeper. Each level includes those below it.
-type Alertness uint32
+// A WakeLevel says what wakes a sleeper. Each level includes those below it.
+type WakeLevel uint32
 
 // The levels. An armed Caller is always OnAnything, and while it is armed no frame wakes the Helper.
 const (
-	Awake      Alertness = iota
-	OnNudge              // Rouse, a peer's Nudge, and a network that is watched
+	Awake      WakeLevel = iota
+	OnNudge              // Wake, a peer's Nudge, and a network that is watched
 	OnUrgent             // an urgent frame, and room after a failed Reserve
-	OnAnything           // any frame, and Wake
+	OnAnything           // any frame, and a change to a word that a collective or a window watches
 )
 
 const (
-	// Claims is how many messages a rank can be receiving by attach at once.
-	Claims = 64
-	// BoardSize is the length of each rank's collective region.
-	BoardSize = 8 << 20
+	// CopyCounters is how many messages a rank can be receiving by attach at once.
+	CopyCounters = 64
+	// CollectiveRegionSize is the length of each rank's collective region.
+	CollectiveRegionSize = 8 << 20
 )
 
-// A Claim divides the copying of one message between its two ranks.
-type Claim struct {
+// A CopyCounter divides the copying of one message between its two ranks.
+type CopyCounter struct {
 	// Next holds a serial number of the transfer in its high half, and the first unclaimed unit in its low half.
 	Next atomic.Uint64
 	// Left counts the bytes not yet copied. Whoever brings it to zero tells the other side.

@@ -7,20 +7,22 @@ import (
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
-// BoardSize is the length of each rank's board.
-const BoardSize = transport.BoardSize
+// CollectiveRegionSize is the length of each rank's collective region.
+const CollectiveRegionSize = transport.CollectiveRegionSize
 
-// Board returns the page-aligned, sparse and at first zero region that belongs to a rank of this host.
+// CollectiveRegion returns the page-aligned, sparse and at first zero region that belongs to a rank of this host.
 // A page counts in the resident size of every rank that touches it, and a read maps 64 KiB around it.
-func (e *Engine) Board(jobRank int) []byte { return e.core.Router.Host.Board(int32(jobRank)) }
+func (e *Engine) CollectiveRegion(jobRank int) []byte {
+	return e.core.Router.Host.CollectiveRegion(int32(jobRank))
+}
 
-// ClearBoard zeroes whole pages of any board, and gives them back to the system.
-func (e *Engine) ClearBoard(pages []byte) { e.core.Router.Host.Clear(pages) }
+// ClearRegion zeroes whole pages of any collective region, and gives them back to the system.
+func (e *Engine) ClearRegion(pages []byte) { e.core.Router.Host.Clear(pages) }
 
 // Wake follows a store to a word that the ranks may be watching. It costs one load for each that is awake.
 func (e *Engine) Wake(jobRanks ...int32) {
 	for _, rank := range jobRanks {
-		e.core.Router.Host.Wake(rank)
+		e.core.Router.Host.WakeAt(rank, transport.OnAnything)
 	}
 }
 

@@ -25,14 +25,14 @@ const fastestTick, slowestTick = 2 * time.Millisecond, 16 * time.Millisecond
 
 // background is the state of the helper and the tick.
 type background struct {
-	covered     bool // ticking, with no call asleep, so that a call can just unlock
-	ticking     bool
-	deferred    bool // the helper was woken, and left the work to a call
-	helperAlert bool // frames wake the helper
-	computes    bool
-	departed    time.Duration // when a call left a large request behind; zero once one has waited
-	stayUntil   time.Duration
-	presence    *atomic.Uint32
+	covered              bool // ticking, with no call asleep, so that a call can just unlock
+	ticking              bool
+	deferred             bool // the helper was woken, and left the work to a call
+	helperArmedForFrames bool // frames wake the helper
+	computes             bool
+	departed             time.Duration // when a call left a large request behind; zero once one has waited
+	stayUntil            time.Duration
+	presence             *atomic.Uint32
 
 	tickAlarm             Alarm
 	tickEvery, tickAtMost time.Duration
@@ -58,8 +58,8 @@ func (c *Core) startHelper() {
 func (c *Core) Ended() <-chan struct{} { return c.helperDone }
 
 func (c *Core) wakeSleepers() {
-	c.Router.Rouse(transport.Caller)
-	c.Router.Rouse(transport.Helper)
+	c.Router.Wake(transport.Caller)
+	c.Router.Wake(transport.Helper)
 }
 
 func (c *Core) startTicking() {
@@ -113,7 +113,7 @@ func (c *Core) tick() {
 	}
 	c.Unlock()
 	if wake {
-		c.Router.Rouse(transport.Helper)
+		c.Router.Wake(transport.Helper)
 	}
 }
 
@@ -162,7 +162,7 @@ func (c *Core) helpUntilIdle() {
 			continue
 		}
 		level := c.helperLevel()
-		c.helperAlert = level > transport.OnNudge
+		c.helperArmedForFrames = level > transport.OnNudge
 		c.Router.Arm(transport.Helper, level)
 		if !c.helperStep() {
 			c.Router.Watch()
@@ -174,7 +174,7 @@ func (c *Core) helpUntilIdle() {
 		c.Router.Arm(transport.Helper, transport.Awake)
 	}
 	// The call may return before it reaches whatever woke the helper; then the tick finds it.
-	c.deferred, c.helperAlert = true, false
+	c.deferred, c.helperArmedForFrames = true, false
 	c.Router.Arm(transport.Helper, transport.OnNudge)
 }
 
@@ -223,7 +223,7 @@ func (c *Core) stays() bool {
 }
 
 // helperLevel returns what should wake the helper from now on.
-func (c *Core) helperLevel() transport.Alertness {
+func (c *Core) helperLevel() transport.WakeLevel {
 	switch {
 	case c.Requests.Pending == 0 && c.Outbox.Blocked == 0:
 		return transport.OnNudge
@@ -235,7 +235,7 @@ func (c *Core) helperLevel() transport.Alertness {
 	return transport.OnNudge
 }
 
-func (c *Core) levelWhenBusy() transport.Alertness {
+func (c *Core) levelWhenBusy() transport.WakeLevel {
 	if c.Tasks.Running() {
 		return transport.OnAnything
 	}

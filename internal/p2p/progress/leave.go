@@ -38,7 +38,7 @@ func (c *Core) handOver(tick, madeWork bool) {
 	wake := c.asleep && (c.Requests.Events != c.eventsAtSleep || madeWork && c.hasWork())
 	c.Unlock()
 	if wake {
-		c.Router.Rouse(transport.Caller)
+		c.Router.Wake(transport.Caller)
 	}
 }
 
@@ -70,7 +70,7 @@ func (c *Core) leaveStarted(large bool) {
 	}
 	wake := false
 	if c.computes && !c.crowded && !c.polling && c.Requests.Pending > 0 {
-		c.helperAlert = true
+		c.helperArmedForFrames = true
 		c.Router.Rearm(c.levelWhenBusy())
 		c.readUnattended()
 		wake = c.hasWork()
@@ -79,7 +79,7 @@ func (c *Core) leaveStarted(large bool) {
 	c.showPresence()
 	c.Leave()
 	if wake {
-		c.Router.Rouse(transport.Helper)
+		c.Router.Wake(transport.Helper)
 	}
 }
 

@@ -109,8 +109,8 @@ func (c *Core) leftToWorker(g *Goal) bool {
 
 func (c *Core) poll(g *Goal) {
 	c.polling = true
-	if c.helperAlert {
-		c.helperAlert = false
+	if c.helperArmedForFrames {
+		c.helperArmedForFrames = false
 		c.Router.Rearm(transport.OnNudge)
 	}
 	var idle idleness
@@ -175,7 +175,7 @@ type idleness struct {
 func (c *Core) idle(g *Goal, idle *idleness, seen uint64) {
 	idle.spins++
 	if c.spins && idle.spins%spinsBetweenClocks != 0 {
-		c.Router.Linger(!c.hasWork())
+		c.Router.Spin(!c.hasWork())
 		c.LetOthersIn()
 		return
 	}

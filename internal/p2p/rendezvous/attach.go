@@ -24,7 +24,7 @@ import (
 //  5. A chunk that attach fails to copy is staged instead, and counted when it arrives.
 
 const (
-	allCounters = 1<<transport.Claims - 1
+	allCounters = 1<<transport.CopyCounters - 1
 	counterUnit = 4 << 10
 	// Below this, a second system call costs more than a second core gains.
 	smallestChunk = 8 << 10
@@ -35,7 +35,7 @@ type attaching struct {
 	waiting      match.List // receives that need a counter
 	freeCounters uint64
 	serial       uint32
-	counters     *[transport.Claims]transport.Claim
+	counters     *[transport.CopyCounters]transport.CopyCounter
 	// CopiesUnderWay are made without the lock.
 	CopiesUnderWay int
 }
@@ -100,9 +100,9 @@ func (p *Protocol) stopCopying(r *request.Record) {
 	}
 }
 
-func (p *Protocol) counterOf(r *request.Record) *transport.Claim {
+func (p *Protocol) counterOf(r *request.Record) *transport.CopyCounter {
 	if r.Kind == request.Send {
-		return &p.out.Router.Host.Claims(r.Source)[r.Counter]
+		return &p.out.Router.Host.CopyCounters(r.Source)[r.Counter]
 	}
 	return &p.counters[r.Counter]
 }

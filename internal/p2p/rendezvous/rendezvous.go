@@ -72,7 +72,7 @@ func (p *Protocol) Init(c Config, lock *spinlock.Mutex, requests *request.Table,
 	p.lock, p.requests, p.out = lock, requests, out
 	p.rank, p.chunk, p.crowding, p.crowded = c.Rank, int64(c.Chunk), c.Crowding, c.Crowding > 1
 	p.neverAttach, p.onlyAttach, p.helperHasItsOwn = c.Copy == "staging", c.Copy == "attach", c.SpareCores
-	p.freeCounters, p.counters = allCounters, out.Router.Host.Claims(c.Rank)
+	p.freeCounters, p.counters = allCounters, out.Router.Host.CopyCounters(c.Rank)
 	p.initPulling()
 }
 

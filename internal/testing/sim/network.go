@@ -58,8 +58,8 @@ func (n *network) Close()                  {}
 // Reserve also refuses at random. A real refusal is followed by a wake-up, so a made-up one brings its own.
 func (n *network) Reserve(to peer.ID, payload int) (*transport.Header, []byte) {
 	if n.random.IntN(8) == 0 {
-		n.host.Rouse(transport.Caller)
-		n.host.Rouse(transport.Helper)
+		n.host.Wake(transport.Caller)
+		n.host.Wake(transport.Helper)
 		return nil, nil
 	}
 	n.mu.Lock()

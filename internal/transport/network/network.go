@@ -23,8 +23,8 @@ type Config struct {
 	Window int        // zero to follow the network
 	Host   *pace.Host // shared by the ranks of a host
 	// Wake rings the doorbell of a rank of this host. Ring rings this rank's own, from any goroutine.
-	Wake func(rank peer.ID, level transport.Alertness)
-	Ring func(level transport.Alertness)
+	Wake func(rank peer.ID, level transport.WakeLevel)
+	Ring func(level transport.WakeLevel)
 
 	// The engine's part. These are called under its lock.
 	// Place returns the n bytes in which a bulk frame's payload belongs, or nil.

@@ -98,17 +98,17 @@ func (r *Router) receive() bool {
 	return r.arrived
 }
 
-// Linger reports whether Next is likely to return a frame. A patient call first spins for under a microsecond.
-func (r *Router) Linger(patient bool) bool {
+// Spin reports whether Next is likely to return a frame. A patient call first spins for under a microsecond.
+func (r *Router) Spin(patient bool) bool {
 	if r.Networked() {
-		return r.lingerOnBoth(patient)
+		return r.spinOnBoth(patient)
 	}
-	return r.Host.Linger(patient)
+	return r.Host.Spin(patient)
 }
 
-func (r *Router) lingerOnBoth(patient bool) bool {
+func (r *Router) spinOnBoth(patient bool) bool {
 	r.unwatch()
-	if r.buffered() || r.Host.Linger(patient && !r.alone && r.state.EmptyPolls > rarestPoll) {
+	if r.buffered() || r.Host.Spin(patient && !r.alone && r.state.EmptyPolls > rarestPoll) {
 		return true
 	}
 	r.skipped++

@@ -1,6 +1,6 @@
 // Package router sends each frame through shared memory or over the network, and polls both for what arrives.
 //
-// Frames keep their order between each pair of ranks. The engine may call Sleep and Rouse from any goroutine, and calls
+// Frames keep their order between each pair of ranks. The engine may call Sleep and Wake from any goroutine, and calls
 // the rest under its lock. Only Sleep blocks. All but Trim and Close work in a direct call from C: shared memory needs
 // no runtime, and the network is called only inside goruntime.Enter.
 package router

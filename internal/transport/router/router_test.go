@@ -139,7 +139,7 @@ func TestTheNetworkIsWatchedWhileASleeperIsArmed(t *testing.T) {
 	r.Arm(transport.Helper, transport.OnUrgent)
 	r.Arm(transport.Caller, transport.OnAnything)
 	r.Arm(transport.Caller, transport.Awake)
-	if r.Linger(false); !r.Watched() || !network.state.Armed {
+	if r.Spin(false); !r.Watched() || !network.state.Armed {
 		t.Error("a caller ended the helper's watch")
 	}
 	if network.state.Work = transport.Input; r.Watched() {
@@ -155,7 +155,7 @@ func useDirectly(r *Router) bool {
 	r.Arm(transport.Caller, transport.Awake)
 	r.Rearm(transport.OnNudge)
 	r.Sleep(transport.Caller)
-	r.Rouse(transport.Helper)
+	r.Wake(transport.Helper)
 	r.Watch()
 	r.Cork()
 	r.send(remote, transport.Urgent)
@@ -171,7 +171,7 @@ func useDirectly(r *Router) bool {
 	}
 	r.Batch(1, func(*transport.Header, []byte) {})
 	r.Nudge()
-	return !r.Linger(false) && r.Dedicated(remote) && r.Drained() && !r.Watched()
+	return !r.Spin(false) && r.Dedicated(remote) && r.Drained() && !r.Watched()
 }
 
 func TestARouterIsDirectSafe(t *testing.T) {

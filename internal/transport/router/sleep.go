@@ -13,7 +13,7 @@ import (
 
 // Arm comes before a last look for work, which includes repeating each Reserve that failed.
 // Anything that happens after that look ends the Sleep. Arming with transport.Awake takes it back.
-func (r *Router) Arm(who transport.Sleeper, level transport.Alertness) {
+func (r *Router) Arm(who transport.Sleeper, level transport.WakeLevel) {
 	if r.Host.Arm(who, level); r.Networked() {
 		if r.noteLevel(who, level); who == transport.Caller {
 			r.unwatch()
@@ -22,14 +22,14 @@ func (r *Router) Arm(who transport.Sleeper, level transport.Alertness) {
 }
 
 // Rearm changes the level of a helper that has not been woken.
-func (r *Router) Rearm(level transport.Alertness) {
+func (r *Router) Rearm(level transport.WakeLevel) {
 	if r.Host.Rearm(level); r.Networked() {
 		r.noteLevel(transport.Helper, level)
 		r.unwatch()
 	}
 }
 
-func (r *Router) noteLevel(who transport.Sleeper, level transport.Alertness) {
+func (r *Router) noteLevel(who transport.Sleeper, level transport.WakeLevel) {
 	r.armed[who] = level > transport.OnNudge
 	if r.state.Armed = r.armed != [2]bool{}; r.armed[who] {
 		r.Watch()
@@ -39,8 +39,8 @@ func (r *Router) noteLevel(who transport.Sleeper, level transport.Alertness) {
 // Sleep returns when the sleeper is no longer armed.
 func (r *Router) Sleep(who transport.Sleeper) { r.Host.Sleep(who) }
 
-// Rouse wakes a sleeper.
-func (r *Router) Rouse(who transport.Sleeper) { r.Host.Rouse(who) }
+// Wake wakes a sleeper.
+func (r *Router) Wake(who transport.Sleeper) { r.Host.Wake(who) }
 
 // Watch has the next frame from the network wake a sleeper. It is for when no caller is likely to poll.
 // Arming for more than transport.OnNudge implies it.

@@ -13,12 +13,12 @@ import (
 // to take its word back to Awake.
 type doorbell [2]atomic.Uint32
 
-func (b *doorbell) ringsAt(level transport.Alertness) bool {
+func (b *doorbell) ringsAt(level transport.WakeLevel) bool {
 	return max(b[transport.Caller].Load(), b[transport.Helper].Load()) >= uint32(level)
 }
 
 // ring wakes a rank's caller if that is armed for the level, and otherwise its helper if that is.
-func (s *Segment) ring(index int32, level transport.Alertness) {
+func (s *Segment) ring(index int32, level transport.WakeLevel) {
 	b := &s.entries[index].doorbell
 	if b[transport.Caller].Load() >= uint32(level) {
 		s.wake(index, transport.Caller)
@@ -37,7 +37,7 @@ func (s *Segment) wake(index int32, who transport.Sleeper) {
 
 // Arm comes before a last look for work, which includes repeating each Reserve that failed.
 // Anything that happens after that look ends the Sleep. Arming with transport.Awake takes it back.
-func (t *Transport) Arm(who transport.Sleeper, level transport.Alertness) {
+func (t *Transport) Arm(who transport.Sleeper, level transport.WakeLevel) {
 	if t.armed[who] = level > transport.OnNudge; level != transport.Awake {
 		t.checkThoroughly()
 	}
@@ -45,7 +45,7 @@ func (t *Transport) Arm(who transport.Sleeper, level transport.Alertness) {
 }
 
 // Rearm changes the level of a helper that has not been woken.
-func (t *Transport) Rearm(level transport.Alertness) {
+func (t *Transport) Rearm(level transport.WakeLevel) {
 	if t.armed[transport.Helper] = level > transport.OnNudge; level > transport.OnNudge {
 		t.checkThoroughly()
 	}
@@ -70,19 +70,16 @@ func (t *Transport) Sleep(who transport.Sleeper) {
 	}
 }
 
-// Rouse wakes one of this rank's sleepers, at any level. It needs no lock.
-func (t *Transport) Rouse(who transport.Sleeper) {
+// Wake wakes one of this rank's sleepers, at any level. It needs no lock.
+func (t *Transport) Wake(who transport.Sleeper) {
 	// The addition is the fence after the caller's work.
 	if t.own.doorbell[who].Add(0) != uint32(transport.Awake) {
 		t.wake(t.index, who)
 	}
 }
 
-// Wake rings a rank's doorbell as any frame would. It needs no lock.
-func (t *Transport) Wake(id peer.ID) { t.WakeAt(id, transport.OnAnything) }
-
 // WakeAt rings a rank's doorbell as a frame would that needs the level. It needs no lock.
-func (t *Transport) WakeAt(id peer.ID, level transport.Alertness) { t.ring(t.indexOf(id), level) }
+func (t *Transport) WakeAt(id peer.ID, level transport.WakeLevel) { t.ring(t.indexOf(id), level) }
 
 // Ring is WakeAt for this rank.
-func (t *Transport) Ring(level transport.Alertness) { t.ring(t.index, level) }
+func (t *Transport) Ring(level transport.WakeLevel) { t.ring(t.index, level) }

@@ -128,7 +128,7 @@ func (t *Transport) Run(most int, patient bool) []transport.Short {
 	if patient && most >= shortestBatch && t.lanesIn == 1 {
 		t.inbox.next.awaitBatch(most)
 	}
-	if !t.current.Get().ready() && !t.Linger(patient) {
+	if !t.current.Get().ready() && !t.Spin(patient) {
 		return nil
 	}
 	r := t.current.Get()

@@ -54,16 +54,16 @@ type Segment struct {
 
 // layout gives the offset of each kind of region, and the size of one.
 type layout struct {
-	entries, waiters, claims, inboxes, lanes, cells, regions, size int
-	waiterWords, maxPayload, cellSize, cellsSize                   int
-	buffers, inboxSlots, inboxSize, laneSlots, laneSize            int
-	inboxPartBits                                                  uint // an inbox has up to 64 parts of this size, each of whole pages
+	entries, waiters, counters, inboxes, lanes, cells, regions, size int
+	waiterWords, maxPayload, cellSize, cellsSize                     int
+	buffers, inboxSlots, inboxSize, laneSlots, laneSize              int
+	inboxPartBits                                                    uint // an inbox has up to 64 parts of this size, each of whole pages
 }
 
 const (
-	claimsSize  = int(unsafe.Sizeof([transport.Claims]transport.Claim{}))
-	laneHeader  = 2 * lineSize
-	fewestSlots = 4
+	countersSize = int(unsafe.Sizeof([transport.CopyCounters]transport.CopyCounter{}))
+	laneHeader   = 2 * lineSize
+	fewestSlots  = 4
 )
 
 func wholePages(n int) int { return (n + 1<<pageBits - 1) >> pageBits << pageBits }
@@ -88,11 +88,11 @@ func newLayout(c Config) layout {
 	next(int(unsafe.Sizeof(header{})))
 	l.entries = next(c.Ranks * int(unsafe.Sizeof(entry{})))
 	l.waiters = next(c.Ranks * l.waiterWords * 8)
-	l.claims = next(c.Ranks * claimsSize)
+	l.counters = next(c.Ranks * countersSize)
 	l.inboxes = next(l.buffers * c.Ranks * l.inboxSize)
 	l.lanes = next(c.Ranks * c.Lanes * l.laneSize)
 	l.cells = next(c.Ranks * l.cellsSize)
-	l.regions = next(c.Ranks * transport.BoardSize)
+	l.regions = next(c.Ranks * transport.CollectiveRegionSize)
 	return l
 }
 
@@ -104,7 +104,7 @@ func newSegment(c Config, memory []byte, h *heap) *Segment {
 	s := &Segment{config: c, layout: l, memory: memory, heap: h}
 	s.header = &overlay[header](s.region(0, l.entries), 1)[0]
 	s.entries = overlay[entry](s.region(l.entries, l.waiters-l.entries), c.Ranks)
-	s.waiters = overlay[atomic.Uint64](s.region(l.waiters, l.claims-l.waiters), c.Ranks*l.waiterWords)
+	s.waiters = overlay[atomic.Uint64](s.region(l.waiters, l.counters-l.waiters), c.Ranks*l.waiterWords)
 	return s
 }
 
@@ -185,15 +185,15 @@ func (s *Segment) cellsOf(home int32) cellSet {
 	return cellSet{memory: s.region(s.cellsOffset(home), s.layout.cellsSize), size: s.layout.cellSize, back: &s.entries[home].cellsBack}
 }
 
-// Claims returns the counters with which senders share the copying of messages to a receiver. It needs no lock.
-func (t *Transport) Claims(receiver peer.ID) *[transport.Claims]transport.Claim {
-	offset := t.layout.claims + int(t.indexOf(receiver))*claimsSize
-	return &overlay[[transport.Claims]transport.Claim](t.region(offset, claimsSize), 1)[0]
+// CopyCounters returns the counters with which senders share the copying of messages to a receiver. It needs no lock.
+func (t *Transport) CopyCounters(receiver peer.ID) *[transport.CopyCounters]transport.CopyCounter {
+	offset := t.layout.counters + int(t.indexOf(receiver))*countersSize
+	return &overlay[[transport.CopyCounters]transport.CopyCounter](t.region(offset, countersSize), 1)[0]
 }
 
-// Board returns a rank's collective region. It needs no lock.
-func (t *Transport) Board(id peer.ID) []byte {
-	return t.region(t.layout.regions+int(t.indexOf(id))*transport.BoardSize, transport.BoardSize)
+// CollectiveRegion returns a rank's collective region. It needs no lock.
+func (t *Transport) CollectiveRegion(id peer.ID) []byte {
+	return t.region(t.layout.regions+int(t.indexOf(id))*transport.CollectiveRegionSize, transport.CollectiveRegionSize)
 }
 
 // Presence returns the word in which a rank shows its transport.Presence. It needs no lock.

@@ -106,7 +106,7 @@ func TestOrderHoldsAndNoWakeUpIsLostWhileLanesChangeHands(t *testing.T) {
 					end.Trim()
 				}
 				if r.IntN(3) == 0 {
-					end.Linger(true) // leaves gaps between payloads
+					end.Spin(true) // leaves gaps between payloads
 				}
 			}
 		})
@@ -189,7 +189,7 @@ func TestAGapNeverKeepsAPayloadOutOfAnEmptyLane(t *testing.T) {
 		for h, _ := reader.Next(); h != nil; h, _ = reader.Next() {
 			reader.Consume()
 		}
-		if writer.Linger(true); writer.neighbour(1).out.gap != [2]uint32{} {
+		if writer.Spin(true); writer.neighbour(1).out.gap != [2]uint32{} {
 			gaps++
 		}
 	}
@@ -274,7 +274,7 @@ func TestAPeerGetsStateOnlyByAFrame(t *testing.T) {
 		ends = append(ends, s.Open(rank, Options{Grew: func() {}, Neighbours: neighbours}))
 	}
 	end := ends[0]
-	end.Wake(99_999)
+	end.WakeAt(99_999, transport.OnAnything)
 	end.Presence(99_999).Store(transport.Waiting)
 	if !end.CanAttach(99_999) || end.CanAttach(8) || end.Dedicated(99_999) || ends[1].own.presence.Load() != transport.Waiting {
 		t.Error("a rank was not found by its number in the job")
@@ -334,7 +334,7 @@ func TestAttachNeedsTheCookie(t *testing.T) {
 }
 
 func TestSharedStructuresFillWholeLines(t *testing.T) {
-	if unsafe.Sizeof(slot{}) != lineSize || unsafe.Sizeof(entry{})%(2*lineSize) != 0 || unsafe.Sizeof(transport.Claim{}) != lineSize {
+	if unsafe.Sizeof(slot{}) != lineSize || unsafe.Sizeof(entry{})%(2*lineSize) != 0 || unsafe.Sizeof(transport.CopyCounter{}) != lineSize {
 		t.Error("a shared structure straddles cache lines")
 	}
 }

@@ -4,8 +4,8 @@ import "github.com/sluice-mpi/sluice/internal/base/cacheline"
 
 const looksInSpin = 16
 
-// Linger is Ready for a caller that waits. A patient call first spins for under a microsecond.
-func (t *Transport) Linger(patient bool) bool {
+// Spin is Ready for a caller that waits. A patient call first spins for under a microsecond.
+func (t *Transport) Spin(patient bool) bool {
 	if t.current.Get().ready() {
 		return true
 	}
