@@ -98,11 +98,11 @@ func (w *Window) awaitPost(rank int) error {
 	if t.sync != nil {
 		return w.await(w.posts(t, w.own()), t.starts, blame)
 	}
-	if err := w.service.port.Enter(); err != nil {
+	if err := w.dispatcher.port.Enter(); err != nil {
 		return err
 	}
 	ch := w.channelTo(rank)
-	w.service.port.Leave(false)
+	w.dispatcher.port.Leave(false)
 	return w.await(&ch.posts, t.starts, blame)
 }
 

@@ -49,12 +49,12 @@ func New(c *comm.Comm, config Config) (*Window, error) {
 	}
 	e := c.Engine()
 	w := &Window{
-		flavor: config.Flavor, rank: c.Rank(), group: c.Group(), engine: e, service: serviceOf(e), wide: config.Wide,
+		flavor: config.Flavor, rank: c.Rank(), group: c.Group(), engine: e, dispatcher: dispatcherOf(e), wide: config.Wide,
 		targets: make([]target, c.Size()),
 	}
 	own := memberInfo{
-		size: config.Size, unit: config.Unit, maxPayload: w.service.maxPayload, address: uintptr(config.Base),
-		id: w.service.ids.Add(1), flavor: config.Flavor, scattered: config.Scattered || config.Flavor != Shared,
+		size: config.Size, unit: config.Unit, maxPayload: w.dispatcher.maxPayload, address: uintptr(config.Base),
+		id: w.dispatcher.ids.Add(1), flavor: config.Flavor, scattered: config.Scattered || config.Flavor != Shared,
 	}
 	if config.Alignment > os.Getpagesize() {
 		own.padding = config.Alignment
@@ -104,7 +104,7 @@ func exchange[T any](c *comm.Comm, own T) ([]T, error) {
 
 func (w *Window) learnMembers(all []memberInfo) error {
 	here := w.engine.Host(w.engine.Rank())
-	w.maxPayload = w.service.maxPayload
+	w.maxPayload = w.dispatcher.maxPayload
 	for rank, in := range all {
 		if in.flavor != w.flavor {
 			return fault.New(fault.Mismatch, "rank %d makes another flavor of window than rank %d", rank, w.rank)
@@ -145,7 +145,7 @@ func (w *Window) share(c *comm.Comm, all []memberInfo) (err error) {
 	starts, size := w.layOut(all, adjacent)
 	leader := slices.Index(w.group.Members(), w.onHost[0])
 	defer func() {
-		if w.segment.stopSharing(); err != nil && w.service.remove(w) {
+		if w.segment.stopSharing(); err != nil && w.dispatcher.remove(w) {
 			w.segment.close()
 		}
 	}()
@@ -181,7 +181,7 @@ func (w *Window) share(c *comm.Comm, all []memberInfo) (err error) {
 			t.base = w.segment.at(starts[rank] - shift)
 		}
 	}
-	if err := w.service.add(w); err != nil || w.allMapped {
+	if err := w.dispatcher.add(w); err != nil || w.allMapped {
 		return err
 	}
 	return w.barrier() // no command may arrive before its target knows the window

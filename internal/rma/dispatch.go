@@ -8,9 +8,9 @@ import (
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
-// A service receives the active messages of all of a rank's windows, and hands each to its channel.
+// A dispatcher receives the active messages of all of a rank's windows, and hands each to its channel.
 // Apart from ids, its fields change only under the engine's lock.
-type service struct {
+type dispatcher struct {
 	port       *engine.Port
 	maxPayload int
 	ids        atomic.Uint32 // the last that was given to a window
@@ -26,30 +26,30 @@ type service struct {
 	peakDeferredBytes int // the most that one channel has held at once
 }
 
-func serviceOf(e *engine.Engine) *service {
+func dispatcherOf(e *engine.Engine) *dispatcher {
 	return e.Handler(active.Window, func(port *engine.Port) active.Handler {
-		return &service{port: port, maxPayload: port.MaxPayload(), windows: map[uint32]*Window{}, stalled: map[int32][]*channel{}}
-	}).(*service)
+		return &dispatcher{port: port, maxPayload: port.MaxPayload(), windows: map[uint32]*Window{}, stalled: map[int32][]*channel{}}
+	}).(*dispatcher)
 }
 
-func (s *service) add(w *Window) error {
-	if err := s.port.Enter(); err != nil {
+func (d *dispatcher) add(w *Window) error {
+	if err := d.port.Enter(); err != nil {
 		return err
 	}
-	defer s.port.Leave(false)
-	s.windows[w.own().id] = w
+	defer d.port.Leave(false)
+	d.windows[w.own().id] = w
 	return nil
 }
 
 // remove stops accepting frames for a window. It reports whether the segment may be unmapped, which it may not
 // while a grant still waits on a word in it.
-func (s *service) remove(w *Window) bool {
-	if s.port.Enter() != nil {
+func (d *dispatcher) remove(w *Window) bool {
+	if d.port.Enter() != nil {
 		return false
 	}
-	defer s.port.Leave(false)
-	delete(s.windows, w.own().id)
-	s.latest = nil
+	defer d.port.Leave(false)
+	delete(d.windows, w.own().id)
+	d.latest = nil
 	idle := true
 	for ch := w.channels.Load(); ch != nil; ch = ch.next {
 		ch.closed, idle = true, idle && !ch.queued
@@ -58,13 +58,13 @@ func (s *service) remove(w *Window) bool {
 }
 
 // Receive implements active.Handler. It drops a frame that is not from a member of a window.
-func (s *service) Receive(h *transport.Header, payload []byte) {
-	w := s.latest
+func (d *dispatcher) Receive(h *transport.Header, payload []byte) {
+	w := d.latest
 	if w == nil || w.own().id != h.Context {
-		if w = s.windows[h.Context]; w == nil {
+		if w = d.windows[h.Context]; w == nil {
 			return
 		}
-		s.latest = w
+		d.latest = w
 	}
 	if uint(h.Rank) >= uint(len(w.targets)) || w.jobRank(int(h.Rank)) != h.Source {
 		return
@@ -78,16 +78,16 @@ func (s *service) Receive(h *transport.Header, payload []byte) {
 }
 
 // Resume implements active.Handler.
-func (s *service) Resume(peer int32) {
-	channels := s.stalled[peer]
-	s.stalled[peer] = channels[:0] // each is put back, if at all, at or before its old place
+func (d *dispatcher) Resume(peer int32) {
+	channels := d.stalled[peer]
+	d.stalled[peer] = channels[:0] // each is put back, if at all, at or before its old place
 	for _, ch := range channels {
 		if ch.stalled = false; !ch.closed {
 			ch.replyToDeferred()
 			ch.sendQueued()
 		}
 	}
-	if kept := len(s.stalled[peer]); kept < len(channels) {
+	if kept := len(d.stalled[peer]); kept < len(channels) {
 		clear(channels[kept:])
 	}
 }

@@ -89,9 +89,9 @@ func TestAFlushDoesNotWaitForALock(t *testing.T) {
 		if w.rank == 0 {
 			locker.Go(func() { check(w.Lock(1, true, false)) })
 			for asked := false; !asked; runtime.Gosched() {
-				check(w.service.port.Enter())
+				check(w.dispatcher.port.Enter())
 				asked = w.channelTo(1).awaited.len > 0
-				w.service.port.Leave(false)
+				w.dispatcher.port.Leave(false)
 			}
 			b := batch{Window: w}
 			b.send(1, flushFrame, noEpoch)

@@ -28,7 +28,7 @@ type channel struct {
 	next    *channel // in the window's list
 	rank    int      // the member's, in the window
 	peer    int32
-	stalled bool // it is on the service's list of that name
+	stalled bool // it is on the dispatcher's list of that name
 	closed  bool
 
 	queue       fifo[transfer]
@@ -69,7 +69,7 @@ type awaitedReply struct {
 	request    engine.Request
 	replyBytes int  // what the target stores for the command if it has to defer the reply
 	follows    bool // it has no reply of its own, and completes with the entry before it
-	rdma       bool // the reply is a descriptor from which to read the result
+	rdma       bool // the reply is an envelope from which to read the result
 	locks      bool // the reply grants a lock
 }
 
@@ -86,7 +86,7 @@ func (w *Window) channelTo(rank int) *channel {
 
 // submit sends what there is room for, and queues the rest.
 func (w *Window) submit(rank int, request bool, t *transfer) (engine.Request, error) {
-	port := w.service.port
+	port := w.dispatcher.port
 	if err := port.Enter(); err != nil {
 		return 0, err
 	}
@@ -117,16 +117,16 @@ func (ch *channel) sendQueued() {
 
 // stall asks the engine to resume the channel later.
 func (ch *channel) stall() {
-	if ch.service.port.Retry(ch.peer); !ch.stalled {
+	if ch.dispatcher.port.Retry(ch.peer); !ch.stalled {
 		ch.stalled = true
-		ch.service.stalled[ch.peer] = append(ch.service.stalled[ch.peer], ch)
+		ch.dispatcher.stalled[ch.peer] = append(ch.dispatcher.stalled[ch.peer], ch)
 	}
 }
 
 // reserve returns a frame to the member, with the kind, the epoch, the window and the sender filled in.
 // If there is no room, it stalls the channel and returns nil.
 func (ch *channel) reserve(k kind, e epoch, n int) (*transport.Header, []byte) {
-	h, payload := ch.service.port.Reserve(ch.peer, n)
+	h, payload := ch.dispatcher.port.Reserve(ch.peer, n)
 	if h == nil {
 		ch.stall()
 		return nil, nil
@@ -138,7 +138,7 @@ func (ch *channel) reserve(k kind, e epoch, n int) (*transport.Header, []byte) {
 // advance sends frames of a transfer, and reports whether it sent the last. If not, sendQueued continues once there
 // is room or a reply has come.
 func (ch *channel) advance(t *transfer, budget *int) bool {
-	port := ch.service.port
+	port := ch.dispatcher.port
 	if t.kind >= flushFrame && t.kind != drain {
 		ch.flushesEach, ch.writes = t.kind == flushFrame && ch.writes == 1, 0
 	}
@@ -198,7 +198,7 @@ func (ch *channel) sent(t *transfer, p fragment) {
 	case putFrame, accumulateFrame:
 		if ch.unflushed = !p.flushes; p.last {
 			ch.writes++
-			ch.service.port.Complete(t.request, nil)
+			ch.dispatcher.port.Complete(t.request, nil)
 		}
 		if !p.flushes {
 			return
@@ -218,7 +218,7 @@ func (ch *channel) sent(t *transfer, p fragment) {
 	}
 	ch.replyBytes += e.replyBytes
 	ch.awaited.push(&e)
-	ch.service.port.Expect(1)
+	ch.dispatcher.port.Expect(1)
 }
 
 // emit sends a frame, and reports whether there was room.
@@ -247,7 +247,7 @@ func (ch *channel) emit(t *transfer, p fragment) bool {
 	if operands := payload[p.where:]; len(operands) > 0 {
 		pack(operands, t.operand, t.done)
 	}
-	ch.service.port.Publish(t.kind.hasReply() || p.flushes)
+	ch.dispatcher.port.Publish(t.kind.hasReply() || p.flushes)
 	return true
 }
 
@@ -298,7 +298,7 @@ func (ch *channel) takeReply(k kind, class int32, payload []byte) {
 		ch.failure = errMalformed("the length of its answer", len(payload))
 	}
 	ch.replyBytes -= e.replyBytes
-	ch.service.port.Expect(-1)
+	ch.dispatcher.port.Expect(-1)
 	for more := true; more; more = ch.awaited.len > 0 && ch.awaited.front().follows {
 		ch.finish(ch.awaited.front().request)
 		ch.awaited.pop()
@@ -308,7 +308,7 @@ func (ch *channel) takeReply(k kind, class int32, payload []byte) {
 
 func (ch *channel) finish(q engine.Request) {
 	if q != 0 {
-		ch.service.port.Complete(q, ch.failure)
+		ch.dispatcher.port.Complete(q, ch.failure)
 		ch.failure = nil
 	}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Over a network with RDMA, a large contiguous Put or Get is read straight from one buffer into the other. The side
-// that has the data sends a descriptor of it, and the other side reads. The target checks the range first, so no
+// that has the data sends a rendezvous envelope, and the other side reads. The target checks the range first, so no
 // window is ever registered with the network as a whole.
 //
 // Invariant: a synchronization frame is sent only after the origin's RDMA transfers have ended, and gets its reply
@@ -23,7 +23,7 @@ const (
 type rdmaTransfers struct{ asOrigin, asTarget int }
 
 func (ch *channel) usesRDMA(t *transfer) bool {
-	return (t.kind == putFrame || t.kind == getFrame) && ch.service.port.Pulls(ch.peer, t.place.Len) &&
+	return (t.kind == putFrame || t.kind == getFrame) && ch.dispatcher.port.Pulls(ch.peer, t.place.Len) &&
 		t.place.Layout == nil && t.operand.Layout == nil && t.result.Layout == nil && ch.flavor != Dynamic
 }
 
@@ -42,7 +42,7 @@ func (ch *channel) startRDMA(t *transfer) bool {
 	}
 	binary.LittleEndian.PutUint64(payload, uint64(t.place.First))
 	binary.LittleEndian.PutUint64(payload[8:], uint64(t.place.Len))
-	port := ch.service.port
+	port := ch.dispatcher.port
 	if ch.asOrigin, ch.unflushed = ch.asOrigin+1, true; k == rdmaPutFrame {
 		port.Lend(ch.peer, t.operand.Contiguous(), payload[rangeBytes:], ch.endsAtOrigin(t.request))
 	} else {
@@ -56,7 +56,7 @@ func (ch *channel) startRDMA(t *transfer) bool {
 func (ch *channel) endsAtOrigin(q engine.Request) func() {
 	return func() {
 		ch.asOrigin--
-		ch.service.port.Complete(q, nil)
+		ch.dispatcher.port.Complete(q, nil)
 		ch.stall()
 	}
 }
@@ -66,14 +66,14 @@ func (ch *channel) endAtTarget() {
 	ch.stall()
 }
 
-// readRemote takes the reply to an rdmaGetFrame, and reports whether it is a descriptor. If so it starts the read,
+// readRemote takes the reply to an rdmaGetFrame, and reports whether it is an envelope. If so it starts the read,
 // whose end completes the request.
 func (ch *channel) readRemote(e *awaitedReply, k kind, payload []byte) bool {
 	if k != replyFrame || len(payload) != engine.EnvelopeSize {
 		ch.asOrigin--
 		return false
 	}
-	ch.service.port.Borrow(ch.peer, e.result.Contiguous(), payload, ch.endsAtOrigin(e.request))
+	ch.dispatcher.port.Borrow(ch.peer, e.result.Contiguous(), payload, ch.endsAtOrigin(e.request))
 	e.request = 0
 	return true
 }
@@ -81,7 +81,7 @@ func (ch *channel) readRemote(e *awaitedReply, k kind, payload []byte) bool {
 // serveRDMA is serve for an rdmaPutFrame or an rdmaGetFrame.
 func (ch *channel) serveRDMA(r command, payload []byte) {
 	d := pendingCommand{command: r}
-	wellFormed := ch.service.port.HasRDMA(ch.peer) && len(payload) == rangeBytes+engine.EnvelopeSize*int(flag(r.kind == rdmaPutFrame))
+	wellFormed := ch.dispatcher.port.HasRDMA(ch.peer) && len(payload) == rangeBytes+engine.EnvelopeSize*int(flag(r.kind == rdmaPutFrame))
 	if wellFormed {
 		d.memory, d.err = ch.resolveRange(&r, payload)
 	} else {
@@ -96,7 +96,7 @@ func (ch *channel) serveRDMA(r command, payload []byte) {
 	}
 	if wellFormed {
 		ch.asTarget++
-		ch.service.port.Borrow(ch.peer, d.memory, payload[rangeBytes:], ch.endAtTarget)
+		ch.dispatcher.port.Borrow(ch.peer, d.memory, payload[rangeBytes:], ch.endAtTarget)
 	}
 }
 
@@ -113,8 +113,8 @@ func (ch *channel) resolveRange(r *command, payload []byte) ([]byte, error) {
 	return bytesAt(base, r.length), nil
 }
 
-// offerRead lets the origin read what an rdmaGetFrame asks for, and fills in the descriptor.
-func (ch *channel) offerRead(d *pendingCommand, descriptor []byte) {
+// offerRead lets the origin read what an rdmaGetFrame asks for, and fills in the envelope.
+func (ch *channel) offerRead(d *pendingCommand, envelope []byte) {
 	ch.asTarget++
-	ch.service.port.Lend(ch.peer, d.memory, descriptor, ch.endAtTarget)
+	ch.dispatcher.port.Lend(ch.peer, d.memory, envelope, ch.endAtTarget)
 }

@@ -51,10 +51,10 @@ func (w *Window) changeRegions(change func() (first int, err error)) error {
 	if err := w.usable(); err != nil {
 		return err
 	}
-	if err := w.service.port.Enter(); err != nil {
+	if err := w.dispatcher.port.Enter(); err != nil {
 		return err
 	}
-	defer w.service.port.Leave(false)
+	defer w.dispatcher.port.Leave(false)
 	first, err := change()
 	for i := first; i < len(w.regions); i++ {
 		if w.regions[i].reach = w.regions[i].end; i > 0 {

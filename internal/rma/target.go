@@ -103,7 +103,7 @@ func (ch *channel) deferReply(d *pendingCommand) {
 		d.where = nil
 	}
 	ch.deferredBytes += len(d.where) + len(d.result)
-	ch.service.peakDeferredBytes = max(ch.service.peakDeferredBytes, ch.deferredBytes)
+	ch.dispatcher.peakDeferredBytes = max(ch.dispatcher.peakDeferredBytes, ch.deferredBytes)
 	ch.deferred.push(d)
 }
 
@@ -154,8 +154,8 @@ func (ch *channel) reply(d *pendingCommand) bool {
 	case n > 0:
 		ch.execute(&d.command, payload)
 	}
-	ch.service.port.Publish(n >= shortCopy || d.kind == rdmaGetFrame) // so that a long Get goes on while its origin computes
-	ch.service.port.Stay(d.kind == lockFrame)
+	ch.dispatcher.port.Publish(n >= shortCopy || d.kind == rdmaGetFrame) // so that a long Get goes on while its origin computes
+	ch.dispatcher.port.Stay(d.kind == lockFrame)
 	return true
 }
 
@@ -196,7 +196,7 @@ func (ch *channel) takeLock(d *pendingCommand) bool {
 		return true
 	}
 	if ch.queued = !t.due(); ch.queued {
-		ch.service.port.StartTask(&grant{channel: ch, ticket: t, kind: d.epoch})
+		ch.dispatcher.port.StartTask(&grant{channel: ch, ticket: t, kind: d.epoch})
 	} else {
 		ch.lock = d.epoch
 	}
@@ -218,11 +218,11 @@ func (g *grant) Advance() (engine.Request, engine.Result) {
 		g.watched, _ = ch.engine.Watch(g.ticket.word, g.ticket.turn, ch.group.Members())
 		return g.watched, engine.Result{}
 	}
-	if ch.wait(g.watched, nil) == nil && ch.service.port.Enter() == nil {
+	if ch.wait(g.watched, nil) == nil && ch.dispatcher.port.Enter() == nil {
 		if ch.queued, ch.lock = false, g.kind; !ch.closed {
 			ch.replyToDeferred()
 		}
-		ch.service.port.Leave(false)
+		ch.dispatcher.port.Leave(false)
 	}
 	return 0, engine.Result{}
 }
@@ -235,7 +235,7 @@ func (ch *channel) refuse(err error) bool {
 	}
 	h.Tag = int32(slices.IndexFunc(refusals[:], func(class fault.Class) bool { return errors.Is(err, class) }))
 	copy(payload, text)
-	ch.service.port.Publish(false)
+	ch.dispatcher.port.Publish(false)
 	return true
 }
 
@@ -245,9 +245,9 @@ type span struct {
 	size, count, stride int
 }
 
-// resolve checks the whole of a command before any of it is executed, and leaves its memory in the service's spans.
+// resolve checks the whole of a command before any of it is executed, and leaves its memory in the dispatcher's spans.
 func (ch *channel) resolve(r *command) error {
-	s := ch.service
+	s := ch.dispatcher
 	s.spans = s.spans[:0]
 	if r.kind == accumulateFrame || r.kind == fetchFrame {
 		o, err := ch.operationOf(r.operation)
@@ -279,7 +279,7 @@ func (ch *channel) resolveStripe(s stripe) error {
 	last := (s.count - 1) * s.stride
 	lower, upper := s.offset+min(last, 0), s.offset+max(last, 0)+s.size
 	if base, room := ch.memoryAt(lower); room >= upper-lower {
-		ch.service.spans = append(ch.service.spans, span{unsafe.Add(base, s.offset-lower), s.size, s.count, s.stride})
+		ch.dispatcher.spans = append(ch.dispatcher.spans, span{unsafe.Add(base, s.offset-lower), s.size, s.count, s.stride})
 		return nil
 	}
 	if ch.flavor != Dynamic {
@@ -294,7 +294,7 @@ func (ch *channel) resolveStripe(s stripe) error {
 					ch.rank, left, offset/ch.own().unit, offset, ch.Window.rank)
 			}
 			n := min(left, room)
-			ch.service.spans = append(ch.service.spans, span{base, n, 1, 0})
+			ch.dispatcher.spans = append(ch.dispatcher.spans, span{base, n, 1, 0})
 			offset, left = offset+n, left-n
 		}
 	}
@@ -314,7 +314,7 @@ func (w *Window) memoryAt(offset int) (unsafe.Pointer, int) {
 
 // execute carries out the command that resolve has just accepted.
 func (ch *channel) execute(r *command, result []byte) {
-	s := ch.service
+	s := ch.dispatcher
 	switch r.kind {
 	case putFrame:
 		s.copySpans(r.operands, true)
@@ -343,7 +343,7 @@ func (ch *channel) execute(r *command, result []byte) {
 	}
 }
 
-func (s *service) copySpans(packed []byte, write bool) {
+func (s *dispatcher) copySpans(packed []byte, write bool) {
 	for _, p := range s.spans {
 		for i := range p.count {
 			if run := bytesAt(unsafe.Add(p.base, i*p.stride), p.size); write {

@@ -60,10 +60,10 @@ func newVictim(world *comm.Comm, flavor Flavor) victim {
 
 // receive hands the window a frame from rank 1, and returns what it has against that rank's puts.
 func (v victim) receive(f frame) (refused error) {
-	check(v.service.port.Enter())
-	defer v.service.port.Leave(false)
-	v.service.spans = v.service.spans[:0]
-	v.service.Receive(&transport.Header{Source: 1, Rank: 1, Context: v.own().id, Flags: f.flags, Tag: int32(f.operation), ID: f.n}, f.payload)
+	check(v.dispatcher.port.Enter())
+	defer v.dispatcher.port.Leave(false)
+	v.dispatcher.spans = v.dispatcher.spans[:0]
+	v.dispatcher.Receive(&transport.Header{Source: 1, Rank: 1, Context: v.own().id, Flags: f.flags, Tag: int32(f.operation), ID: f.n}, f.payload)
 	inside := func(at uintptr, size int) bool {
 		offset := int(at-uintptr(unsafe.Pointer(&v.memory[0]))) - guardBytes
 		if v.flavor == Dynamic && offset >= guardBytes+partBytes {
@@ -71,7 +71,7 @@ func (v victim) receive(f frame) (refused error) {
 		}
 		return offset >= 0 && offset+size <= partBytes
 	}
-	for _, p := range v.service.spans { // which is all that a request reads or writes
+	for _, p := range v.dispatcher.spans { // which is all that a request reads or writes
 		require(inside(uintptr(p.base), p.size) && inside(uintptr(p.base)+uintptr((p.count-1)*p.stride), p.size), "%+v located %+v", f, p)
 	}
 	for i := range v.memory {

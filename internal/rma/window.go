@@ -36,7 +36,7 @@ type Window struct {
 	rank       int
 	group      *comm.Group
 	engine     *engine.Engine
-	service    *service
+	dispatcher *dispatcher
 	wide       Wide
 	maxPayload int // the longest that every member accepts in a frame
 
@@ -193,7 +193,7 @@ func (w *Window) Free() error {
 	if err := w.barrier(); err != nil {
 		return err
 	}
-	if w.service.remove(w) {
+	if w.dispatcher.remove(w) {
 		w.segment.close()
 	}
 	if w.across != nil {

@@ -169,9 +169,9 @@ func TestAFloodReachesATargetThatComputes(t *testing.T) {
 				check(w.Lock(0, true, false))
 				require(part[n-1] == 4*(ranks-1) && part[0] == (ranks-1)*(puts+4), "the ends are %d and %d", part[0], part[n-1])
 				check(w.Unlock(0))
-				check(w.service.port.Enter())
-				held := w.service.peakDeferredBytes
-				w.service.port.Leave(false)
+				check(w.dispatcher.port.Enter())
+				held := w.dispatcher.peakDeferredBytes
+				w.dispatcher.port.Leave(false)
 				require(held < maxReplyBytes+w.maxPayload, "one origin made the target hold %d bytes", held)
 				check(w.Free())
 			})
@@ -189,9 +189,9 @@ func flood(w *Window, n, puts int) {
 		must(w.Accumulate(words(ones[:1]), run(0, 0, 1), onWords(op.Sum), false))
 	}
 	check(w.Unlock(0))
-	check(w.service.port.Enter())
+	check(w.dispatcher.port.Enter())
 	queued := len(w.targets[0].channel.Load().queue.ring)
-	w.service.port.Leave(false)
+	w.dispatcher.port.Leave(false)
 	require(queued <= 2*maxQueued, "the origin made room for %d operations", queued)
 }
 

@@ -26,7 +26,7 @@ const (
 	putFrame kind = iota
 	accumulateFrame
 	postFrame
-	rdmaPutFrame // a Put that the target reads by RDMA: a range, and the descriptor of the origin's buffer
+	rdmaPutFrame // a Put that the target reads by RDMA: a range, and the envelope of the origin's buffer
 
 	// Each of these gets one reply, and the replies keep their order.
 	getFrame
@@ -37,7 +37,7 @@ const (
 	lockFrame
 	tryLockFrame
 	unlockFrame
-	rdmaGetFrame // a Get that the origin reads by RDMA: a range, whose descriptor is the reply
+	rdmaGetFrame // a Get that the origin reads by RDMA: a range, whose envelope is the reply
 
 	replyFrame   // the bytes that were asked for, if any
 	refusalFrame // the text of an error, with its class in Tag
