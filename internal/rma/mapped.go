@@ -89,24 +89,24 @@ func bytesAt(p unsafe.Pointer, n int) []byte { return unsafe.Slice((*byte)(p), n
 func isWord(n int) bool { return n <= 8 && n&(n-1) == 0 }
 
 func loadWord(p unsafe.Pointer, n int) uint64 {
-	switch {
-	case n == 8:
+	switch n {
+	case 8:
 		return *(*uint64)(p)
-	case n == 4:
+	case 4:
 		return uint64(*(*uint32)(p))
-	case n == 2:
+	case 2:
 		return uint64(*(*uint16)(p))
 	}
 	return uint64(*(*uint8)(p))
 }
 
 func storeWord(p unsafe.Pointer, n int, value uint64) {
-	switch {
-	case n == 8:
+	switch n {
+	case 8:
 		*(*uint64)(p) = value
-	case n == 4:
+	case 4:
 		*(*uint32)(p) = uint32(value)
-	case n == 2:
+	case 2:
 		*(*uint16)(p) = uint16(value)
 	default:
 		*(*uint8)(p) = uint8(value)
