@@ -25,7 +25,7 @@ func TestOffences(t *testing.T) {
 		{"badClock", "", "call into the runtime"},
 		{"badSyscall", "", "call into the runtime: runtime.entersyscall"},
 		{"badRecursion", "", "recursion: main.badRecursion"},
-		{"badStack", "", `6\d\d\d bytes of stack.*\n.*badStack\n.*wider\n.*wide\b`},
+		{"badStack", "", `8\d\d\d bytes of stack.*\n.*badStack\n.*wider\n.*wide\b`},
 		{"badFunction", "", "indirect call"},
 		{"badInterface", "", "indirect call"},
 		{"badInterface", `renamed\)\.send$`, "indirect call"},

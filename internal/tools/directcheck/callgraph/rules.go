@@ -22,7 +22,7 @@ func Project(roots string) Rules {
 		Roots:    roots,
 		Boundary: `/goruntime\.(Enter|NewError|Now|blockGoroutine)$`,
 		Indirect: []Indirect{{From: `/p2p/credit/\w+\.go$`, To: `/eager\.\(\*wire\)\.`}},
-		MaxStack: 4 << 10, // a user-level thread may have only 16 KiB
+		MaxStack: 6 << 10, // a user-level thread may have only 16 KiB
 	}
 }
 

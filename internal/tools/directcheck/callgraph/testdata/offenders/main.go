@@ -45,14 +45,14 @@ func middle() *node { return allocate() }
 
 //go:noinline
 func wide(n int) int {
-	var room [3000]byte
+	var room [4000]byte
 	copy(room[n:], from)
 	return int(room[n/2])
 }
 
 //go:noinline
 func wider(n int) int {
-	var room [3000]byte
+	var room [4000]byte
 	copy(room[n:], from)
 	return int(room[wide(n)])
 }
