@@ -6,16 +6,17 @@
 
 CAPI ?= build/capi
 GO ?= go
+GO_FOR_BUILD ?= $(GO)
 CFLAGS ?= -O2
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 # C calls Go directly only where the tests have shown that to work. DIRECT=no makes every call through cgo.
-capi_toolchain := $(shell $(GO) env GOVERSION GOARCH)
+capi_toolchain := $(shell GOARCH=$(GOARCH) $(GO) env GOVERSION GOARCH)
 DIRECT ?= $(if $(and $(filter go1.26.% go1.27.%,$(capi_toolchain)),$(filter amd64 arm64,$(capi_toolchain))),yes,no)
 capi_direct := $(filter yes,$(DIRECT))
 
 # The build's own tools run here, whatever the library is built for.
-capi_run := GOOS= GOARCH= CGO_ENABLED=0 $(GO) run
+capi_run := GOOS= GOARCH= CGO_ENABLED=0 $(GO_FOR_BUILD) run
 
 CAPI_HEADERS := $(CAPI)/include/mpi.h $(CAPI)/include/mpi_abi.h
 CAPI_LIBRARIES := $(CAPI)/lib/libmpi.so.12 $(CAPI)/lib/libmpi_abi.so.1 $(CAPI)/lib/libsluice-core.so

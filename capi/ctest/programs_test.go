@@ -23,6 +23,7 @@ var abis = []abi{
 
 var (
 	emulated = flag.Bool("arm64", false, "build the library and the programs for arm64, and run them in qemu")
+	otherGo  = flag.String("go", "", "build the core with this `toolchain`, such as go1.27.5")
 	direct   = os.Getenv("DIRECT") != "no" // which capi.mk reads too
 	compiler = "cc"
 
@@ -54,7 +55,10 @@ func TestMain(m *testing.M) {
 func makeLibrary(folder string) (string, error) {
 	build := exec.Command("make", "-j2", "-C", root, "-f", "capi/capi.mk", "CAPI="+folder)
 	if *emulated {
-		build.Env = append(os.Environ(), "GOARCH=arm64", "CC="+compiler)
+		build.Args = append(build.Args, "GOARCH=arm64", "CC="+compiler)
+	}
+	if *otherGo != "" { // the build's tools keep the usual Go, whose cache is warm
+		build.Args = append(build.Args, "GO=GOTOOLCHAIN="+*otherGo+" go", "GO_FOR_BUILD=go")
 	}
 	output, err := build.CombinedOutput()
 	return string(output), err
