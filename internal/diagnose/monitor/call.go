@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sluice-mpi/sluice/internal/diagnose/deadlock"
+	"github.com/sluice-mpi/sluice/internal/diagnose/waitfor"
 	"github.com/sluice-mpi/sluice/internal/p2p/active"
 )
 
@@ -145,7 +145,7 @@ func (m *Monitor) serve(k kind, body []byte) (result any, err error) {
 	case lookCall:
 		return m.look(string(body) == "true")
 	case flushCall:
-		var ranks deadlock.Set
+		var ranks waitfor.Set
 		return json.Unmarshal(body, &ranks) == nil && m.flush(ranks), nil
 	case verdictCall:
 		var v verdict

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/diagnose/deadlock"
+	"github.com/sluice-mpi/sluice/internal/diagnose/waitfor"
 	"github.com/sluice-mpi/sluice/internal/launch/inproc"
 	"github.com/sluice-mpi/sluice/internal/launch/job"
 	"github.com/sluice-mpi/sluice/internal/testing/conformance"
@@ -32,7 +32,7 @@ func background(members []*job.Member, main func(world *mpi.Comm) error) (end fu
 }
 
 // anyProof has each rank try once.
-func anyProof(members []*job.Member) []deadlock.Rank {
+func anyProof(members []*job.Member) []waitfor.State {
 	for _, m := range members {
 		if proof := m.Monitor().Prove(); proof != nil {
 			return proof
@@ -109,7 +109,7 @@ func TestDeadlocksAreProvedAndExplained(t *testing.T) {
 						t.Fatalf("want %q in:\n%s", c.says, picture)
 					}
 					if proof := anyProof(members); proof != nil {
-						picture = deadlock.Explain(c.ranks, proof, nil) + members[0].Monitor().Describe().Text
+						picture = waitfor.Explain(c.ranks, proof, nil) + members[0].Monitor().Describe().Text
 					}
 				}
 			})
@@ -155,7 +155,7 @@ func TestAWayOutIsNoDeadlock(t *testing.T) {
 				}
 				for range 10 {
 					if proof := anyProof(members); proof != nil {
-						t.Fatalf("a false alarm:\n%s", deadlock.Explain(3, proof, nil))
+						t.Fatalf("a false alarm:\n%s", waitfor.Explain(3, proof, nil))
 					}
 				}
 			})
@@ -186,7 +186,7 @@ func TestAFreeGoroutineIsNamed(t *testing.T) {
 	go sleeper(over)
 	defer close(over)
 	defer background(members, func(w *mpi.Comm) error { return recv(w, 0, 0) })()
-	var proof []deadlock.Rank
+	var proof []waitfor.State
 	for ; proof == nil; time.Sleep(time.Millisecond) {
 		proof = anyProof(members)
 	}
@@ -208,7 +208,7 @@ func TestNoProgramThatEndsIsProvedStuck(t *testing.T) {
 					provers.Go(func() {
 						for ; running.Err() == nil; time.Sleep(50 * time.Microsecond) {
 							if proof := m.Monitor().Prove(); proof != nil {
-								t.Errorf("a false alarm:\n%s", deadlock.Explain(ranks, proof, nil))
+								t.Errorf("a false alarm:\n%s", waitfor.Explain(ranks, proof, nil))
 							}
 						}
 					})

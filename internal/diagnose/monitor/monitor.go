@@ -16,10 +16,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/diagnose/deadlock"
 	"github.com/sluice-mpi/sluice/internal/diagnose/observe"
 	"github.com/sluice-mpi/sluice/internal/diagnose/report"
 	"github.com/sluice-mpi/sluice/internal/diagnose/status"
+	"github.com/sluice-mpi/sluice/internal/diagnose/waitfor"
 	"github.com/sluice-mpi/sluice/internal/diagnose/waits"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
@@ -157,7 +157,7 @@ func program() string {
 }
 
 // State returns what this rank is doing, without its host, its process and who is free.
-func (m *Monitor) State() (deadlock.Rank, error) { return m.tracker.State() }
+func (m *Monitor) State() (waitfor.State, error) { return m.tracker.State() }
 
 // Describe says what each rank of the job is doing.
 func (m *Monitor) Describe() status.Job {
@@ -170,16 +170,16 @@ func (m *Monitor) Describe() status.Job {
 		job.Processes = append(job.Processes, status.Process{Host: r.Host, PID: r.PID})
 	}
 	job.Text = fmt.Sprintf("%s, %s; rank %d is process %d on %s\n%s", program(), report.Count(m.Engine.Size(), "rank"),
-		ranks[0].Rank, ranks[0].PID, ranks[0].Host, deadlock.Picture(m.Engine.Size(), ranks))
+		ranks[0].Rank, ranks[0].PID, ranks[0].Host, waitfor.Picture(m.Engine.Size(), ranks))
 	return job
 }
 
 // survey returns the states of the ranks that answer soon, apart from those that are known.
-func (m *Monitor) survey(known deadlock.Set) (states []deadlock.Rank) {
+func (m *Monitor) survey(known waitfor.Set) (states []waitfor.State) {
 	ctx, cancel := context.WithTimeout(m.inJob, m.patience())
 	defer cancel()
 	others := slices.DeleteFunc(m.everyone(), known.Has)
-	answers, errs := callEach[deadlock.Rank](ctx, m, others, lookCall, false)
+	answers, errs := callEach[waitfor.State](ctx, m, others, lookCall, false)
 	for i, state := range answers {
 		if errs[i] == nil {
 			states = append(states, state)

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/diagnose/callers"
-	"github.com/sluice-mpi/sluice/internal/diagnose/deadlock"
+	"github.com/sluice-mpi/sluice/internal/diagnose/waitfor"
 )
 
 // These say when a proof is tried, and when one that is not certain is worth acting on. No proof depends on them.
@@ -48,22 +48,22 @@ func (m *Monitor) watch() (pause time.Duration) {
 	if err != nil {
 		return lateAgain
 	}
-	if own.Stuck {
+	if len(own.Node.Needs) > 0 {
 		if proof := m.Prove(); proof != nil {
 			m.judge(proof)
 		}
 	}
-	if youngest([]deadlock.Rank{own}) > 2*settled {
+	if youngest([]waitfor.State{own}) > 2*settled {
 		return lateAgain
 	}
 	return soonAgain
 }
 
-// Prove is deadlock.Prove from this rank.
-func (m *Monitor) Prove() []deadlock.Rank {
+// Prove is waitfor.Prove from this rank.
+func (m *Monitor) Prove() []waitfor.State {
 	ctx, cancel := context.WithTimeout(m.inJob, longestProof)
 	defer cancel()
-	return deadlock.Prove(m.rank, peers{m, ctx})
+	return waitfor.Prove(m.rank, peers{m, ctx})
 }
 
 type peers struct {
@@ -71,27 +71,27 @@ type peers struct {
 	ctx context.Context
 }
 
-func (p peers) Look(ranks []int32, last bool) ([]deadlock.Rank, bool) {
+func (p peers) Look(ranks []int32, last bool) ([]waitfor.State, bool) {
 	if len(ranks) == 1 && ranks[0] == p.rank {
 		own, err := p.look(last)
-		return []deadlock.Rank{own}, err == nil
+		return []waitfor.State{own}, err == nil
 	}
-	states, errs := callEach[deadlock.Rank](p.ctx, p.Monitor, ranks, lookCall, last)
+	states, errs := callEach[waitfor.State](p.ctx, p.Monitor, ranks, lookCall, last)
 	return states, errors.Join(errs...) == nil
 }
 
 func (p peers) Flush(ranks []int32) bool {
-	done, _ := callEach[bool](p.ctx, p.Monitor, ranks, flushCall, deadlock.SetOf(ranks))
+	done, _ := callEach[bool](p.ctx, p.Monitor, ranks, flushCall, waitfor.SetOf(ranks...))
 	return !slices.Contains(done, false)
 }
 
-func (m *Monitor) flush(ranks deadlock.Set) bool {
+func (m *Monitor) flush(ranks waitfor.Set) bool {
 	_, errs := callEach[int64](m.inJob, m, m.tracker.Contacts(ranks), clockCall, nil)
 	return errors.Join(errs...) == nil
 }
 
 // look finds who is free before it takes the state. A thread that has ended by then has left its mark.
-func (m *Monitor) look(last bool) (deadlock.Rank, error) {
+func (m *Monitor) look(last bool) (waitfor.State, error) {
 	state, err := m.State()
 	if last && err == nil {
 		blocked := 0
@@ -109,7 +109,7 @@ func (m *Monitor) look(last bool) (deadlock.Rank, error) {
 }
 
 // youngest returns how long all of the ranks' calls have been blocked.
-func youngest(ranks []deadlock.Rank) time.Duration {
+func youngest(ranks []waitfor.State) time.Duration {
 	least := time.Hour
 	for _, r := range ranks {
 		for _, call := range r.Calls {
@@ -120,23 +120,23 @@ func youngest(ranks []deadlock.Rank) time.Duration {
 }
 
 type verdict struct {
-	Proof []deadlock.Rank
+	Proof []waitfor.State
 	// Doubt is why the job goes on, or empty if it ends.
 	Doubt string
 }
 
 // judge decides what follows from a proof, and leaves it to rank 0 so that the job says it once.
-func (m *Monitor) judge(proof []deadlock.Rank) {
+func (m *Monitor) judge(proof []waitfor.State) {
 	m.mu.Lock()
 	overdue := !m.endAt.IsZero() && time.Now().After(m.endAt)
 	m.mu.Unlock()
-	freest := slices.MaxFunc(proof, func(a, b deadlock.Rank) int { return cmp.Compare(a.Free.Doubt, b.Free.Doubt) })
+	freest := slices.MaxFunc(proof, func(a, b waitfor.State) int { return cmp.Compare(a.Free.Doubt, b.Free.Doubt) })
 	v, policy, doubt := verdict{Proof: proof}, m.Engine.Settings().Deadlock, freest.Free.Doubt
 	// In a test, timers are given the benefit of the doubt only for a while.
 	if (doubt != callers.None || m.Engine.InProcess()) && youngest(proof) < settled {
 		return
 	}
-	switch capped, _ := deadlock.Capped(proof); {
+	switch capped, _ := waitfor.Capped(proof); {
 	case policy == "warn":
 		v.Doubt = "The job goes on, because SLUICE_DEADLOCK=warn"
 	case doubt == callers.None || policy == "end" || overdue:
@@ -162,12 +162,12 @@ func (m *Monitor) pronounce(v verdict) {
 		}
 	}
 	slices.Sort(sites)
-	stuck := deadlock.SetOf(members)
+	stuck := waitfor.SetOf(members...)
 	headline := fmt.Sprintf("deadlock: %v wait for each other", stuck)
 	if len(members) == 1 {
 		headline = fmt.Sprintf("deadlock: %v waits for itself", stuck)
 	}
-	explain := func() string { return deadlock.Explain(m.Engine.Size(), v.Proof, m.survey(stuck)) }
+	explain := func() string { return waitfor.Explain(m.Engine.Size(), v.Proof, m.survey(stuck)) }
 	if v.Doubt != "" {
 		if m.isNew(strings.Join(slices.Compact(sites), "\n")) {
 			m.Warn(fmt.Sprintf("possible %s\n%s  %s", headline, explain(), v.Doubt))

@@ -42,9 +42,9 @@ const mostSites, mostContexts = 1 << 10, 1 << 10
 // Start begins the counters of Tally, and with room for some events those of Timeline. It comes before any request.
 func Start(e *engine.Engine, tracker *waits.Tracker, events int) *Observer {
 	o := &Observer{engine: e, core: e.Core(), tracker: tracker, epoch: time.Now(), started: goruntime.Now(), comms: map[uint32]*report.Traffic{}}
-	o.peers, o.sites = make([]report.Peer, e.Size()), map[callers.Stack]*site{}
+	o.sites = map[callers.Stack]*site{}
 	if events > 0 {
-		o.timeline = newTimeline(e.Size(), events)
+		o.timeline = newTimeline(events)
 	}
 	o.core.Lock()
 	defer o.core.Unlock()
@@ -82,7 +82,7 @@ func (o *Observer) Shared(context uint32, to int32, bytes int64) { o.count(conte
 
 func (o *Observer) count(context uint32, to int32, bytes int64) *report.Size {
 	message, size := report.Traffic{Messages: 1, Bytes: bytes}, &o.sizes[class(bytes)]
-	o.peers[to].Add(message)
+	o.peer(to).Add(message)
 	size.Add(message)
 	if o.lastComm == nil || o.lastContext != context {
 		if len(o.comms) >= mostContexts && o.comms[context] == nil {

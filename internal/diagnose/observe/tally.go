@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/diagnose/callers"
 	"github.com/sluice-mpi/sluice/internal/diagnose/report"
 )
@@ -16,7 +17,10 @@ func (o *Observer) Tally() (report.Rank, error) {
 		return report.Rank{}, err
 	}
 	now, t, sizes, outstanding := o.integrate(), o.totals, o.sizes, o.outstanding
-	t.peers = slices.Clone(t.peers)
+	t.peers = peer.Map[report.Peer]{}
+	for _, p := range o.peers.All() {
+		*t.peer(peer.ID(p.Rank)) = *p
+	}
 	var sites []site
 	for _, s := range o.sites {
 		if sites = append(sites, *s); s == o.lastSite {
@@ -43,12 +47,12 @@ func (o *Observer) Tally() (report.Rank, error) {
 	}
 	c.Unlock()
 
-	for rank, p := range t.peers {
-		if p != (report.Peer{}) {
-			p.Rank = rank
-			r.Peers = append(r.Peers, p)
+	for _, p := range t.peers.All() {
+		if p.Messages > 0 || p.Waited != 0 {
+			r.Peers = append(r.Peers, *p)
 		}
 	}
+	slices.SortFunc(r.Peers, func(a, b report.Peer) int { return a.Rank - b.Rank })
 	for i, size := range sizes {
 		if size.Messages > 0 {
 			size.UpTo = 1 << i

@@ -3,6 +3,7 @@ package observe
 import (
 	"time"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/diagnose/callers"
 	"github.com/sluice-mpi/sluice/internal/diagnose/trace"
@@ -22,14 +23,14 @@ type timeline struct {
 	halfFull           chan struct{}
 	dropped, droppedAt int64
 
-	left, arrived [][2]uint32
+	left, arrived counts
 	serials       map[slab.ID]uint32        // of unexpected messages and matched receives
 	begun         map[slab.ID]time.Duration // of sends that have not left
 }
 
-func newTimeline(ranks, room int) *timeline {
+func newTimeline(room int) *timeline {
 	return &timeline{
-		room: room, halfFull: make(chan struct{}, 1), left: make([][2]uint32, ranks), arrived: make([][2]uint32, ranks),
+		room: room, halfFull: make(chan struct{}, 1), left: counts{}, arrived: counts{},
 		serials: map[slab.ID]uint32{}, begun: map[slab.ID]time.Duration{},
 	}
 }
@@ -80,20 +81,25 @@ func (t *timeline) add(event trace.Event) {
 	}
 }
 
-func nextSerial(counts *[2]uint32, form credit.Form) uint32 {
+// counts holds, for each peer, the number of its messages that used credit and of those that were offered.
+type counts map[peer.ID][2]uint32
+
+func (c counts) nextSerial(with peer.ID, form credit.Form) uint32 {
 	var offer uint32
 	if form&credit.Offer != 0 {
 		offer = 1
 	}
-	counts[offer]++
-	return counts[offer]<<1 | offer
+	both := c[with]
+	both[offer]++
+	c[with] = both
+	return both[offer]<<1 | offer
 }
 
 // Left implements request.Observer.
 func (o *Observer) Left(id slab.ID, r *request.Record, form credit.Form) {
 	if t := o.timeline; t != nil {
 		if form != 0 {
-			t.message(trace.Send, t.begun[id], r, nextSerial(&t.left[r.Source], form))
+			t.message(trace.Send, t.begun[id], r, t.left.nextSerial(r.Source, form))
 		}
 		delete(t.begun, id)
 	}
@@ -102,7 +108,7 @@ func (o *Observer) Left(id slab.ID, r *request.Record, form credit.Form) {
 // Arrived implements request.Observer.
 func (o *Observer) Arrived(id slab.ID, h *transport.Header) {
 	if t := o.timeline; t != nil {
-		t.serials[id] = nextSerial(&t.arrived[h.Source], credit.Form(h.Flags))
+		t.serials[id] = t.arrived.nextSerial(h.Source, credit.Form(h.Flags))
 	}
 }
 

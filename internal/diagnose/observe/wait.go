@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/diagnose/callers"
 	"github.com/sluice-mpi/sluice/internal/diagnose/report"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
@@ -29,8 +30,15 @@ type waiting struct {
 }
 
 type totals struct {
-	peers                                             []report.Peer
+	peers                                             peer.Map[report.Peer]
 	waited, waitedLong, waitedForAll, waitedForCredit time.Duration
+}
+
+func (t *totals) peer(id peer.ID) *report.Peer {
+	if p := t.peers.Get(id); p != nil {
+		return p
+	}
+	return t.peers.Add(id, &report.Peer{Rank: int(id)})
 }
 
 type site struct {
@@ -148,7 +156,7 @@ func (o *Observer) peerThatEnded(w *wait, ender request.Handle) int32 {
 func (t *totals) charge(c cause, waited, late time.Duration) {
 	t.waited += waited
 	if c.peer >= 0 {
-		t.peers[c.peer].Waited += late.Seconds()
+		t.peer(c.peer).Waited += late.Seconds()
 	} else {
 		t.waitedForAll += late
 	}

@@ -14,9 +14,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-mpi/sluice/internal/diagnose/deadlock"
 	"github.com/sluice-mpi/sluice/internal/diagnose/report"
 	"github.com/sluice-mpi/sluice/internal/diagnose/trace"
+	"github.com/sluice-mpi/sluice/internal/diagnose/waitfor"
 )
 
 // The first byte of a piece says what follows.
@@ -30,7 +30,7 @@ type Figures struct {
 	Job  report.Job
 	Rank report.Rank
 	// State is nil once the rank has reached Finalize.
-	State *deadlock.Rank
+	State *waitfor.State
 }
 
 // Piece encodes the figures.
@@ -130,7 +130,7 @@ func (r *Recorder) writeReport(failure string) error {
 	}
 	var job report.Job
 	var ranks []report.Rank
-	var states []deadlock.Rank
+	var states []waitfor.State
 	unfinished := false
 	for i, rank := range slices.Sorted(maps.Keys(r.figures)) {
 		f := r.figures[rank]
@@ -143,7 +143,7 @@ func (r *Recorder) writeReport(failure string) error {
 	}
 	job.Finished, job.Failure = !unfinished && len(ranks) == job.Size && job.Size > 0, failure
 	if unfinished {
-		job.Picture = deadlock.Picture(job.Size, states)
+		job.Picture = waitfor.Picture(job.Size, states)
 	}
 	return r.save(report.New(job, ranks))
 }

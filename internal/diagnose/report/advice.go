@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/sluice-mpi/sluice/internal/base/params"
-	"github.com/sluice-mpi/sluice/internal/diagnose/deadlock"
+	"github.com/sluice-mpi/sluice/internal/diagnose/waitfor"
 )
 
 // Advice is one thing that would make a job faster.
@@ -80,7 +80,7 @@ func (a *adviser) lateRank() *Advice {
 	if len(late) == 0 {
 		return nil
 	}
-	who, verb := deadlock.SetOf(late).String(), "is"
+	who, verb := waitfor.SetOf(late...).String(), "is"
 	if len(late) > 1 {
 		verb = "are"
 	}

@@ -7,8 +7,7 @@ import (
 
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/params"
-	"github.com/sluice-mpi/sluice/internal/diagnose/cycle"
-	"github.com/sluice-mpi/sluice/internal/diagnose/deadlock"
+	"github.com/sluice-mpi/sluice/internal/diagnose/waitfor"
 	"github.com/sluice-mpi/sluice/internal/p2p/active"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
@@ -20,7 +19,7 @@ import (
 // A send that the allowance does not cover just waits. Whether it does so for good is for the monitor to prove.
 
 type buffering struct {
-	allowance cycle.Allowance
+	allowance allowance
 	granted   request.Handle // the send for which the allowance was last raised
 	warnings  active.Channel
 	warned    bool
@@ -51,8 +50,8 @@ func (t *Tracker) lapse() {
 }
 
 // toCopy describes a send to the allowance.
-func (t *Tracker) toCopy(r *request.Record, waited time.Duration) cycle.Send {
-	return cycle.Send{To: r.Source, Size: r.Capacity, Needed: t.requests.CopyFootprint() + request.CopyCost(r.Capacity), Waited: waited}
+func (t *Tracker) toCopy(r *request.Record, waited time.Duration) blockedSend {
+	return blockedSend{To: r.Source, Size: r.Capacity, Needed: t.requests.CopyFootprint() + request.CopyCost(r.Capacity), Waited: waited}
 }
 
 // allow makes what room it may for a copy of a send that is in a cycle with the ranks. Only a proof is worth a warning.
@@ -64,7 +63,7 @@ func (t *Tracker) allow(s suspect, ranks []int32, proved bool) {
 		t.core.Cycles++
 		if !t.warned {
 			t.passWarning(fmt.Sprintf("%s, so messages are being buffered beyond SLUICE_BUDGET=%s. %s",
-				describe(ranks), params.FormatSize(budget), deadlock.Advice))
+				describe(ranks), params.FormatSize(budget), waitfor.Advice))
 		}
 	case t.allowance.WorthGuessing(send, now):
 		t.allowance.Guess(send, now, t.stalled(s, now))

@@ -25,8 +25,9 @@ type polling struct {
 
 	tested      suspect // one of the sends that this rank is testing
 	testedAt    time.Duration
-	testedAnew  bool // it has stalled, and was tested since the last search
-	wasBuffered bool // so the next one continues its stall
+	stallClock  uint32 // the table's clock at tested.since
+	testedAnew  bool   // it has stalled, and was tested since the last search
+	wasBuffered bool   // so the next one continues its stall
 
 	polledAt, pollingUntil time.Duration
 	started, sampledAt     time.Duration
@@ -54,17 +55,21 @@ func (t *Tracker) stalled(s suspect, now time.Duration) bool {
 	return now-s.since >= pollingStall || t.allowance.Stalled(t.recordOf(s.send).Source)
 }
 
-// Tested implements progress.Diagnoser. It keeps an eye on one send, for as long as the program goes on testing that.
-func (t *Tracker) Tested(q request.Handle) { t.noteTest(t.underlying(q), goruntime.Now()) }
+// Tested implements progress.Diagnoser. It watches one send, for as long as the program goes on testing that.
+func (t *Tracker) Tested(q request.Handle) { t.noteTest(q, goruntime.Now()) }
 
-func (t *Tracker) noteTest(send request.Handle, now time.Duration) {
+func (t *Tracker) noteTest(q request.Handle, now time.Duration) {
+	send := t.underlying(q)
 	again := send == t.tested.send
 	if !again {
-		if t.requests.NeedsMatch(t.tested.send) && now-t.testedAt < pollingLately {
+		unmatched := t.requests.NeedsMatch(t.tested.send)
+		if unmatched && now-t.testedAt < pollingLately {
 			return
 		}
-		if !t.wasBuffered || t.requests.CopiedBytes == 0 {
-			t.tested.since = now
+		// The stall goes on if this send has been unmatched all through it, or if only a copy has ended the last.
+		asOld := unmatched && !t.after(t.recordOf(send).Generation, t.stallClock)
+		if !asOld && (!t.wasBuffered || t.requests.CopiedBytes == 0) {
+			t.tested.since, t.stallClock = now, t.requests.Clock
 		}
 		t.tested.send, t.wasBuffered = send, false
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
-	"github.com/sluice-mpi/sluice/internal/diagnose/cycle"
+	"github.com/sluice-mpi/sluice/internal/diagnose/waitfor"
 	"github.com/sluice-mpi/sluice/internal/p2p/active"
 	"github.com/sluice-mpi/sluice/internal/p2p/progress"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
@@ -33,21 +33,20 @@ type suspect struct {
 	since time.Duration
 }
 
+// An inquiry is a search that this rank has started.
 type inquiry struct {
-	*cycle.Search
+	*waitfor.Search
 	suspect
 	heard bool   // since the alarm last rang
 	clock uint32 // when it began
 }
 
-// A searchMessage is a query, or starts the report that answers one.
+// A searchMessage is a waitfor.Query, or an Answer if a node follows it.
 type searchMessage struct {
 	Serial, Round, Clock uint32
-	Answers              bool
-	Confirms, Last       bool
+	Last, Polling        bool
 	Yields               bool // the rank that is asked may take the search over
 	Guesses              bool // if a guess would help it as it would the asker
-	Polling              bool // the rank that answers only polls
 }
 
 // firstDelay is short after a recent cycle, since a program that had one is likely to repeat it.
@@ -116,18 +115,18 @@ func (t *Tracker) search() {
 // inquire starts a search, unless nothing that it could find would let the send be copied.
 func (t *Tracker) inquire(s suspect, now time.Duration) {
 	r := t.recordOf(s.send)
-	t.requests.Clock++
-	send, goal, needs := t.toCopy(r, now-s.since), cycle.Proof, t.waitsFor(t.requests.Clock, false).Needs
+	clock := t.readClock()
+	send, goal, needs := t.toCopy(r, now-s.since), waitfor.Proof, t.searchNode(clock, false).Needs
 	if t.allowance.WorthGuessing(send, now) {
-		if goal = cycle.Guess; t.stalled(s, now) {
-			goal = cycle.PatientGuess
+		if goal = waitfor.Guess; t.stalled(s, now) {
+			goal = waitfor.PatientGuess
 		}
 	} else if len(needs) == 0 || !t.allowance.Fits(send) {
 		return
 	}
-	search, queries := cycle.Start(t.rank, r.Source, needs, goal)
+	search, queries := waitfor.Start(t.rank, r.Source, needs, goal)
 	t.lastSerial++
-	t.inquiries[t.lastSerial] = &inquiry{Search: search, suspect: s, clock: t.requests.Clock}
+	t.inquiries[t.lastSerial] = &inquiry{Search: search, suspect: s, clock: clock}
 	t.ask(t.lastSerial, search, queries)
 }
 
@@ -140,28 +139,44 @@ func (t *Tracker) inquiring(send request.Handle) bool {
 	return false
 }
 
-func (t *Tracker) ask(serial uint32, s *cycle.Search, queries []cycle.Query) {
-	guessing := s.Goal() != cycle.Proof
+// ask wakes no helper: a rank that computes has nothing to report.
+func (t *Tracker) ask(serial uint32, s *waitfor.Search, queries []waitfor.Query) {
+	guessing := s.Goal != waitfor.Proof
 	for _, q := range queries {
-		m := searchMessage{Serial: serial, Round: uint32(s.Round()), Clock: q.Clock, Confirms: q.Confirm || q.Last, Last: q.Last, Guesses: guessing}
-		m.Yields = !m.Confirms && q.Far && t.onlySends(guessing)
-		t.send(q.Rank, m, nil)
+		m := searchMessage{Serial: serial, Round: q.Round, Clock: q.Clock, Last: q.Last, Yields: q.Far && t.onlySends(guessing), Guesses: guessing}
+		t.searches.Send(q.Rank, &active.Message{Bytes: m.encode()})
 	}
 }
 
-// send wakes no helper: a rank that computes has nothing to report.
-func (t *Tracker) send(to int32, m searchMessage, report []byte) {
-	header, _ := binary.Append(nil, binary.LittleEndian, m)
-	t.searches.Send(to, &active.Message{Bytes: append(header, report...)})
+func (m searchMessage) encode() []byte {
+	b, _ := binary.Append(nil, binary.LittleEndian, m)
+	return b
 }
 
 func (t *Tracker) onSearchMessage(from int32, message []byte) {
 	var m searchMessage
-	if n, _ := binary.Decode(message, binary.LittleEndian, &m); m.Answers {
-		t.onReport(from, m, message[n:])
-	} else {
+	if n, _ := binary.Decode(message, binary.LittleEndian, &m); n == len(message) {
 		t.answer(from, m)
+	} else if q := t.inquiries[m.Serial]; q != nil {
+		node := waitfor.DecodeNode(message[n:], t.core.Config.Size)
+		queries, cycle := q.Receive(from, waitfor.Answer{Node: node, Round: m.Round, Clock: m.Clock, Polling: m.Polling})
+		q.heard = q.Awaits()
+		if t.ask(m.Serial, q.Search, queries); cycle != nil {
+			delete(t.inquiries, m.Serial)
+			t.conclude(q, cycle)
+		}
 	}
+}
+
+// searchNode is node, with Needs only if the program itself is blocked. With countThreads, all of its threads must be.
+func (t *Tracker) searchNode(clock uint32, countThreads bool) waitfor.Node {
+	n := t.node(clock)
+	// Some of the calls may be those of the library's own goroutines.
+	blocked := len(n.Calls) - int(t.core.Workers.Load())
+	if blocked <= 0 || countThreads && len(n.Needs) > 0 && t.config.MayCall(blocked) {
+		n.Needs = nil
+	}
+	return n
 }
 
 // onlySends reports whether all that blocks this rank is one standard send, which it could copy after a proof or a guess.
@@ -180,7 +195,7 @@ func (t *Tracker) onlySends(guessing bool) (only bool) {
 
 // takesOver reports whether this rank searches in a peer's stead, and then sees to it that it does.
 func (t *Tracker) takesOver(asker int32, query searchMessage) bool {
-	if !query.Yields || !cycle.Precedes(t.rank, asker) || !t.onlySends(query.Guesses) {
+	if !query.Yields || !waitfor.Precedes(t.rank, asker) || !t.onlySends(query.Guesses) {
 		return false
 	}
 	for _, q := range t.inquiries {
@@ -193,38 +208,25 @@ func (t *Tracker) takesOver(asker int32, query searchMessage) bool {
 }
 
 func (t *Tracker) answer(asker int32, query searchMessage) {
-	t.requests.Clock++
-	var report cycle.Report
-	if t.core.Quiet() && !t.takesOver(asker, query) {
-		clock := t.requests.Clock
-		if query.Confirms {
-			clock = query.Clock
-		}
-		report = t.waitsFor(clock, query.Last)
+	m := searchMessage{Serial: query.Serial, Round: query.Round, Clock: t.readClock(), Polling: t.onlyPolls(asker, goruntime.Now())}
+	if query.Round == 0 {
+		query.Clock = m.Clock
 	}
-	m := searchMessage{Serial: query.Serial, Round: query.Round, Clock: t.requests.Clock, Answers: true, Polling: t.onlyPolls(asker, goruntime.Now())}
-	t.send(asker, m, report.Encode(t.core.Router.MaxPayload()))
+	var n waitfor.Node
+	if t.core.Quiet() && !t.takesOver(asker, query) {
+		n = t.searchNode(query.Clock, query.Last)
+	}
+	t.searches.Send(asker, &active.Message{Bytes: n.Append(m.encode())})
 }
 
-func (t *Tracker) onReport(from int32, m searchMessage, encoded []byte) {
-	q := t.inquiries[m.Serial]
-	if q == nil || int(m.Round) != q.Round() {
-		return
-	}
-	report := cycle.Decode(encoded, t.core.Config.Size)
-	report.Polling, report.Clock = m.Polling, m.Clock
-	queries, ranks := q.Receive(from, report)
-	q.heard = q.Awaits()
-	if t.ask(m.Serial, q.Search, queries); ranks == nil {
-		return
-	}
-	delete(t.inquiries, m.Serial)
+// conclude acts on a cycle, if this rank too has stayed blocked since the search began.
+func (t *Tracker) conclude(q *inquiry, cycle []int32) {
 	for w := range t.core.Waiters {
 		if slices.Contains(w.Requests, q.send) && t.draining(w, q.clock) {
 			return
 		}
 	}
 	if t.requests.NeedsMatch(q.send) && t.core.Quiet() {
-		t.allow(q.suspect, ranks, q.Proved() && len(t.waitsFor(q.clock, true).Needs) > 0)
+		t.allow(q.suspect, cycle, q.Proved() && len(t.searchNode(q.clock, true).Needs) > 0)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/diagnose/callers"
-	"github.com/sluice-mpi/sluice/internal/diagnose/deadlock"
+	"github.com/sluice-mpi/sluice/internal/diagnose/waitfor"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 	"github.com/sluice-mpi/sluice/internal/p2p/progress"
@@ -32,123 +32,112 @@ func (t *Tracker) lockNamed() error {
 }
 
 // State returns what the rank is doing, without its host, its process and who is free.
-func (t *Tracker) State() (deadlock.Rank, error) {
+func (t *Tracker) State() (waitfor.State, error) {
 	if err := t.lockNamed(); err != nil {
-		return deadlock.Rank{}, err
+		return waitfor.State{}, err
 	}
-	now := goruntime.Now()
-	s := deadlock.Rank{Rank: t.rank, Held: t.unexpectedKinds(), Polling: now < t.pollingUntil}
-	s.Mark = deadlock.Mark{Events: t.requests.Events, Frames: t.core.Outbox.Frames - t.core.Active.DiagnosisFrames}
-	needs, stuck := t.tasksNeed()
-	stuck = stuck && t.core.PollerListed() && t.core.Idle()
+	c, now := t.core, goruntime.Now()
+	s := waitfor.State{Rank: t.rank, Node: t.node(t.readClock()), Unexpected: t.unexpectedKinds(), Polling: now < t.pollingUntil}
+	// The outbox does not count the frames of the shortest messages.
+	s.Mark = waitfor.Mark{Events: t.requests.Events, Frames: c.Outbox.Frames - c.Active.DiagnosisFrames + uint64(c.Eager.Sent.Messages)}
+	// A wrong cycle costs a copy, but a wrong deadlock ends the job. So here any doubt frees the rank.
+	certain := c.PollerListed() && c.Idle()
+	for awaited := range c.Tasks.Awaited {
+		certain = certain && !t.isManual(awaited) && !t.needsOnlyCredit(awaited)
+	}
 	var stacks []callers.Stack
-	for w := range t.core.Waiters {
-		call, ranks, blocked := t.describeCall(w, now)
-		s.Calls, needs, stuck = append(s.Calls, call), t.union(needs, ranks), stuck && blocked && w.Named
+	for w := range c.Waiters {
+		for _, q := range w.Requests {
+			certain = t.noteSend(&s, q) && certain
+		}
+		certain = certain && w.Named && !w.Stoppable
+		s.Calls, stacks = append(s.Calls, t.describeCall(w, now)), append(stacks, t.Stack(w))
 		s.Mark.Calls += 1<<32 + uint64(w.Generation)
-		stacks = append(stacks, t.Stack(w))
 	}
-	if _, r := t.requests.Innermost(t.tested.send); s.Polling && t.requests.NeedsMatch(t.tested.send) {
-		s.Tested = new(t.describeOperation(r))
+	if s.Polling && t.requests.NeedsMatch(t.tested.send) {
+		s.Tested = new(t.describeOperation(t.recordOf(t.tested.send)))
 	}
-	t.core.Unlock()
+	c.Unlock()
 
 	for i := range s.Calls {
 		s.Calls[i].Site = stacks[i].Site()
-		s.Stuck = s.Stuck || stuck && !s.Calls[i].Background
 	}
-	s.Needs = deadlock.SetOf(needs)
+	if !certain || !slices.ContainsFunc(s.Calls, func(call waitfor.Call) bool { return !call.Background }) {
+		s.Node.Needs = nil
+	}
 	return s, nil
 }
 
-// describeCall also returns the ranks that the call needs, and whether it cannot end without them.
-func (t *Tracker) describeCall(w *progress.Waiter, now time.Duration) (call deadlock.Call, needs []int32, stuck bool) {
-	const shown = 4
-	stuck = !w.Stoppable
-	if w.Probing {
-		call.Operations = []deadlock.Operation{{Kind: deadlock.Probe, Envelope: t.envelopeOf(w.Pattern)}}
-		needs, stuck = t.probeBlame(w.Pattern)
-	}
-	var onGuess, onProof []int32
-	for _, q := range w.Requests {
-		ranks, pending := t.needs(q)
-		if t.requests.NeedsMatch(q) {
-			switch send := t.toCopy(t.recordOf(q), 0); {
-			case t.allowance.Covers(send):
-				pending = false
-			case t.allowance.Guessable(send):
-				onGuess = append(onGuess, ranks...)
-			case t.allowance.Fits(send):
-				onProof = append(onProof, ranks...)
-			default:
-				// A little more credit would not save a program that needs more than the cap.
-				_, pending = t.blame(q, t.requests.Clock)
-				call.Cap = params.FormatSize(t.core.Config.Settings.BudgetMax)
-			}
+// noteSend records on what terms a blocked request would be buffered, if it is a standard send.
+// It returns false for a request that is about to be, or that credit alone could end.
+func (t *Tracker) noteSend(s *waitfor.State, q request.Handle) (stuck bool) {
+	if t.requests.NeedsMatch(q) {
+		send := t.toCopy(t.recordOf(q), 0)
+		switch to := waitfor.SetOf(send.To); {
+		case t.allowance.Covers(send):
+			return false
+		case t.allowance.Guessable(send):
+			s.BufferedOnGuess = waitfor.Union(s.BufferedOnGuess, to)
+		case t.allowance.Fits(send):
+			s.BufferedOnProof = waitfor.Union(s.BufferedOnProof, to)
+		default:
+			s.Capped, s.BudgetMax = waitfor.Union(s.Capped, to), params.FormatSize(t.core.Config.Settings.BudgetMax)
+			return true // a little more credit would not save a program that needs more than the cap
 		}
-		needs, stuck = t.union(needs, ranks), stuck && pending
+	}
+	return !t.needsOnlyCredit(q)
+}
+
+// needsOnlyCredit reports whether a request waits for a send that credit could end. Any third rank may give some back.
+func (t *Tracker) needsOnlyCredit(q request.Handle) bool {
+	_, r := t.requests.Innermost(q)
+	return r != nil && r.Kind == request.Send && r.Flags&request.Synchronous == 0 && r.Stage == request.Queued && r.Size <= int64(t.core.Eager.Limit)
+}
+
+func (t *Tracker) describeCall(w *progress.Waiter, now time.Duration) waitfor.Call {
+	const shown = 4
+	call := waitfor.Call{Seconds: (now - w.Since).Seconds()}
+	if w.Probing {
+		call.Operations = []waitfor.Operation{{Kind: waitfor.Probe, Envelope: t.envelopeOf(w.Pattern)}}
+	}
+	for _, q := range w.Requests {
 		if _, r := t.requests.Innermost(q); r != nil && len(call.Operations) < shown {
 			call.Operations = append(call.Operations, t.describeOperation(r))
 		} else if r != nil {
 			call.More++
 		}
 	}
-	call.Seconds, call.Needs = (now - w.Since).Seconds(), deadlock.SetOf(needs)
-	call.BufferedOnGuess, call.BufferedOnProof = deadlock.SetOf(onGuess), deadlock.SetOf(onProof)
-	return call, needs, stuck && len(needs) > 0
+	return call
 }
 
-// needs is blame for a verdict that ends the job. It leaves out a send that credit alone could end, since any
-// third rank may give some back.
-func (t *Tracker) needs(q request.Handle) ([]int32, bool) {
-	ranks, stuck := t.blame(q, t.requests.Clock)
-	if _, r := t.requests.Innermost(q); r != nil {
-		onCredit := r.Kind == request.Send && r.Flags&request.Synchronous == 0 && r.Stage == request.Queued && r.Size <= int64(t.core.Eager.Limit)
-		stuck = stuck && !onCredit && len(ranks) > 0
-	}
-	return ranks, stuck
-}
-
-// tasksNeed returns the ranks that could advance a task, and false if one may go on without them.
-func (t *Tracker) tasksNeed() (needs []int32, stuck bool) {
-	for awaited := range t.core.Tasks.Awaited {
-		ranks, pending := t.needs(awaited)
-		if !pending || len(ranks) == 0 {
-			return nil, false
-		}
-		needs = t.union(needs, ranks)
-	}
-	return needs, true
-}
-
-func (t *Tracker) describeOperation(r *request.Record) deadlock.Operation {
-	o := deadlock.Operation{Kind: deadlock.Local, Envelope: deadlock.Envelope{Comm: t.comm(engine.OwnContextID)}}
+func (t *Tracker) describeOperation(r *request.Record) waitfor.Operation {
+	o := waitfor.Operation{Kind: waitfor.Local, Envelope: waitfor.Envelope{Comm: t.comm(engine.OwnContextID)}}
 	switch r.Kind {
 	case request.Send:
-		if o.Kind = deadlock.Send; r.Flags&request.Synchronous != 0 {
-			o.Kind = deadlock.SynchronousSend
+		if o.Kind = waitfor.Send; r.Flags&request.Synchronous != 0 {
+			o.Kind = waitfor.SynchronousSend
 		}
 		o.Envelope, o.Bytes, o.Moving = t.envelopeOf(match.Key{Context: r.OwnContext, Source: r.Source, Tag: r.Tag}), r.Size, r.Stage > request.Sent
 	case request.Receive, request.Matched:
-		o.Kind, o.Envelope, o.Moving = deadlock.Receive, t.envelopeOf(r.Key), r.Stage != request.Queued
+		o.Kind, o.Envelope, o.Moving = waitfor.Receive, t.envelopeOf(r.Key), r.Stage != request.Queued
 	case request.Watch:
-		o.Kind, o.Comm = deadlock.Meeting, t.comm(r.OwnContext)
+		o.Kind, o.Comm = waitfor.Meeting, t.comm(r.OwnContext)
 	default:
 	}
 	return o
 }
 
-func (t *Tracker) comm(id uint32) deadlock.Comm {
+func (t *Tracker) comm(id uint32) waitfor.Comm {
 	info := t.config.Engine.ContextInfo(id)
-	return deadlock.Comm{ID: id, Name: info.Name, Tagged: info.Tagged}
+	return waitfor.Comm{ID: id, Name: info.Name, Tagged: info.Tagged}
 }
 
-func (t *Tracker) envelopeOf(key match.Key) deadlock.Envelope {
-	return deadlock.Envelope{Peer: max(key.Source, deadlock.Any), Tag: max(key.Tag, deadlock.Any), Comm: t.comm(key.Context)}
+func (t *Tracker) envelopeOf(key match.Key) waitfor.Envelope {
+	return waitfor.Envelope{Peer: max(key.Source, waitfor.Any), Tag: max(key.Tag, waitfor.Any), Comm: t.comm(key.Context)}
 }
 
 // unexpectedKinds sums up the oldest unexpected messages by envelope.
-func (t *Tracker) unexpectedKinds() (kinds []deadlock.Message) {
+func (t *Tracker) unexpectedKinds() (kinds []waitfor.Message) {
 	const mostKinds, mostRead = 16, 1 << 16
 	var keys []match.Key
 	read := 0
@@ -156,7 +145,7 @@ func (t *Tracker) unexpectedKinds() (kinds []deadlock.Message) {
 		if i := slices.Index(keys, key); i >= 0 {
 			kinds[i].Count++
 		} else if len(kinds) < mostKinds {
-			keys, kinds = append(keys, key), append(kinds, deadlock.Message{Envelope: t.envelopeOf(key), Bytes: size, Count: 1})
+			keys, kinds = append(keys, key), append(kinds, waitfor.Message{Envelope: t.envelopeOf(key), Bytes: size, Count: 1})
 		}
 		if read++; read == mostRead {
 			break
@@ -166,7 +155,7 @@ func (t *Tracker) unexpectedKinds() (kinds []deadlock.Message) {
 }
 
 // Contacts returns those of the ranks for which this one has ever had a frame that could end a call.
-func (t *Tracker) Contacts(ranks deadlock.Set) (contacts []int32) {
+func (t *Tracker) Contacts(ranks waitfor.Set) (contacts []int32) {
 	t.core.Lock()
 	defer t.core.Unlock()
 	for rank := range ranks.All() {

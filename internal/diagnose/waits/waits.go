@@ -1,4 +1,4 @@
-// Package waits looks into the calls of one rank that do not end. It tells whom they wait for (needs.go), searches with
+// Package waits looks into the calls of one rank that do not end. It tells whom they wait for (node.go), searches with
 // other ranks for cycles of blocked sends (search.go), has such sends buffered (buffer.go), and describes the rank to
 // the monitor (state.go). All of its state is under the engine's lock.
 package waits

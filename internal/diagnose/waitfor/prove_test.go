@@ -1,4 +1,4 @@
-package deadlock
+package waitfor
 
 import (
 	"slices"
@@ -10,12 +10,12 @@ import (
 
 // A world is ranks whose states change only as a flush delivers what is in flight.
 type world struct {
-	ranks   []Rank
+	ranks   []State
 	looks   int
 	onFlush func()
 }
 
-func (w *world) Look(ranks []int32, _ bool) (states []Rank, ok bool) {
+func (w *world) Look(ranks []int32, _ bool) (states []State, ok bool) {
 	for _, rank := range ranks {
 		states, w.looks = append(states, w.ranks[rank]), w.looks+1
 	}
@@ -33,16 +33,16 @@ func (w *world) Flush([]int32) bool {
 func waiting(lists ...[]int32) *world {
 	w := &world{}
 	for rank, list := range lists {
-		r := Rank{Rank: int32(rank), Stuck: list != nil, Needs: SetOf(list)}
-		if r.Stuck {
-			r.Calls = []Call{{Site: callers.Site{Name: "Recv"}, Needs: r.Needs}}
+		r := State{Rank: int32(rank)}
+		if list != nil {
+			r.Node, r.Calls = blocked(list...), []Call{{Site: callers.Site{Name: "Recv"}}}
 		}
 		w.ranks = append(w.ranks, r)
 	}
 	return w
 }
 
-func (w *world) proofs() (all [][]Rank) {
+func (w *world) proofs() (all [][]State) {
 	for rank := range w.ranks {
 		if proof := Prove(int32(rank), w); proof != nil {
 			all = append(all, proof)
@@ -68,7 +68,7 @@ func TestOnlyAClosedSetIsProved(t *testing.T) {
 			t.Errorf("%s: there are %d proofs", name, len(proofs))
 		}
 		for _, proof := range proofs {
-			if got := slices.Sorted(slices.Values(Cycle(proof))); !slices.Equal(got, c.cycle) {
+			if got := slices.Sorted(slices.Values(likeliestCycle(proof))); !slices.Equal(got, c.cycle) {
 				t.Errorf("%s: the cycle is %v, want %v", name, got, c.cycle)
 			}
 		}
@@ -83,15 +83,31 @@ func TestAFrameInFlightSpoilsTheProof(t *testing.T) {
 	}
 }
 
+func TestARankThatMayGoOnAtTheLastLookSpoilsTheProof(t *testing.T) {
+	w := waiting([]int32{1}, []int32{0})
+	w.onFlush = func() { w.ranks[1].Node.Needs = nil }
+	if w.proofs() != nil {
+		t.Error("a rank that has found work was proved stuck")
+	}
+}
+
+func TestOnlyACappedSendOnACycleIsBlamedOnTheCap(t *testing.T) {
+	w := waiting([]int32{1}, []int32{2}, []int32{1})
+	w.ranks[0].Capped, w.ranks[2].Capped, w.ranks[2].BudgetMax = SetOf(1), SetOf(1), "1MiB"
+	if ranks, limit := Capped(w.ranks); ranks.String() != "rank 2" || limit != "1MiB" {
+		t.Errorf("got %v at %q", ranks, limit)
+	}
+}
+
 func TestASendThatWillBeBufferedIsNoDeadlock(t *testing.T) {
 	w := waiting([]int32{1}, []int32{0})
-	w.ranks[0].Calls[0].BufferedOnGuess = w.ranks[0].Needs
+	w.ranks[0].BufferedOnGuess = w.ranks[0].Node.Needs
 	if w.proofs() != nil {
 		t.Error("a standard send on a cycle was proved stuck")
 	}
 	// Rank 0 sends to a pair that is stuck, and whose task makes it need rank 0.
 	w = waiting([]int32{1}, []int32{2}, []int32{1})
-	w.ranks[0].Calls[0].BufferedOnGuess, w.ranks[1].Needs = w.ranks[0].Needs, SetOf([]int32{0, 2})
+	w.ranks[0].BufferedOnGuess, w.ranks[1].Node.Needs = w.ranks[0].Node.Needs, SetOf(0, 2)
 	if w.proofs() == nil {
 		t.Error("a send that is on no cycle hid a deadlock")
 	}
@@ -103,7 +119,7 @@ func TestASendThatWillBeBufferedIsNoDeadlock(t *testing.T) {
 func TestALargeSendIsBufferedOnlyWithNoThreadToSpare(t *testing.T) {
 	for doubt := range callers.Real + 1 {
 		w := waiting([]int32{1}, []int32{0})
-		w.ranks[0].Calls[0].BufferedOnProof, w.ranks[1].Free.Doubt = w.ranks[0].Needs, doubt
+		w.ranks[0].BufferedOnProof, w.ranks[1].Free.Doubt = w.ranks[0].Node.Needs, doubt
 		if stuck := w.proofs() != nil; stuck != (doubt == callers.Real) {
 			t.Errorf("with doubt %d, stuck is %t", doubt, stuck)
 		}

@@ -1,4 +1,4 @@
-package cycle
+package waits
 
 import (
 	"testing"
@@ -6,10 +6,10 @@ import (
 )
 
 // flood has a rank guess whenever that is worth it, and returns how much it has copied after a time.
-func flood(a *Allowance, inUse, size int64, from, until time.Duration) int64 {
+func flood(a *allowance, inUse, size int64, from, until time.Duration) int64 {
 	since := from
 	for now := from; now < until; {
-		s := Send{To: 1, Size: size, Needed: inUse + size, Waited: now - since}
+		s := blockedSend{To: 1, Size: size, Needed: inUse + size, Waited: now - since}
 		switch {
 		case a.Covers(s):
 			inUse, since = s.Needed, now
@@ -34,7 +34,7 @@ func TestAGuessCopiesSmallMessagesSlowlyUpToTheCap(t *testing.T) {
 		{limit, 10*time.Second + time.Millisecond, firstGuess + 10*guessRate},
 		{limit, time.Hour, most},
 	} {
-		a := Allowance{Most: most, EagerLimit: limit}
+		a := allowance{Most: most, EagerLimit: limit}
 		if got := flood(&a, 0, c.size, 0, c.wait); got != c.copied {
 			t.Errorf("messages of %d bytes for %v: %d were copied, want %d", c.size, c.wait, got, c.copied)
 		}
@@ -44,7 +44,7 @@ func TestAGuessCopiesSmallMessagesSlowlyUpToTheCap(t *testing.T) {
 func TestOnlyAGuessThatWasNeededIsRemembered(t *testing.T) {
 	const size, later = 1 << 10, time.Minute
 	for _, ranOut := range []bool{false, true} {
-		a := Allowance{Most: 1 << 30, EagerLimit: size}
+		a := allowance{Most: 1 << 30, EagerLimit: size}
 		inUse := flood(&a, 0, size, 0, 5*time.Second)
 		want := inUse
 		if ranOut {
@@ -59,14 +59,14 @@ func TestOnlyAGuessThatWasNeededIsRemembered(t *testing.T) {
 }
 
 func TestAProofCoversOnlyItsReceiver(t *testing.T) {
-	a := Allowance{Most: 1 << 30, EagerLimit: 1 << 10}
-	large := Send{To: 1, Size: 100 << 20, Needed: 100 << 20}
+	a := allowance{Most: 1 << 30, EagerLimit: 1 << 10}
+	large := blockedSend{To: 1, Size: 100 << 20, Needed: 100 << 20}
 	a.Prove(large, 0, 8<<20)
-	a.Guess(Send{To: 2, Size: 8, Needed: large.Needed + 8}, 0, false)
-	if !a.Covers(large) || a.Covers(Send{To: 2, Size: 1 << 20, Needed: 1 << 20}) || !a.Covers(Send{To: 2, Size: 8, Needed: 120 << 20}) {
+	a.Guess(blockedSend{To: 2, Size: 8, Needed: large.Needed + 8}, 0, false)
+	if !a.Covers(large) || a.Covers(blockedSend{To: 2, Size: 1 << 20, Needed: 1 << 20}) || !a.Covers(blockedSend{To: 2, Size: 8, Needed: 120 << 20}) {
 		t.Errorf("the allowance is %+v", a)
 	}
-	if a.Lapse(); a.Open() || a.Covers(large) {
+	if a.Lapse(); a.receivers != nil || a.Covers(large) {
 		t.Error("it did not lapse")
 	}
 }

@@ -1,6 +1,7 @@
-package deadlock
+package waitfor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,7 +10,7 @@ import (
 
 // Picture says what each rank of a job is doing, a line for each call, and then lists the near misses.
 // Ranks that do the same share a line, and those missing from ranks count as silent.
-func Picture(size int, ranks []Rank) string {
+func Picture(size int, ranks []State) string {
 	type group struct {
 		ranks   []int32
 		seconds float64
@@ -46,7 +47,7 @@ func Picture(size int, ranks []Rank) string {
 		if g.seconds > 0 {
 			line += fmt.Sprintf(" (%v)", time.Duration(g.seconds*float64(time.Second)).Round(100*time.Millisecond))
 		}
-		fmt.Fprintf(&text, "  %v: %s\n", SetOf(g.ranks), line)
+		fmt.Fprintf(&text, "  %v: %s\n", SetOf(g.ranks...), line)
 	}
 	for _, miss := range nearMisses(ranks) {
 		fmt.Fprintf(&text, "  near miss: %s\n", miss)
@@ -55,9 +56,9 @@ func Picture(size int, ranks []Rank) string {
 }
 
 // Explain is Picture for a job in which some ranks were proved stuck, with their cycle.
-func Explain(size int, proof, others []Rank) string {
+func Explain(size int, proof, others []State) string {
 	const shown = 12
-	cycle := Cycle(proof)
+	cycle := likeliestCycle(proof)
 	var steps []string
 	for _, rank := range cycle[:min(len(cycle), shown)] {
 		steps = append(steps, fmt.Sprint(rank))
@@ -72,22 +73,39 @@ func Explain(size int, proof, others []Rank) string {
 	return text
 }
 
+// likeliestCycle returns ranks of a proof that each wait for the next, and the last for the first. Where a rank waits
+// for several, it prefers one that is in another call, as that is the likelier to be at fault.
+func likeliestCycle(proof []State) (way []int32) {
+	ranks, at := byNumber(proof), map[int32]int{}
+	for r := proof[0]; ; {
+		if i, seen := at[r.Rank]; seen {
+			return way[i:]
+		}
+		at[r.Rank], way = len(way), append(way, r.Rank)
+		distance := func(rank int32) int {
+			switch {
+			case rank == r.Rank:
+				return 2
+			case ranks[rank].Calls[0].Name == r.Calls[0].Name:
+				return 1
+			}
+			return 0
+		}
+		awaited := slices.Collect(Union(r.Node.Calls...).All())
+		r = ranks[slices.MinFunc(awaited, func(a, b int32) int { return cmp.Compare(distance(a), distance(b)) })]
+	}
+}
+
+func byNumber(ranks []State) map[int32]State {
+	m := make(map[int32]State, len(ranks))
+	for _, r := range ranks {
+		m[r.Rank] = r
+	}
+	return m
+}
+
 // Advice is for a program whose sends wait for each other.
 const Advice = "Post the receives first, or use Sendrecv or Isend"
-
-// Capped returns the ranks of a proof that would go on if SLUICE_BUDGET_MAX let them buffer a send, and its value at one of them.
-func Capped(proof []Rank) (_ Set, limit string) {
-	var capped []int32
-	ranks := byNumber(proof)
-	for _, r := range proof {
-		for _, call := range r.Calls {
-			if call.Cap != "" && route(ranks, call.Needs, r.Rank) != nil {
-				capped, limit = append(capped, r.Rank), call.Cap
-			}
-		}
-	}
-	return SetOf(capped), limit
-}
 
 func (c Call) String() string {
 	var operations []string
@@ -142,8 +160,8 @@ func (e Envelope) String() string {
 	return fmt.Sprintf("%s with tag %d on %s", peer, e.Tag, e.Comm.Name)
 }
 
-// nearMisses finds held messages that a blocked receive would take but for one thing.
-func nearMisses(ranks []Rank) (misses []string) {
+// nearMisses finds unexpected messages that a blocked receive would take but for one thing.
+func nearMisses(ranks []State) (misses []string) {
 	const shown = 16
 	type origin struct {
 		sender, tag int32
@@ -151,7 +169,7 @@ func nearMisses(ranks []Rank) (misses []string) {
 	}
 	holders := map[origin]int32{}
 	for _, r := range slices.Backward(ranks) {
-		for _, m := range r.Held {
+		for _, m := range r.Unexpected {
 			holders[origin{m.Peer, m.Tag, m.Comm.Name}] = r.Rank
 		}
 	}
@@ -162,7 +180,7 @@ func nearMisses(ranks []Rank) (misses []string) {
 				if o.Kind != Receive && o.Kind != Probe || o.Moving || o.Comm.Name == "" {
 					continue
 				}
-				for _, m := range r.Held {
+				for _, m := range r.Unexpected {
 					if why := differs(o.Envelope, m.Envelope); why != "" {
 						misses = append(misses, fmt.Sprintf("rank %d holds %v, but %s", r.Rank, m, why))
 					}

@@ -1,4 +1,4 @@
-package cycle
+package waits
 
 import "time"
 
@@ -12,8 +12,8 @@ const (
 	shortestWait, longestWait = time.Second / 4, 2 * time.Second
 )
 
-// An Allowance says which blocked sends a rank may copy with no further search. It lapses when the last copy has been received.
-type Allowance struct {
+// An allowance says which blocked sends a rank may copy with no further search. It lapses when the last copy has been received.
+type allowance struct {
 	Most       int64 // that copies may ever take
 	EagerLimit int64 // the longest message that a guess may copy
 
@@ -31,8 +31,8 @@ const (
 	byStall // the search took polling for blocking, and that receiver has taken no copy since
 )
 
-// A Send is a blocked one.
-type Send struct {
+// A blockedSend is a standard send, as the allowance sees it.
+type blockedSend struct {
 	To   int32
 	Size int64
 	// Needed is the room that the rank's copies would take with this one.
@@ -40,36 +40,33 @@ type Send struct {
 	Waited time.Duration
 }
 
-// Open reports whether any send may be covered.
-func (a *Allowance) Open() bool { return a.receivers != nil }
-
 // Fits reports whether a proof would let a send be copied.
-func (a *Allowance) Fits(s Send) bool { return s.Needed <= a.Most }
+func (a *allowance) Fits(s blockedSend) bool { return s.Needed <= a.Most }
 
 // Guessable reports whether a guess would, now or after more waiting.
-func (a *Allowance) Guessable(s Send) bool { return a.Fits(s) && s.Size <= a.EagerLimit }
+func (a *allowance) Guessable(s blockedSend) bool { return a.Fits(s) && s.Size <= a.EagerLimit }
 
-func (a *Allowance) guessed() int64 { return min(a.Most, a.proved+firstGuess+a.earned) }
+func (a *allowance) guessed() int64 { return min(a.Most, a.proved+firstGuess+a.earned) }
 
 // Covers reports whether a send may be copied now.
-func (a *Allowance) Covers(s Send) bool {
+func (a *allowance) Covers(s blockedSend) bool {
 	g := a.receivers[s.To]
 	return g&byProof != 0 && s.Needed <= a.proved || g&byGuess != 0 && s.Size <= a.EagerLimit && s.Needed <= a.guessed()
 }
 
 // WorthGuessing reports whether a guess would now bring a send nearer to being copied.
-func (a *Allowance) WorthGuessing(s Send, now time.Duration) bool {
+func (a *allowance) WorthGuessing(s blockedSend, now time.Duration) bool {
 	return a.Guessable(s) && (s.Needed <= a.guessed() || min(s.Waited, now-a.guessedAt) >= shortestWait)
 }
 
 // Prove follows a proof that a send which fits is in a cycle. It doubles the room, by at least step.
-func (a *Allowance) Prove(s Send, inUse, step int64) {
+func (a *allowance) Prove(s blockedSend, inUse, step int64) {
 	a.proved = min(a.Most, max(a.proved, s.Needed+max(step, inUse)))
 	a.grant(s.To, byProof)
 }
 
 // Guess follows a guess that is worth making.
-func (a *Allowance) Guess(s Send, now time.Duration, stalled bool) {
+func (a *allowance) Guess(s blockedSend, now time.Duration, stalled bool) {
 	if s.Needed > a.guessed() {
 		a.earned += int64(guessRate * min(s.Waited, now-a.guessedAt, longestWait).Seconds())
 	}
@@ -79,7 +76,7 @@ func (a *Allowance) Guess(s Send, now time.Duration, stalled bool) {
 	}
 }
 
-func (a *Allowance) grant(to int32, g grounds) {
+func (a *allowance) grant(to int32, g grounds) {
 	if a.receivers == nil {
 		a.receivers = map[int32]grounds{}
 	}
@@ -87,11 +84,11 @@ func (a *Allowance) grant(to int32, g grounds) {
 }
 
 // Stalled reports whether a receiver that only polls is still taken for blocked.
-func (a *Allowance) Stalled(to int32) bool { return a.receivers[to]&byStall != 0 }
+func (a *allowance) Stalled(to int32) bool { return a.receivers[to]&byStall != 0 }
 
 // Received follows the departure of a copy. needed is the room that one more of the eager limit would have taken before it.
 // If the receiver goes on although the guess had run out, it was only late, and what was earned is forfeit.
-func (a *Allowance) Received(to int32, needed int64) {
+func (a *allowance) Received(to int32, needed int64) {
 	g, known := a.receivers[to]
 	if g&byGuess != 0 && needed > a.guessed() {
 		g, a.earned = g&^byGuess, 0
@@ -102,4 +99,4 @@ func (a *Allowance) Received(to int32, needed int64) {
 }
 
 // Lapse follows the departure of the last copy.
-func (a *Allowance) Lapse() { a.receivers, a.proved = nil, 0 }
+func (a *allowance) Lapse() { a.receivers, a.proved = nil, 0 }
