@@ -62,7 +62,7 @@ func (p *Protocol) Init(c Config, memory *slab.Memory, requests *request.Table, 
 	p.Limit = min(c.Limit, out.Router.MaxPayload())
 	p.Flow = credit.New(c.Ranks, int64(c.Budget), &requests.Pool, memory, (*wire)(p))
 	p.Flow.EagerCost = credit.Cost(p.Limit)
-	p.blocks = slab.NewPool(memory, unsafe.Sizeof(block{}))
+	p.memory, p.blocks = memory, slab.NewPool(memory, unsafe.Sizeof(block{}))
 }
 
 // Handle takes a control frame of this package's.

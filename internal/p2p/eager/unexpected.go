@@ -46,6 +46,7 @@ type origin struct {
 }
 
 type unexpectedStore struct {
+	memory   *slab.Memory
 	blocks   slab.Pool
 	probed   match.List
 	byOrigin map[origin]slab.ID // of the messages whose senders wait; built only when a sender asks for one
@@ -153,6 +154,7 @@ func (p *Protocol) discard(message slab.ID, m *unexpected) {
 func (p *Protocol) findByOrigin(o origin) slab.ID {
 	if p.byOrigin == nil {
 		p.byOrigin = map[origin]slab.ID{}
+		p.memory.Grew() // so that Trim drops the map, which slows every such message
 		for _, id := range []slab.ID{p.Flow.OldestUnexpected(), p.probed.Head} {
 			for ; id != 0; id = p.unexpectedAt(id).Next(match.Order) {
 				if m := p.unexpectedAt(id); m.senderWaits {
