@@ -2,6 +2,7 @@ package engine
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
@@ -17,10 +18,10 @@ func TestMessagesMoveWhileACallerWaitsForAWorker(t *testing.T) {
 		}
 	}
 	var callers sync.WaitGroup
-	awaitCallers := func(parked int, polling bool) {
+	awaitCallers := func(blocked int, polling bool) {
 		for there := false; !there; runtime.Gosched() {
 			r[0].core.Lock()
-			there = r[0].core.Parked() == parked && r[0].core.Polling() == polling
+			there = len(slices.Collect(r[0].core.Waiters)) == blocked && r[0].core.Polling() == polling
 			r[0].core.Unlock()
 		}
 	}
@@ -36,10 +37,10 @@ func TestMessagesMoveWhileACallerWaitsForAWorker(t *testing.T) {
 	// When the caller that polls leaves, the turn must pass over the one that waits for the worker.
 	for tag := 1; tag <= 2; tag++ {
 		callers.Go(func() { check(r[0].Recv(r[0].world, datatype.Bytes(make([]byte, 1<<20)), 1, tag)) })
-		awaitCallers(tag, true)
+		awaitCallers(1+tag, true)
 	}
 	send(1)
-	awaitCallers(1, true)
+	awaitCallers(2, true)
 	send(2)
 	close(disk)
 	callers.Wait()

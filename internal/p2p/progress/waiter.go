@@ -63,9 +63,6 @@ func (c *callers) Polling() bool { return c.polling }
 // PollerListed reports whether that call is among the Waiters.
 func (c *callers) PollerListed() bool { return c.poller != 0 }
 
-// Parked returns how many calls wait and leave the work to another.
-func (c *callers) Parked() int { return c.parked }
-
 // Spins reports whether a call that waits should keep its core for a while. It needs no lock.
 func (c *callers) Spins() bool { return c.spins }
 
