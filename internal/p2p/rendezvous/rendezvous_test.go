@@ -118,7 +118,7 @@ func transfer(ranks lockstep.Ranks, tag int, out, in []byte) {
 }
 
 func TestEitherSideAloneCanCopyMoreMessagesThanThereAreCounters(t *testing.T) {
-	const messages, size = transport.Claims + 6, 20 << 10
+	const messages, size = transport.CopyCounters + 6, 20 << 10
 	for copier := range 2 {
 		ranks, out, in := ranksWith("attach", params.Default()), lockstep.Bytes(messages*size, 0), make([]byte, messages*size)
 		for i := range messages {
@@ -129,7 +129,7 @@ func TestEitherSideAloneCanCopyMoreMessagesThanThereAreCounters(t *testing.T) {
 			transfer(ranks, i, nil, in[i*size:][:size])
 		}
 		ranks[copier : copier+1].Settle()
-		if copied := []int{transport.Claims, messages}[copier] * size; !bytes.Equal(in[:copied], out[:copied]) {
+		if copied := []int{transport.CopyCounters, messages}[copier] * size; !bytes.Equal(in[:copied], out[:copied]) {
 			t.Errorf("rank %d did not copy by itself", copier)
 		}
 		if expectIdle(t, ranks); !bytes.Equal(in, out) {
