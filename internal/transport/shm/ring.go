@@ -168,9 +168,7 @@ func (w *writer) fit(n, a int) (at, end uint32) {
 
 // prefetchPayload fetches the lines that the frame after the next would fill, if all were n bytes long.
 func (w *writer) prefetchPayload(n uint32) {
-	for at := w.next[0] + n; at != w.next[0]+2*n; at += lineSize {
-		prefetchForWrite(w.line(at))
-	}
+	prefetchLines((*byte)(w.line(w.next[0]+n)), int(n))
 }
 
 // prefetchPayload fetches the lines of the frame after the next, if it is there.
@@ -184,12 +182,13 @@ func (r *reader) prefetchPayload() {
 		return
 	}
 	for at, n := binary.LittleEndian.Uint32(s.Inline[:]), uint32(0); n < s.Length; n += lineSize {
-		prefetch(r.line(at + n))
+		prefetch((*slot)(r.line(at + n)))
 	}
 }
 
-func (r *ring) line(position uint32) *slot {
-	return &overlay[slot](r.payload(position, lineSize, false), 1)[0]
+// line returns the address of a position in the eager area.
+func (r *ring) line(position uint32) unsafe.Pointer {
+	return unsafe.Add(unsafe.Pointer(unsafe.SliceData(r.areas[0])), position&uint32(len(r.areas[0])-1))
 }
 
 func (w *writer) refresh() {

@@ -43,7 +43,7 @@ func TestPollingGetsManyLapsOfFramesPastAStalledWriter(t *testing.T) {
 	}
 	resume(transport.Routine)
 	put(ends[1], 0, 6)
-	if !take(t, ends[0], due) || !take(t, ends[0], due) || take(t, ends[0], due) {
+	if lastLook(t, ends[0], due); due[1] != 7 {
 		t.Error("the stalled frame and its successor did not arrive once each")
 	}
 	if ends[0].Trim(); ends[0].held|ends[0].used != 0 {
