@@ -52,7 +52,13 @@ func (w *Window) TryCompareAndSwap(operand, expected, result unsafe.Pointer, n, 
 	return true
 }
 
-// mappedTarget returns nil unless the rank is a member whose part is mapped here.
+// IsMapped reports whether the rank is a member whose part is mapped here.
+func (w *Window) IsMapped(rank int) bool { return w.mappedTarget(rank) != nil }
+
+// AllMapped reports whether every member's part is mapped here.
+func (w *Window) AllMapped() bool { return w.allMapped }
+
+// mappedTarget returns nil unless IsMapped holds.
 func (w *Window) mappedTarget(rank int) *target {
 	if targets := w.targets; uint(rank) < uint(len(targets)) && targets[rank].base != nil {
 		return &targets[rank]

@@ -236,7 +236,7 @@ func flushKind(local bool) kind {
 
 // Flush completes the operations on a target. A local flush only completes them at the origin.
 func (w *Window) Flush(rank int, local bool) error {
-	if w.mappedTarget(rank) != nil && w.locks.Load() > 0 {
+	if w.IsMapped(rank) && w.locks.Load() > 0 {
 		return w.pollIf(w.memoryBarrier())
 	}
 	return w.flushChannel(rank, local)

@@ -103,7 +103,8 @@ func DirectCompareAndSwap(a Arguments) error {
 		w.TryCompareAndSwap(a.Address(0).pointer(), a.Address(1).pointer(), a.Address(2).pointer(), t.Size(), a.Int(4), a.Int(5)))
 }
 
-// The calls below leave a negative rank to the glue, which translates MPI_PROC_NULL.
+// The calls below leave a negative rank to the glue, which translates MPI_PROC_NULL. Those that complete accesses
+// also decline unless the part is mapped: they would enter the runtime anyway, and the glue does that faster.
 
 func DirectWinLock(a Arguments) error {
 	lockType, rank, assertions, w := a.Int(0), a.Int(1), a.Int(2), findWin(a.Handle(3))
@@ -114,42 +115,42 @@ func DirectWinLock(a Arguments) error {
 }
 
 func DirectWinUnlock(a Arguments) error {
-	if rank, w := a.Int(0), findWin(a.Handle(1)); w != nil && rank >= 0 {
+	if rank, w := a.Int(0), findWin(a.Handle(1)); w != nil && w.IsMapped(rank) {
 		return w.Unlock(rank)
 	}
 	return ErrDeclined
 }
 
 func DirectWinFlush(a Arguments) error {
-	if rank, w := a.Int(0), findWin(a.Handle(1)); w != nil && rank >= 0 {
+	if rank, w := a.Int(0), findWin(a.Handle(1)); w != nil && w.IsMapped(rank) {
 		return w.Flush(rank, false)
 	}
 	return ErrDeclined
 }
 
 func DirectWinFlushLocal(a Arguments) error {
-	if rank, w := a.Int(0), findWin(a.Handle(1)); w != nil && rank >= 0 {
+	if rank, w := a.Int(0), findWin(a.Handle(1)); w != nil && w.IsMapped(rank) {
 		return w.Flush(rank, true)
 	}
 	return ErrDeclined
 }
 
 func DirectWinFlushAll(a Arguments) error {
-	if w := findWin(a.Handle(0)); w != nil {
+	if w := findWin(a.Handle(0)); w != nil && w.AllMapped() {
 		return w.FlushAll(false)
 	}
 	return ErrDeclined
 }
 
 func DirectWinFlushLocalAll(a Arguments) error {
-	if w := findWin(a.Handle(0)); w != nil {
+	if w := findWin(a.Handle(0)); w != nil && w.AllMapped() {
 		return w.FlushAll(true)
 	}
 	return ErrDeclined
 }
 
 func DirectWinSync(a Arguments) error {
-	if w := findWin(a.Handle(0)); w != nil {
+	if w := findWin(a.Handle(0)); w != nil && w.AllMapped() {
 		return w.Sync()
 	}
 	return ErrDeclined
