@@ -38,11 +38,14 @@ type Short struct {
 	Inline [InlineSize]byte
 }
 
-// CopyShort copies up to InlineSize bytes. Two words that may overlap cover the usual sizes with no call.
+// LongestPosted is the longest payload that may go right behind its header, in the next few cache lines.
+const LongestPosted = InlineSize + 3*64
+
+// CopyShort copies a short payload. Two words that may overlap cover the commonest sizes with no call.
 func CopyShort(dst, src unsafe.Pointer, n int) {
 	if uint(n-8) <= 8 {
-		*(*[8]byte)(dst), *(*[8]byte)(unsafe.Add(dst, n-8)) = *(*[8]byte)(src), *(*[8]byte)(unsafe.Add(src, n-8))
-	} else {
+		*(*uint64)(dst), *(*uint64)(unsafe.Add(dst, n-8)) = *(*uint64)(src), *(*uint64)(unsafe.Add(src, n-8))
+	} else if n > 0 {
 		copy(unsafe.Slice((*byte)(dst), n), unsafe.Slice((*byte)(src), n))
 	}
 }

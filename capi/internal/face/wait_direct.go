@@ -196,14 +196,33 @@ func DirectTestany(a Arguments) error {
 }
 
 func (a Arguments) completeAny(block bool, status Status) error {
-	var l directList
-	if !l.read(a.Int(0), a.handles(1)) || a.Address(2) < firstPage {
+	count, handles := a.Int(0), a.handles(1)
+	if uint(count) > batch || handles.address < firstPage || a.Address(2) < firstPage {
 		return ErrDeclined
 	}
-	index, got, state := process.engine.TryAny(l.requests(), block)
+	// A program calls this until all are null, so the engine is spared those.
+	var ids [batch]engine.Request
+	var places [batch]struct {
+		index uint8
+		how   completion
+	}
+	active, null := uint(0), abi.requestNull
+	for i := range count {
+		if h := handles.at(i).handle(); h != null {
+			id, how := directRequest(h)
+			if how == notDirect {
+				return ErrDeclined
+			}
+			ids[active%batch], places[active%batch].index, places[active%batch].how = id, uint8(i), how
+			active++
+		}
+	}
+	index, got, state := process.engine.TryAny(ids[:active], block)
 	switch {
 	case index >= 0:
-		l.complete(index, a.handles(1), status, got)
+		place := places[index]
+		index = int(place.index)
+		place.how.complete(handles.at(index).address, status, got)
 	case state == engine.Finished:
 		return ErrDeclined
 	case state == engine.Inactive:

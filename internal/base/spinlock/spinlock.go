@@ -90,9 +90,12 @@ func (l *Mutex) nap(length time.Duration) bool {
 	return l.napping.Swap(nil) != nil
 }
 
+// Contended reports whether anyone waits for the lock.
+func (l *Mutex) Contended() bool { return l.contenders.Load() != 0 }
+
 // LetOthersIn lends the lock to whoever wants it. Unlocking alone would let the caller take it straight back.
 func (l *Mutex) LetOthersIn() {
-	if l.contenders.Load() != 0 {
+	if l.Contended() {
 		l.stepAside()
 	}
 }

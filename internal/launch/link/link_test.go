@@ -293,14 +293,14 @@ func TestWhatIsNotALauncherIsRefused(t *testing.T) {
 	}
 	for input, want := range map[string]string{
 		strings.Repeat("motd ", 20000) + strings.Join(writes, ""): "EOF",
-		"sluice-link 0\n":                                       `version "0"`,
-		greetingKey + version + "\r\n":                          "terminal",
-		strings.Repeat("y\n", maxBanner):                        "garbled",
-		greeting + "hello, world\n":                             "garbled",
-		greeting + "\x00\x00\x00\x01xx":                         "garbled",
+		"sluice-link 0\n":                                                  `version "0"`,
+		greetingKey + version + "\r\n":                                     "terminal",
+		strings.Repeat("y\n", maxBanner):                                   "garbled",
+		greeting + "hello, world\n":                                        "garbled",
+		greeting + "\x00\x00\x00\x01xx":                                    "garbled",
 		greeting + string(appendRecords(nil, []byte("no frame of yamux"))): "garbled",
-		opening + data(1, 8):                                    "garbled",
-		opening + data(3, window) + data(3, 1):                  "garbled",
+		opening + data(1, 8):                                               "garbled",
+		opening + data(3, window) + data(3, 1):                             "garbled",
 	} {
 		if messages, l := receive(input); !strings.Contains(l.Err().Error(), want) || (messages == 1) != (want == "EOF") {
 			t.Errorf("%.40q gives %d messages and %v; want %s", input, messages, l.Err(), want)

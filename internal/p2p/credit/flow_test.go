@@ -138,7 +138,7 @@ func TestStateComesOnFirstContact(t *testing.T) {
 	if f.Trim() || f.Offering() || len(f.accounts.All()) != 0 {
 		t.Errorf("queries made %d accounts", len(f.accounts.All()))
 	}
-	if own, other := f.Account(size-1).AdmitsShort(), f.Account(stranger).AdmitsShort(); !own || other {
+	if own, other := f.Account(size-1).AdmitsShort(EnvelopeCost), f.Account(stranger).AdmitsShort(EnvelopeCost); !own || other {
 		t.Errorf("has a base window: a rank of this job %t, one of another %t", own, other)
 	}
 }

@@ -1,6 +1,7 @@
 package credit
 
 import (
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
@@ -67,19 +68,31 @@ func (f *Flow) clearStuck(in *inbound) {
 
 // Arrive matches a message that came on credit. It returns the receive, which is no longer posted, and frees the
 // message's credit. Or it returns zero, and the caller calls AddUnexpected.
-func (f *Flow) Arrive(envelope match.Key, cost int64) slab.ID {
-	if f.probeResults > 0 {
-		f.dropProbeResults(envelope)
-	}
-	receive := f.posted.Take(envelope)
-	if receive != 0 {
-		f.release(f.Account(envelope.Source), cost)
-	}
+func (f *Flow) Arrive(envelope match.Key, cost int64) (receive slab.ID) {
+	goruntime.InlineOuter(func() {
+		if f.probeResults > 0 {
+			f.dropProbeResults(envelope)
+		}
+		if receive = f.posted.Take(envelope); receive != 0 {
+			f.release(f.Account(envelope.Source), cost)
+		}
+	})
 	return receive
 }
 
+// Empty reports whether the rank is Calm and has no receive posted. A receive that is posted then gets the next
+// message that it matches, so it can take that without being posted, and call Release.
+func (f *Flow) Empty() bool { return f.Calm() && f.posted.Head == 0 }
+
+// Release frees the credit of such a message.
+func (f *Flow) Release(from peer.ID, cost int64) {
+	goruntime.InlineOuter(func() { f.release(f.Account(from), cost) })
+}
+
 // Calm reports whether no message is unexpected or known to be stuck at its sender, so that no probe can find any.
-func (f *Flow) Calm() bool { return f.unexpected.Head == 0 && f.stuck.head == none && f.probeResults == 0 }
+func (f *Flow) Calm() bool {
+	return f.unexpected.Head == 0 && f.stuck.head == none && f.probeResults == 0
+}
 
 // AddUnexpected keeps a message that no receive matched.
 func (f *Flow) AddUnexpected(message slab.ID, cost int64) {
@@ -113,10 +126,11 @@ func (f *Flow) TakeUnexpected(message slab.ID, cost int64) {
 
 // Post queues a receive for which FindUnexpected found nothing.
 func (f *Flow) Post(receive slab.ID, n *match.Node) {
-	f.posted.Add(receive, n)
-	if f.stuck.head != none {
-		f.announceNew(n)
-	}
+	goruntime.InlineOuter(func() {
+		if f.posted.Add(receive, n); f.stuck.head != none {
+			f.announceNew(n)
+		}
+	})
 }
 
 // CancelReceive cancels a posted receive. Senders need not know: an offer for it is refused.

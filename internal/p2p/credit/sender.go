@@ -65,8 +65,8 @@ func (a *Account) Admit(payload int) (Form, int64) {
 	return a.out.form(payload)
 }
 
-// AdmitsShort is Admit for a message whose payload is inline, which costs EnvelopeCost.
-func (a *Account) AdmitsShort() bool { return !a.Backlogged() && a.out.credit >= EnvelopeCost }
+// AdmitsShort reports whether Admit would let a message of a few hundred bytes go eagerly, given its Cost.
+func (a *Account) AdmitsShort(cost int64) bool { return !a.Backlogged() && a.out.credit >= cost }
 
 // Spare returns the cost of a message above the eager limit if it could go eagerly now all the same, or else zero.
 func (a *Account) Spare(payload int) int64 {

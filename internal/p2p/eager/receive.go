@@ -1,8 +1,6 @@
 package eager
 
 import (
-	"unsafe"
-
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/datatype"
@@ -29,6 +27,17 @@ func (p *Protocol) Receive(pattern match.Key, buf datatype.Buffer) (request.Hand
 	return q, r
 }
 
+// ReceiveFrame gives a frame to a receive that has no request, if the frame is a whole message that matches and fits.
+// The flow must be Empty.
+func (p *Protocol) ReceiveFrame(pattern match.Key, buf datatype.Buffer, h *transport.Header, payload []byte) bool {
+	if !h.Plain() || len(payload) > buf.Len || !pattern.Matches(keyOf(h)) {
+		return false
+	}
+	outbox.Unpack(buf, payload, 0)
+	p.Flow.Release(h.Source, credit.Cost(len(payload)))
+	return true
+}
+
 // Arrive takes a frame of the kind outbox.Eager or outbox.Envelope. It goes to the oldest posted receive that matches,
 // or else into the unexpected queue.
 func (p *Protocol) Arrive(h *transport.Header, payload []byte) {
@@ -51,18 +60,14 @@ func (p *Protocol) Arrive(h *transport.Header, payload []byte) {
 		p.observeArrival(id, h)
 	}
 	r.Key, r.Rank, r.Remote, r.Size = keyOf(h), h.Rank, h.ID, int64(len(payload))
-	switch {
-	case h.Kind == outbox.Envelope:
+	if h.Kind == outbox.Envelope {
 		envelope := outbox.ReadBody(payload)
 		r.Size = envelope.Size
 		p.rendezvous.EnvelopeArrived(h.Source)
 		p.rendezvous.Fetch(id, r, &envelope, h.Flags&uint8(credit.Offer) == 0)
 		return
-	case len(payload) <= transport.InlineSize && r.Flags&request.Gapped == 0:
-		transport.CopyShort(r.Base(), unsafe.Pointer(unsafe.SliceData(payload)), int(r.Length()))
-	default:
-		outbox.Unpack(p.requests.Buffer(id, r), payload, 0)
 	}
+	outbox.Unpack(p.requests.Buffer(id, r), payload, 0)
 	if h.Flags&wantsAnswer != 0 {
 		p.rendezvous.TellDone(r)
 	}

@@ -28,22 +28,19 @@ const CreditTurn = 64
 // The flags may have request.Synchronous and request.Blocking.
 func (p *Protocol) Send(e *Envelope, buf datatype.Buffer, flags request.Flags) request.Handle {
 	account := p.Flow.Account(e.Source)
-	if buf.Len <= p.Limit && flags&request.Synchronous == 0 && p.requests.Observer == nil && !p.out.Congested(e.Source) {
-		cost := int64(credit.EnvelopeCost)
-		sent := buf.Len <= transport.InlineSize && buf.Layout == nil && account.AdmitsShort() &&
-			p.out.Router.Post(e.Source, e.Context, e.Tag, e.Rank, buf.Base, buf.Len)
-		if !sent {
-			var form credit.Form
-			form, cost = account.Admit(buf.Len)
-			sent = form == credit.Eager && p.writeEager(e, buf, 0, 0)
-		}
-		if sent {
-			account.Spend(cost)
-			p.Sent.Add(int64(buf.Len))
-			return 0
+	if buf.Len > p.Limit || flags&request.Synchronous != 0 || p.requests.Observer != nil || p.out.Congested(e.Source) {
+		return p.start(e, buf, flags, account)
+	}
+	cost := credit.Cost(buf.Len)
+	if buf.Len > transport.LongestPosted || buf.Layout != nil || !account.AdmitsShort(cost) ||
+		!p.out.Router.Post(e.Source, e.Context, e.Tag, e.Rank, buf.Base, buf.Len) {
+		if form, _ := account.Admit(buf.Len); form != credit.Eager || !p.writeEager(e, buf, 0, 0) {
+			return p.start(e, buf, flags, account)
 		}
 	}
-	return p.start(e, buf, flags, account)
+	account.Spend(cost)
+	p.Sent.Add(int64(buf.Len))
+	return 0
 }
 
 func (p *Protocol) start(e *Envelope, buf datatype.Buffer, flags request.Flags, account *credit.Account) request.Handle {

@@ -17,12 +17,27 @@ func (e *Engine) Recv(c *Context, buf datatype.Buffer, source, tag int) (Status,
 	if e.core.Lock(); e.refuses(maxRecords) {
 		return request.NoStatus(), e.refusal()
 	}
-	q, _ := e.core.Eager.Receive(c.pattern(source, tag), buf)
+	status, err := e.receive(c.pattern(source, tag), buf)
+	e.core.Leave()
+	return status, err
+}
+
+func (e *Engine) receive(pattern match.Key, buf datatype.Buffer) (status Status, err error) {
+	goruntime.Inline(func() {
+		var received bool
+		if status, received = e.core.ReceiveAtOnce(pattern, buf); !received {
+			status, err = e.postAndWait(pattern, buf)
+		}
+	})
+	return status, err
+}
+
+func (e *Engine) postAndWait(pattern match.Key, buf datatype.Buffer) (Status, error) {
+	q, _ := e.core.Eager.Receive(pattern, buf)
 	status, err := e.wait(q, 1)
 	if e.core.Err != nil {
 		e.abandon(buf)
 	}
-	e.core.Leave()
 	return status, err
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
@@ -12,21 +13,21 @@ import (
 // results is nil, or as long as requests.
 func (e *Engine) WaitAll(requests []Request, results []Result) (first error) {
 	e.core.Lock()
-	for i, q := range requests {
+	for i := 0; i < len(requests); i++ {
+		if results == nil {
+			if i += e.tryWaitAll(requests[i:], nil); i == len(requests) {
+				break
+			}
+		}
 		status, err := request.NoStatus(), e.core.Err
 		if err == nil {
-			status, err = e.wait(q, len(requests)-i)
+			status, err = e.wait(requests[i], len(requests)-i)
 		}
-		if results != nil {
+		if first = cmp.Or(first, err); results != nil {
 			results[i] = Result{Status: status, Err: err}
 		}
-		if first == nil {
-			first = err
-		}
 	}
-	if first == nil {
-		first = e.core.Err
-	}
+	first = cmp.Or(first, e.core.Err)
 	e.core.Leave()
 	return first
 }

@@ -106,16 +106,14 @@ func (e *Engine) Sendrecv(c *Context, out datatype.Buffer, dest, sendTag int, in
 	// The send goes first, so that it travels while the receive is being posted.
 	send := e.core.Eager.Send(&envelope, out, Standard)
 	e.afterSend()
-	receive, _ := e.core.Eager.Receive(c.pattern(source, recvTag), in)
-	status, err := e.wait(receive, 1)
+	status, err := e.receive(c.pattern(source, recvTag), in)
 	if send != 0 {
 		if _, sendErr := e.wait(send, 1); err == nil {
 			err = sendErr
 		}
-	}
-	if e.core.Err != nil {
-		e.abandon(out)
-		e.abandon(in)
+		if e.core.Err != nil {
+			e.abandon(out)
+		}
 	}
 	e.core.Leave()
 	return status, err

@@ -3,7 +3,6 @@ package engine
 import (
 	"slices"
 
-	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/p2p/progress"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
@@ -12,16 +11,13 @@ import (
 // has failed, for Wait to return its error.
 
 // tryWait is TryWait under the lock. batch is how many messages the call still waits for.
-func (e *Engine) tryWait(q Request, batch int) (status Status, well bool) {
-	goruntime.Inline(func() {
-		var outcome request.Outcome
-		if status, outcome = e.core.Requests.TryCollect(q); outcome == request.NotEnded &&
-			e.core.Block(&progress.Goal{Requests: []Request{q}, Batch: batch}) == nil {
-			status, outcome = e.core.Requests.TryCollect(q)
+func (e *Engine) tryWait(q Request, batch int) (Status, bool) {
+	for {
+		status, outcome := e.core.Requests.TryCollect(q)
+		if outcome != request.NotEnded || e.core.Block(&progress.Goal{Requests: []Request{q}, Batch: batch, Pending: true}) != nil {
+			return status, outcome == request.EndedWell
 		}
-		well = outcome == request.EndedWell
-	})
-	return status, well
+	}
 }
 
 // wait is Wait under the lock.
@@ -65,21 +61,24 @@ func (e *Engine) TryWait(q Request) (status Status, well bool) {
 
 // TryWaitAll waits for the requests in turn, and stores their statuses unless that is nil. It returns how many ended
 // well before any that did not.
-func (e *Engine) TryWaitAll(requests []Request, statuses []Status) (well int) {
+func (e *Engine) TryWaitAll(requests []Request, statuses []Status) int {
 	e.core.Lock()
-	e.core.Return()
-	for ; well < len(requests) && e.core.Err == nil; well++ {
-		status, ok := request.NoStatus(), true
-		if q := requests[well]; q != request.SentAtOnce {
-			if status, ok = e.tryWait(q, len(requests)-well); !ok {
-				break
-			}
-		}
-		if statuses != nil {
-			statuses[well] = status
-		}
-	}
+	well := e.tryWaitAll(requests, statuses)
 	e.core.Leave()
+	return well
+}
+
+func (e *Engine) tryWaitAll(requests []Request, statuses []Status) (well int) {
+	e.core.Return()
+	for well < len(requests) && e.core.Err == nil {
+		if well += e.core.Requests.TryCollectAll(requests[well:], statuses[min(well, len(statuses)):]); well == len(requests) {
+			break
+		}
+		if !e.isPending(requests[well]) {
+			break
+		}
+		_ = e.core.Block(&progress.Goal{Requests: requests[well:][:1], Batch: len(requests) - well, Pending: true})
+	}
 	return well
 }
 
@@ -91,7 +90,7 @@ func (e *Engine) TryAny(requests []Request, block bool) (index int, status Statu
 	e.core.Return()
 	index, active := e.core.Requests.FirstDone(requests)
 	if index < 0 && active && e.core.Err == nil {
-		if block && e.core.Block(&progress.Goal{Requests: requests}) == nil || !block && e.core.Test(requests) {
+		if block && e.core.Block(&progress.Goal{Requests: requests, Batch: len(requests), Pending: true}) == nil || !block && e.core.Test(requests) {
 			index, active = e.core.Requests.FirstDone(requests)
 		}
 	}

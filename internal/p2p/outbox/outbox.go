@@ -68,6 +68,7 @@ func (o *Outbox) Init(requests *request.Table, r *router.Router) { o.requests, o
 // Congested reports whether control frames are queued for a peer.
 func (o *Outbox) Congested(to peer.ID) bool { return o.congested > 0 && o.hasQueued(to) }
 
+//go:noinline
 func (o *Outbox) hasQueued(to peer.ID) bool {
 	q := o.peers.Get(to)
 	return q != nil && q.control.Head != 0

@@ -1,6 +1,8 @@
 package outbox
 
 import (
+	"unsafe"
+
 	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/datatype"
@@ -18,10 +20,20 @@ func Pack(payload []byte, buf datatype.Buffer, offset int) {
 
 // Unpack is the inverse of Pack. It drops what does not fit.
 func Unpack(buf datatype.Buffer, payload []byte, offset int) {
+	goruntime.Inline(func() {
+		if n := len(payload); n <= min(transport.LongestPosted, buf.Len) && offset == 0 && buf.Layout == nil {
+			transport.CopyShort(buf.Base, unsafe.Pointer(unsafe.SliceData(payload)), n)
+		} else {
+			unpackLong(buf, payload, offset)
+		}
+	})
+}
+
+func unpackLong(buf datatype.Buffer, payload []byte, offset int) {
 	switch {
 	case buf.Layout != nil:
 		scatter(buf, payload, offset)
-	case len(payload) <= transport.InlineSize || len(payload) > buf.Len-offset:
+	case len(payload) <= transport.LongestPosted || len(payload) > buf.Len-offset:
 		copy(buf.Contiguous()[offset:], payload)
 	default:
 		cacheline.Take(buf.Contiguous()[offset:][:len(payload)], payload)
@@ -35,7 +47,7 @@ func gather(payload []byte, buf datatype.Buffer, offset int) {
 
 func scatter(buf datatype.Buffer, payload []byte, offset int) {
 	goruntime.Enter(func() { buf.Unpack(payload, offset) })
-	if len(payload) > transport.InlineSize {
+	if len(payload) > transport.LongestPosted {
 		cacheline.Own(payload)
 	}
 }

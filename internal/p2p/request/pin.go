@@ -103,11 +103,12 @@ func (r *Record) Address() uint64 {
 }
 
 // Buffer returns what SetBuffer was given.
-func (t *Table) Buffer(id slab.ID, r *Record) datatype.Buffer {
-	buf := datatype.Buffer{Base: r.Base(), Len: int(r.Capacity)}
-	if r.Flags&Gapped != 0 {
-		p := t.pinAt(id)
-		buf.Layout, buf.Skip = (*datatype.Layout)(p.layout), p.skip
-	}
+func (t *Table) Buffer(id slab.ID, r *Record) (buf datatype.Buffer) {
+	goruntime.Inline(func() {
+		if buf.Base, buf.Len = r.Base(), int(r.Capacity); r.Flags&Gapped != 0 {
+			p := t.pinAt(id)
+			buf.Layout, buf.Skip = (*datatype.Layout)(p.layout), p.skip
+		}
+	})
 	return buf
 }

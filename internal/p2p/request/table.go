@@ -95,11 +95,14 @@ func (t *Table) NewEntry() (slab.ID, unsafe.Pointer) { return t.Pool.Get() }
 func (t *Table) FreeEntry(id slab.ID) { t.Pool.Put(id, t.Pool.At(id)) }
 
 // New returns a request that has no work to do.
-func (t *Table) New(kind Kind, flags Flags) (Handle, *Record) {
-	id, p := t.Pool.Get()
-	r := (*Record)(p)
-	r.Kind, r.Stage, r.Flags, r.Notify = kind, Over, flags, 0
-	return t.Rename(id, r), r
+func (t *Table) New(kind Kind, flags Flags) (q Handle, r *Record) {
+	goruntime.InlineOuter(func() {
+		id, p := t.Pool.Get()
+		r = (*Record)(p)
+		r.Kind, r.Stage, r.Flags, r.Notify = kind, Over, flags, 0
+		q = t.Rename(id, r)
+	})
+	return q, r
 }
 
 // Start makes a new request pending.
@@ -110,9 +113,9 @@ func (t *Table) Start(r *Record) {
 
 // Rename gives a record a new handle, which makes every earlier one stale.
 func (t *Table) Rename(id slab.ID, r *Record) Handle {
-	t.Clock = max(t.Clock+1, 1)
-	r.Generation = t.Clock
-	return Handle(r.Generation)<<32 | Handle(id)
+	now := max(t.Clock+1, 1)
+	t.Clock, r.Generation = now, now
+	return Handle(now)<<32 | Handle(id)
 }
 
 // Lookup returns the record that a handle names, or nil if it is null or stale.
@@ -158,19 +161,30 @@ func (t *Table) Resolve(q Handle) (slab.ID, *Record, State) {
 
 // FirstDone returns the index of the first request that is done, or -1, and whether any is not inactive.
 func (t *Table) FirstDone(requests []Handle) (index int, active bool) {
-	for i, q := range requests {
-		if q == 0 {
-			continue
+	for i := 0; i < len(requests); i++ {
+		pending := t.countUnderWay(requests[i:])
+		if i, active = i+pending, active || pending > 0; i == len(requests) {
+			break
 		}
-		if r := t.Lookup(q); r != nil && r.Flags&Finished == 0 && !r.Kind.IsPersistent() {
-			active = true
-		} else if _, _, state := t.Resolve(q); state == Done {
+		if r := t.Lookup(requests[i]); r != nil && r.Flags&Finished != 0 {
 			return i, true
-		} else if state == Pending {
-			active = true
+		}
+		_, _, state := t.Resolve(requests[i])
+		if active = active || state != Inactive; state == Done {
+			return i, true
 		}
 	}
 	return -1, active
+}
+
+// countUnderWay returns how many of the first requests are plainly pending. Its loop has no call, and so no spills.
+func (t *Table) countUnderWay(requests []Handle) int {
+	for i, q := range requests {
+		if r := (*Record)(t.Pool.Lookup(q.Index())); r == nil || r.Generation != uint32(q>>32) || r.Stage == Over || r.Flags&Finished != 0 {
+			return i
+		}
+	}
+	return len(requests)
 }
 
 // NeedsMatch reports whether a request is a standard send that waits for its receiver to act.
@@ -196,14 +210,14 @@ func (t *Table) tell(id slab.ID, r *Record) {
 
 // Conclude ends a pending request's work, and finishes it.
 func (t *Table) Conclude(id slab.ID, r *Record) {
-	goruntime.Inline(func() {
+	goruntime.InlineOuter(func() {
 		if t.Observer != nil || r.Flags&Buffered != 0 {
 			t.account(id, r)
 		}
 		t.Pending--
 		r.Stage = Over
 		if t.Finish(id, r); r.Generation == 0 {
-			t.free(id, r)
+			t.Release(id, r)
 		}
 	})
 }
@@ -250,22 +264,53 @@ const (
 
 // TryCollect is Collect for a request that has ended well. It leaves any other as it is.
 func (t *Table) TryCollect(q Handle) (status Status, outcome Outcome) {
-	id, r := q.Index(), t.Lookup(q)
-	if r == nil || r.Kind.IsPersistent() {
-		var state State
-		if id, r, state = t.Resolve(q); state == Inactive {
-			return NoStatus(), EndedWell
-		} else if r == nil {
-			return NoStatus(), EndedBadly
+	goruntime.InlineOuter(func() {
+		id, r := q.Index(), t.Lookup(q)
+		if r == nil || r.Kind > Receive {
+			status, outcome = t.tryCollectOther(q)
+		} else if r.Flags&Finished == 0 {
+			outcome = NotEnded
+		} else if r.Flags&Cancelled != 0 || r.Kind == Receive && r.Size > r.Capacity {
+			outcome = EndedBadly
+		} else {
+			if status = NoStatus(); r.Kind == Receive {
+				status = r.Status()
+			}
+			t.Release(id, r)
+		}
+	})
+	return status, outcome
+}
+
+// TryCollectAll does so for each request in turn, and returns how many ended well before any that did not.
+// It stores their statuses, unless there is no room for any.
+func (t *Table) TryCollectAll(requests []Handle, statuses []Status) int {
+	for i, q := range requests {
+		status, outcome := NoStatus(), EndedWell
+		if q != SentAtOnce {
+			if status, outcome = t.TryCollect(q); outcome != EndedWell {
+				return i
+			}
+		}
+		if i < len(statuses) {
+			statuses[i] = status
 		}
 	}
+	return len(requests)
+}
+
+// tryCollectOther is for a handle that names no send or receive.
+func (t *Table) tryCollectOther(q Handle) (Status, Outcome) {
+	id, r, state := t.Resolve(q)
 	switch {
-	case r.Flags&Finished == 0:
+	case state == Inactive:
+		return NoStatus(), EndedWell
+	case state == Pending:
 		return NoStatus(), NotEnded
-	case !t.endedWell(id, r):
+	case r == nil || !t.endedWell(id, r):
 		return NoStatus(), EndedBadly
 	}
-	status = t.Status(id, r)
+	status := t.Status(id, r)
 	t.Collect(q, id, r)
 	return status, EndedWell
 }
@@ -291,33 +336,25 @@ func (t *Table) Result(id slab.ID, r *Record) (Status, error) {
 
 // Collect takes a handle that is done, with what Resolve said of it. It releases the request, or makes a persistent one inactive.
 func (t *Table) Collect(q Handle, id slab.ID, r *Record) {
-	goruntime.Inline(func() {
-		if id != q.Index() {
-			*t.At(q.Index()).Current() = 0
-		}
-		if r == nil {
-			return
-		}
-		if r.Generation = 0; r.Stage == Over && r.Flags&pinned == 0 {
-			t.Pool.Put(id, unsafe.Pointer(r))
-		} else if r.Stage == Over {
-			t.free(id, r)
-		}
-	})
+	if id != q.Index() {
+		*t.At(q.Index()).Current() = 0
+	}
+	if r != nil {
+		t.Release(id, r)
+	}
 }
 
 // Release gives up a record's handle. Any work goes on.
 func (t *Table) Release(id slab.ID, r *Record) {
-	if r.Generation = 0; r.Stage == Over {
-		t.free(id, r)
-	}
-}
-
-func (t *Table) free(id slab.ID, r *Record) {
-	if r.Flags&pinned != 0 {
-		t.unpin(id, r)
-	}
-	t.Pool.Put(id, unsafe.Pointer(r))
+	goruntime.Inline(func() {
+		if r.Generation = 0; r.Stage != Over {
+			return
+		}
+		if r.Flags&pinned != 0 {
+			t.unpin(id, r)
+		}
+		t.Pool.Put(id, unsafe.Pointer(r))
+	})
 }
 
 // Trim gives back unused memory, and reports whether a later call could give more. It needs the runtime.

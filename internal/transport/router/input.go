@@ -99,11 +99,15 @@ func (r *Router) receive() bool {
 }
 
 // Spin reports whether Next is likely to return a frame. A patient call first spins for under a microsecond.
-func (r *Router) Spin(patient bool) bool {
-	if r.Networked() {
-		return r.spinOnBoth(patient)
-	}
-	return r.Host.Spin(patient)
+func (r *Router) Spin(patient bool) (ready bool) {
+	goruntime.Inline(func() {
+		if r.Networked() {
+			ready = r.spinOnBoth(patient)
+		} else {
+			ready = r.Host.Spin(patient)
+		}
+	})
+	return ready
 }
 
 func (r *Router) spinOnBoth(patient bool) bool {

@@ -67,8 +67,9 @@ func (r *Router) MaxPayload() int { return min(r.Host.MaxPayload(), r.state.MaxP
 func (r *Router) Dedicated(id peer.ID) bool { return r.Remote(id) || r.Host.Dedicated(id) }
 
 // Post sends a plain, short frame in one step. It is a shortcut, and may decline at any time.
-func (r *Router) Post(to peer.ID, context uint32, tag, rank int32, payload unsafe.Pointer, n int) bool {
-	return uint32(to)-r.first < r.count && r.Host.Post(to, context, tag, rank, payload, n)
+func (r *Router) Post(to peer.ID, context uint32, tag, rank int32, payload unsafe.Pointer, n int) (sent bool) {
+	goruntime.Inline(func() { sent = uint32(to)-r.first < r.count && r.Host.Post(to, context, tag, rank, payload, n) })
+	return sent
 }
 
 // Reserve returns a frame to fill in place, or nil when there is no room. Publish must follow.

@@ -45,6 +45,8 @@ func (t *Transport) Next() (*transport.Header, []byte) {
 	s := r.first.Get()
 	if n := s.Length & lengthMask; n <= inlineSize {
 		return &s.Header, s.Inline[:n]
+	} else if s.Length&spills != 0 {
+		return &s.Header, unsafe.Slice(&s.Inline[0], n)
 	}
 	return &s.Header, t.longPayload(r, s)
 }
@@ -106,6 +108,11 @@ func (t *Transport) release(r *reader, s *slot) {
 	} else if s.Length&inCell != 0 {
 		set, cell := t.cellOf(s, r.source)
 		set.owned |= cell.bit()
+	} else if s.Length&spills != 0 {
+		for range spilledSlots(s.Length & lengthMask) {
+			cacheline.Release(&r.first.Get().Ready, 0)
+			r.seek(r.tail + 1)
+		}
 	}
 	if due := r.pass(s); due || s.Length&isUrgent != 0 {
 		t.publish(r)

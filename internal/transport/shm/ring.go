@@ -10,7 +10,7 @@ import (
 )
 
 // A ring is an array of slots, one for each frame, and areas for the payloads that do not fit a slot.
-// Slots never hold such payloads, so stale bytes cannot pass for a ready word.
+// In a lane, a payload of a few cache lines may instead spill from its slot into the next ones.
 //
 // Invariants:
 //
@@ -20,6 +20,8 @@ import (
 //  3. Slots and payloads are reserved together and in one order. A payload never wraps; it skips to the start.
 //  4. Each word of positions is written by the reader alone. The head word of an inbox is changed only by
 //     compare-and-swap.
+//  5. The reader zeroes the ready words that a payload has spilled over before it frees them, so stale bytes cannot
+//     pass for a frame. A frame that spills lies within one quarter of the ring.
 type ring struct {
 	slots  *slot
 	mask   uint32    // one less than the number of slots
@@ -46,6 +48,7 @@ const (
 	inStaging = 1 << (31 - iota)
 	inCell
 	isUrgent
+	spills
 	isLaneNotice
 	lengthMask = isLaneNotice - 1
 )
@@ -84,6 +87,9 @@ func (r *ring) payload(position uint32, n int, bulk bool) []byte {
 	a := r.areas[area(bulk)]
 	return a[position&uint32(len(a)-1):][:n]
 }
+
+// spilledSlots returns how many slots after its own a payload of n bytes spills into.
+func spilledSlots(n uint32) uint32 { return (n + lineSize - 1 - inlineSize) / lineSize }
 
 func padded(n int) uint32 { return uint32(n+lineSize-1) &^ (lineSize - 1) }
 
@@ -173,7 +179,7 @@ func (w *writer) prefetchPayload(n uint32) {
 
 // prefetchPayload fetches the lines of the frame after the next, if it is there.
 func (r *reader) prefetchPayload() {
-	if r.slot(r.tail+1).Ready.Load() != stamp(r.tail+1) {
+	if next := r.slot(r.tail + 1); next.Ready.Load() != stamp(r.tail+1) || next.Length&spills != 0 {
 		return
 	}
 	prefetch(r.slot(r.tail + prefetchDistance))
@@ -233,7 +239,7 @@ func (r *reader) ready() bool { return r.first.Get().Ready.Load() == stamp(r.tai
 
 // pass notes that a consumed slot's payload is free, and reports whether it is time to publish.
 func (r *reader) pass(s *slot) bool {
-	if n := int(s.Length & lengthMask); n > inlineSize && s.Length&inCell == 0 {
+	if n := int(s.Length & lengthMask); n > inlineSize && s.Length&(inCell|spills) == 0 {
 		a := area(s.Length&inStaging != 0)
 		r.passed[a] = binary.LittleEndian.Uint32(s.Inline[:]) + padded(n)
 		if r.passed[a]-r.told[a] >= uint32(len(r.areas[0])/4) {

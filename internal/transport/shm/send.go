@@ -9,27 +9,37 @@ import (
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
-// Post sends a plain, short frame in one step. It declines unless the peer's lane is known to have a free slot.
+// Post sends a plain frame of up to transport.LongestPosted bytes in one step. It declines unless the peer has a lane
+// that is known to have room.
 func (t *Transport) Post(to peer.ID, context uint32, tag, rank int32, payload unsafe.Pointer, n int) bool {
 	p := t.peers.Get(to)
 	if p == nil {
 		return false
 	}
 	w := p.out
-	head := w.head
-	if head == w.limit || w.isInbox() {
+	head, length, more := w.head, uint32(n), spilledSlots(uint32(n))
+	if w.limit-head <= more || w.isInbox() {
 		return false
 	}
-	w.head++
+	if more > 0 {
+		if length |= spills; (head^(head+more))&^(w.mask/4) != 0 {
+			return false
+		}
+	}
+	w.head += 1 + more
 	s := w.slot(head)
-	s.Length, s.Source, s.Kind, s.Flags, s.Context, s.Tag, s.Rank = uint32(n), t.id, 0, 0, context, tag, rank
+	s.Length, s.Source, s.Kind, s.Flags, s.Context, s.Tag, s.Rank = length, t.id, 0, 0, context, tag, rank
 	transport.CopyShort(unsafe.Pointer(&s.Inline), payload, n)
 	s.Ready.Store(stamp(head))
 	if p.entry.doorbell.ringsAt(transport.OnAnything) {
 		t.ring(p.index, transport.OnAnything)
 	}
-	prefetchForWrite(w.slot(head + prefetchDistance))
-	return true
+	for next := w.head + prefetchDistance - 1; ; next++ {
+		if prefetchForWrite(w.slot(next)); more == 0 {
+			return true
+		}
+		more--
+	}
 }
 
 // Reserve returns a frame with n bytes of payload to fill in place, or nil when there is no room. Publish must follow.
