@@ -1,6 +1,8 @@
 package face
 
 import (
+	"math/bits"
+
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
@@ -90,48 +92,36 @@ func DirectTest(a Arguments) error {
 	return nil
 }
 
-// A directList is an array of handles, or a part of one, as the engine takes it.
-type directList struct {
-	count  int
-	nulled uint64 // a bit for each handle that becomes null
-	ids    [batch]engine.Request
-}
-
 func (a Arguments) handles(i int) Array { return Array{a.Address(i), abi.handleWidth} }
 
-// read reports whether all of the handles are direct, and are not too many.
-func (l *directList) read(count int, handles Array) bool {
-	if uint(count) > batch || handles.address < firstPage {
-		return false
+// readDirect translates as many handles as there is room for. It returns a bit for each that is to become null, and
+// whether all are direct.
+func readDirect(ids []engine.Request, handles Array) (nulled uint64, direct bool) {
+	if handles.address < firstPage {
+		return 0, false
 	}
-	var nulled uint64
-	for i := range l.ids[:count] {
+	for i := range ids {
 		id, how := directRequest(handles.at(i).handle())
 		if how == notDirect {
-			return false
+			return 0, false
 		}
-		l.ids[i], nulled = id, nulled|uint64(how&nullsHandle)<<(i%batch)
+		ids[i], nulled = id, nulled|uint64(how&nullsHandle)<<(uint(i)%batch)
 	}
-	l.count, l.nulled = count, nulled
-	return true
+	return nulled, true
 }
 
-func (l *directList) requests() []engine.Request { return l.ids[:l.count] }
-
-func (l *directList) complete(i int, handles Array, status Status, got engine.Status) {
-	completion(l.nulled>>(i%batch)&1).complete(handles.at(i).address, status, got)
-}
+// Clearing the room for a whole batch of requests takes as long as a small message.
+const few = 8
 
 func DirectWaitall(a Arguments) error { return waitallDirectly(a.Int(0), a.handles(1), a.Status(2)) }
 
 func waitallDirectly(count int, handles Array, statuses Status) error {
-	var l directList
-	done := 0
-	for done < count && l.read(min(batch, count-done), Array(handles.at(done))) {
-		well := l.waitAll(Array(handles.at(done)), statuses.at(done))
-		if done += well; well < l.count {
-			break
-		}
+	var done int
+	if uint(count) <= few {
+		var ids [few]engine.Request
+		done = waitallIn(ids[:count], handles, statuses)
+	} else if count > 0 {
+		done = waitallMany(count, handles, statuses)
 	}
 	switch done {
 	case count:
@@ -142,27 +132,42 @@ func waitallDirectly(count int, handles Array, statuses Status) error {
 	return goruntime.NewError(func() error { return (&tally{statuses: statuses, filled: done}).waitForRest(count, handles) })
 }
 
-// waitAll returns how many requests it has completed.
-func (l *directList) waitAll(handles Array, statuses Status) int {
-	if statuses != 0 {
-		return l.waitAllWithStatuses(handles, statuses)
-	}
-	well := process.engine.TryWaitAll(l.requests(), nil)
-	for i, nulled := 0, l.nulled; i < well; i, nulled = i+1, nulled>>1 {
-		if nulled&1 != 0 {
-			handles.at(i).setHandle(abi.requestNull)
+//go:noinline
+func waitallMany(count int, handles Array, statuses Status) (done int) {
+	var ids [batch]engine.Request
+	for done < count {
+		some := ids[:min(batch, count-done)]
+		well := waitallIn(some, Array(handles.at(done)), statuses.at(done))
+		if done += well; well < len(some) {
+			break
 		}
+	}
+	return done
+}
+
+// waitallIn takes as many handles as it has room for, and returns how many it has completed.
+func waitallIn(ids []engine.Request, handles Array, statuses Status) (well int) {
+	nulled, direct := readDirect(ids, handles)
+	switch {
+	case !direct:
+	case statuses == 0:
+		well = process.engine.TryWaitAll(ids, nil)
+	default:
+		well = waitallWithStatuses(ids, statuses)
+	}
+	for nulled &= 1<<well - 1; nulled != 0; nulled &= nulled - 1 {
+		handles.at(bits.TrailingZeros64(nulled)).setHandle(abi.requestNull)
 	}
 	return well
 }
 
-func (l *directList) waitAllWithStatuses(handles Array, statuses Status) (well int) {
-	var got [batch / 4]engine.Status
-	for well < l.count {
-		some := l.requests()[well:min(well+len(got), l.count)]
+func waitallWithStatuses(ids []engine.Request, statuses Status) (well int) {
+	var got [2 * few]engine.Status
+	for well < len(ids) {
+		some := ids[well:min(well+len(got), len(ids))]
 		n := process.engine.TryWaitAll(some, got[:])
 		for _, one := range got[:n] {
-			l.complete(well, handles, statuses.at(well), one)
+			statuses.at(well).set(one)
 			statuses.at(well).setCode(0)
 			well++
 		}
@@ -174,16 +179,20 @@ func (l *directList) waitAllWithStatuses(handles Array, statuses Status) (well i
 }
 
 func DirectTestall(a Arguments) error {
-	var l directList
-	if !l.read(a.Int(0), a.handles(1)) || a.Address(2) < firstPage || process.engine.Poll(l.requests()...) != nil {
+	var room [batch]engine.Request
+	if uint(a.Int(0)) > batch || a.Address(2) < firstPage {
 		return ErrDeclined
 	}
-	if process.engine.Find(l.requests(), engine.Pending) >= 0 {
+	ids := room[:a.Int(0)]
+	if _, direct := readDirect(ids, a.handles(1)); !direct || process.engine.Poll(ids...) != nil {
+		return ErrDeclined
+	}
+	if process.engine.Find(ids, engine.Pending) >= 0 {
 		*at[int32](a.Address(2)) = 0
 		return nil
 	}
 	*at[int32](a.Address(2)) = 1
-	return waitallDirectly(a.Int(0), a.handles(1), a.Status(3))
+	return waitallDirectly(len(ids), a.handles(1), a.Status(3))
 }
 
 func DirectWaitany(a Arguments) error { return a.completeAny(true, a.Status(3)) }
@@ -242,14 +251,24 @@ func DirectStart(a Arguments) error { return startDirectly(1, a.handles(0)) }
 func DirectStartall(a Arguments) error { return startDirectly(a.Int(0), a.handles(1)) }
 
 func startDirectly(count int, handles Array) error {
-	var l directList
-	if !l.read(count, handles) {
+	var room [few]engine.Request
+	done := 0
+	for done < count {
+		ids := room[:min(few, count-done)]
+		if _, direct := readDirect(ids, Array(handles.at(done))); !direct {
+			break
+		}
+		started, _ := process.engine.StartAll(ids)
+		if done += started; started < len(ids) {
+			break
+		}
+	}
+	switch done {
+	case count:
+		return nil
+	case 0:
 		return ErrDeclined
 	}
-	started, err := process.engine.StartAll(l.requests())
-	if err == nil {
-		return nil
-	}
-	// The next start has changed nothing, so repeating it gives its error.
-	return goruntime.NewError(func() error { return Startall(count-started, Array(handles.at(started))) })
+	// A start that failed has changed nothing, so repeating it gives its error.
+	return goruntime.NewError(func() error { return Startall(count-done, Array(handles.at(done))) })
 }

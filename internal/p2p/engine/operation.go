@@ -111,7 +111,7 @@ func (e *Engine) WaitIn(context uint32, word *atomic.Uint64, atLeast uint64, bla
 	if err := e.admit(maxRecords); err != nil {
 		return err
 	}
-	_, err := e.wait(e.core.Tasks.Watch(context, word, atLeast, blame), 1)
+	_, err := e.wait(e.core.Tasks.Watch(context, word, atLeast, blame), 0)
 	e.core.Leave()
 	return err
 }

@@ -34,7 +34,7 @@ func (e *Engine) receive(pattern match.Key, buf datatype.Buffer) (status Status,
 
 func (e *Engine) postAndWait(pattern match.Key, buf datatype.Buffer) (Status, error) {
 	q, _ := e.core.Eager.Receive(pattern, buf)
-	status, err := e.wait(q, 1)
+	status, err := e.wait(q, 0)
 	if e.core.Err != nil {
 		e.abandon(buf)
 	}

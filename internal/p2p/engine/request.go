@@ -21,7 +21,7 @@ func (e *Engine) WaitAll(requests []Request, results []Result) (first error) {
 		}
 		status, err := request.NoStatus(), e.core.Err
 		if err == nil {
-			status, err = e.wait(requests[i], len(requests)-i)
+			status, err = e.wait(requests[i], len(requests)-i-1)
 		}
 		if first = cmp.Or(first, err); results != nil {
 			results[i] = Result{Status: status, Err: err}

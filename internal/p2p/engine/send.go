@@ -29,7 +29,7 @@ func (e *Engine) Send(c *Context, buf datatype.Buffer, dest, tag int, mode Mode)
 		return nil
 	}
 	e.afterSend()
-	_, err := e.wait(q, 1)
+	_, err := e.wait(q, 0)
 	if err != nil {
 		e.abandon(buf)
 	}
@@ -108,7 +108,7 @@ func (e *Engine) Sendrecv(c *Context, out datatype.Buffer, dest, sendTag int, in
 	e.afterSend()
 	status, err := e.receive(c.pattern(source, recvTag), in)
 	if send != 0 {
-		if _, sendErr := e.wait(send, 1); err == nil {
+		if _, sendErr := e.wait(send, 0); err == nil {
 			err = sendErr
 		}
 		if e.core.Err != nil {

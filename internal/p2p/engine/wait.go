@@ -10,20 +10,20 @@ import (
 // The calls named Try complete only requests that have ended well. They leave one that failed, or any on a rank that
 // has failed, for Wait to return its error.
 
-// tryWait is TryWait under the lock. batch is how many messages the call still waits for.
-func (e *Engine) tryWait(q Request, batch int) (Status, bool) {
+// tryWait is TryWait under the lock. more is how many requests the call waits for after this one.
+func (e *Engine) tryWait(q Request, more int) (Status, bool) {
 	for {
 		status, outcome := e.core.Requests.TryCollect(q)
-		if outcome != request.NotEnded || e.core.Block(&progress.Goal{Requests: []Request{q}, Batch: batch, Pending: true}) != nil {
+		if outcome != request.NotEnded || e.core.Block(&progress.Goal{Requests: []Request{q}, More: more, NeedsAll: more > 0, Pending: true}) != nil {
 			return status, outcome == request.EndedWell
 		}
 	}
 }
 
 // wait is Wait under the lock.
-func (e *Engine) wait(q Request, batch int) (Status, error) {
+func (e *Engine) wait(q Request, more int) (Status, error) {
 	e.core.Return()
-	if status, well := e.tryWait(q, batch); well {
+	if status, well := e.tryWait(q, more); well {
 		return status, nil
 	}
 	return e.collectFailed(q)
@@ -44,7 +44,7 @@ func (e *Engine) Wait(q Request) (Status, error) {
 	if e.core.Lock(); e.core.Err != nil {
 		return request.NoStatus(), e.refusal()
 	}
-	status, err := e.wait(q, 1)
+	status, err := e.wait(q, 0)
 	e.core.Leave()
 	return status, err
 }
@@ -53,7 +53,7 @@ func (e *Engine) Wait(q Request) (Status, error) {
 func (e *Engine) TryWait(q Request) (status Status, well bool) {
 	if e.core.Lock(); e.core.Err == nil {
 		e.core.Return()
-		status, well = e.tryWait(q, 1)
+		status, well = e.tryWait(q, 0)
 	}
 	e.core.Leave()
 	return status, well
@@ -74,10 +74,12 @@ func (e *Engine) tryWaitAll(requests []Request, statuses []Status) (well int) {
 		if well += e.core.Requests.TryCollectAll(requests[well:], statuses[min(well, len(statuses)):]); well == len(requests) {
 			break
 		}
-		if !e.isPending(requests[well]) {
+		id, r, state := e.core.Requests.Resolve(requests[well])
+		if state != Pending {
 			break
 		}
-		_ = e.core.Block(&progress.Goal{Requests: requests[well:][:1], Batch: len(requests) - well, Pending: true})
+		more := len(requests) - well - 1
+		_ = e.core.Block(&progress.Goal{Requests: []Request{r.Handle(id)}, More: more, NeedsAll: more > 0, Pending: true})
 	}
 	return well
 }
@@ -90,7 +92,11 @@ func (e *Engine) TryAny(requests []Request, block bool) (index int, status Statu
 	e.core.Return()
 	index, active := e.core.Requests.FirstDone(requests)
 	if index < 0 && active && e.core.Err == nil {
-		if block && e.core.Block(&progress.Goal{Requests: requests, Batch: len(requests), Pending: true}) == nil || !block && e.core.Test(requests) {
+		if block {
+			g := progress.Goal{Requests: requests, More: len(requests) - 1, Pending: true}
+			_ = e.core.Block(&g)
+			index, active = g.Done, g.Done >= 0
+		} else if e.core.Test(requests) {
 			index, active = e.core.Requests.FirstDone(requests)
 		}
 	}
@@ -99,7 +105,7 @@ func (e *Engine) TryAny(requests []Request, block bool) (index int, status Statu
 	case e.core.Err != nil:
 		state = Finished
 	case index >= 0:
-		status, well = e.tryWait(requests[index], 1)
+		status, well = e.tryWait(requests[index], 0)
 		state = Finished
 	case active:
 		state = Pending
@@ -142,7 +148,7 @@ func (e *Engine) Test(q Request) (Status, bool, error) {
 	if err := e.core.Enter(); err != nil {
 		return request.NoStatus(), false, err
 	}
-	status, err := e.wait(q, 1)
+	status, err := e.wait(q, 0)
 	e.core.Leave()
 	return status, true, err
 }

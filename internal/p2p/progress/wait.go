@@ -17,15 +17,20 @@ import (
 // A Goal is what ends a wait: any of the requests finishing, a probe's match, or Stop closing.
 type Goal struct {
 	Requests []request.Handle
-	// Batch is how many messages the call waits for in all. They are cheaper to read together.
-	Batch   int
-	Probing bool
-	Pattern match.Key
-	Stop    <-chan struct{}
-	Expires bool // Stop closes at a deadline
+	// More is how many further messages the call may soon want, and NeedsAll says that it cannot return without them.
+	// Messages are cheaper to read together.
+	More     int
+	NeedsAll bool
+	Probing  bool
+	Pattern  match.Key
+	Stop     <-chan struct{}
+	Expires  bool // Stop closes at a deadline
 
 	// Pending says that the caller has just seen that the goal is not reached.
 	Pending bool
+
+	// Done is set to the index of the first request that has finished, or -1.
+	Done int
 
 	waiter uint32 // its number, once the wait has lasted
 }
@@ -107,8 +112,9 @@ func (c *Core) reached(g *Goal) bool {
 		_, _, found := c.Eager.Probe(g.Pattern)
 		return found
 	}
-	done, active := c.Requests.FirstDone(g.Requests)
-	return done >= 0 || !active || g.Stop != nil && stopped(g)
+	var active bool
+	g.Done, active = c.Requests.FirstDone(g.Requests)
+	return g.Done >= 0 || !active || g.Stop != nil && stopped(g)
 }
 
 func stopped(g *Goal) (closed bool) {
@@ -140,7 +146,7 @@ func (c *Core) poll(g *Goal) {
 	}
 	var idle idleness
 	for seen, frames := c.Requests.Events, 0; ; {
-		if n := c.read(g.Batch, c.spins && g.Batch > 1); n > 0 {
+		if n := c.read(max(1, min(1+g.More, c.Requests.Pending, framesInTurn)), g.NeedsAll && c.spins); n > 0 {
 			idle = idleness{}
 			if frames += n; frames%framesInTurn < n {
 				c.takeTurn(g, frames)
@@ -270,26 +276,31 @@ func (c *Core) sleep(g *Goal, seen uint64) {
 }
 
 // Test takes a step for a call that tests requests, and reports whether any of them may have finished.
-func (c *Core) Test(requests []request.Handle) bool {
-	seen := c.Requests.Events
-	c.Return()
-	c.Step()
-	if c.Buffering || c.SampleTests && c.Rendezvous.Sending|c.Eager.Flow.StarvingPeers()|c.Outbox.Blocked != 0 {
-		c.showTests(requests)
-	}
-	return c.Requests.Events != seen
+func (c *Core) Test(requests []request.Handle) (eventful bool) {
+	goruntime.InlineOuter(func() {
+		seen := c.Requests.Events
+		c.Return()
+		c.Step()
+		if c.Buffering || c.SampleTests && c.Rendezvous.Sending|c.Eager.Flow.StarvingPeers()|c.Outbox.Blocked != 0 {
+			c.showTests(requests)
+		}
+		eventful = c.Requests.Events != seen
+	})
+	return eventful
 }
 
 // LeaveEmptyHanded is Leave for a test or probe that found nothing.
 func (c *Core) LeaveEmptyHanded() {
-	c.vainPolls++
-	if c.SamplePolls || c.Outbox.Unsettled {
-		c.attendToPoll()
-	}
-	c.Leave()
-	if c.sharesCore || c.Workers.Load() > 0 {
-		c.giveWay()
-	}
+	goruntime.InlineOuter(func() {
+		c.vainPolls++
+		if c.SamplePolls || c.Outbox.Unsettled {
+			c.attendToPoll()
+		}
+		c.Leave()
+		if c.sharesCore || c.Workers.Load() > 0 {
+			c.giveWay()
+		}
+	})
 }
 
 func (c *Core) attendToPoll() {

@@ -11,39 +11,43 @@ import (
 // How many frames are read, and how many blocked peers are visited, before other work gets a turn.
 const framesInTurn, peersInTurn = 64, 8
 
-// read handles the next frame, or up to most that have come together, and returns how many.
-func (c *Core) read(most int, patient bool) int {
-	if most > 1 {
-		if run := c.Router.Run(most, patient); len(run) > 0 {
-			for i := range run {
-				c.Eager.Arrive(&run[i].Header, run[i].Inline[:run[i].Length])
+// read handles up to most of the frames that have arrived, and returns how many. A patient caller needs that many,
+// and may spin a moment for them to gather.
+func (c *Core) read(most int, patient bool) (n int) {
+	for n < most {
+		if most-n > 1 {
+			if run := c.Router.Run(most-n, patient && n == 0); len(run) > 0 {
+				for i := range run {
+					c.Eager.Arrive(&run[i].Header, run[i].Inline[:run[i].Length])
+				}
+				c.Router.Skip(len(run))
+				return n + len(run)
 			}
-			c.Router.Skip(len(run))
-			return len(run)
+		}
+		h, payload := c.Router.Next()
+		if h == nil {
+			break
+		}
+		if h.Kind == outbox.Eager {
+			c.Eager.Arrive(h, payload)
+		} else {
+			c.dispatch(h, payload)
+		}
+		c.Router.Consume()
+		if n++; n < most && c.Router.Networked() {
+			n += c.Router.Batch(most-n, c.dispatch)
 		}
 	}
-	h, payload := c.Router.Next()
-	if h == nil {
-		return 0
-	}
-	if h.Kind == outbox.Eager {
-		c.Eager.Arrive(h, payload)
-	} else {
-		c.dispatch(h, payload)
-	}
-	if c.Router.Consume(); most > 1 && c.Router.Networked() {
-		return 1 + c.Router.Batch(most-1, c.dispatch)
-	}
-	return 1
+	return n
 }
 
 // readFrames handles a turn of frames, and reports whether there was any.
 func (c *Core) readFrames() bool {
 	for n := 0; n < framesInTurn; {
-		if !c.Router.Ready() {
+		more := c.read(framesInTurn-n, false)
+		if n += more; more == 0 {
 			return n > 0
 		}
-		n += max(1, c.read(framesInTurn-n, false))
 	}
 	return true
 }

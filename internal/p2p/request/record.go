@@ -102,6 +102,9 @@ const (
 	NotifyLoan        = NotifyTask - 2
 )
 
+// Handle returns the one that names the record, whose index is id.
+func (r *Record) Handle(id slab.ID) Handle { return Handle(r.Generation)<<32 | Handle(id) }
+
 // Length returns how many bytes of the message are moved.
 func (r *Record) Length() int64 { return min(r.Size, r.Capacity) }
 

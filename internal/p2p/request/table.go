@@ -135,7 +135,7 @@ func (t *Table) Lookup(q Handle) (r *Record) {
 // HandleOf returns the handle of the request at an index, or zero if there is none.
 func (t *Table) HandleOf(id slab.ID) Handle {
 	if r := (*Record)(t.Pool.Lookup(id)); r != nil && r.Generation != 0 {
-		return Handle(r.Generation)<<32 | Handle(id)
+		return r.Handle(id)
 	} else if id == SentAtOnce.Index() {
 		return SentAtOnce
 	}

@@ -17,15 +17,6 @@ type input struct {
 	payload []byte
 }
 
-// Ready reports whether Next is likely to return a frame.
-func (r *Router) Ready() bool {
-	if r.Networked() {
-		h, _ := r.nextOfBoth()
-		return h != nil
-	}
-	return r.Host.Ready()
-}
-
 // Next returns a frame that has arrived, or nil. It stays valid, and next, until Consume.
 func (r *Router) Next() (h *transport.Header, payload []byte) {
 	goruntime.Inline(func() {
