@@ -87,8 +87,8 @@ func defineDatatype(name string, inner *datatype.Type) {
 	}
 	if t.name.Store(&name); datatypes.define(name, t) {
 		shared.datatypes.publish(t.handle, 0, t.Size())
-		if plain := &plainSizes[t.handle.namedSlot()]; t.Dense() {
-			plain.handle, plain.size = t.handle, uint32(t.Size())
+		if plain := &plainSizes[uint8(t.handle)]; t.Dense() && plain.handle == 0 {
+			plain.handle, plain.size = int(t.handle)+1, t.Size()
 		}
 	}
 }

@@ -14,12 +14,17 @@ import (
 // comm returns nil unless the handle names a communicator that may be used.
 func (a Arguments) comm(i int) (c *Comm) {
 	goruntime.Inline(func() {
-		if c = comms.predefined(a.Handle(i)); c == nil {
+		if c = process.world; a.Int(i) != worldWord {
 			c = usableComm(a.Handle(i))
 		}
 	})
 	return c
 }
+
+// worldWord is MPI_COMM_WORLD as an argument while that is valid, and otherwise no handle.
+var worldWord = noWorld
+
+const noWorld = 1 << 40
 
 func usableComm(h Handle) *Comm {
 	if c := comms.find(h); c != nil && c.Err() == nil {
@@ -28,18 +33,18 @@ func usableComm(h Handle) *Comm {
 	return nil
 }
 
-// plainSizes has the size of each predefined datatype that has no gaps, by its handle's namedSlot.
-var plainSizes [predefinedSlots]struct {
-	handle Handle
-	size   uint32
+// plainSizes has the size of each predefined datatype that has no gaps, by the last byte of its handle.
+var plainSizes [256]struct {
+	handle int // plus one, so that no handle matches an empty entry
+	size   int
 }
 
 // contiguous reads an address, a count and a datatype. The length is negative unless they are right and have no gaps.
 func (a Arguments) contiguous(i int) (buf datatype.Buffer) {
 	goruntime.Inline(func() {
 		address, count, h := a.Address(i), a.Int(i+1), a.Handle(i+2)
-		if plain := &plainSizes[h.namedSlot()]; plain.handle == h && plain.size != 0 && int(address) >= firstPage && uint(count) < 1<<30 {
-			buf.Base, buf.Len = address.pointer(), count*int(plain.size)
+		if plain := &plainSizes[uint8(h)]; plain.handle == int(h)+1 && int(address) >= firstPage && uint(count) < 1<<30 {
+			buf.Base, buf.Len = address.pointer(), count*plain.size
 		} else {
 			buf.Base, buf.Len = otherContiguous(address, count, h)
 		}
@@ -58,7 +63,7 @@ func otherContiguous(address Address, count int, h Handle) (unsafe.Pointer, int)
 }
 
 // invalid is below every special rank and tag.
-const invalid = -1 << 40
+const invalid = -1 << 30
 
 func (a Arguments) dest(i int) int {
 	switch rank := a.Int(i); {
@@ -70,21 +75,24 @@ func (a Arguments) dest(i int) int {
 	return invalid
 }
 
-func (a Arguments) source(i int) int {
-	if a.Int(i) == abi.anySource {
-		return engine.AnySource
-	}
-	return a.dest(i)
-}
-
-func (a Arguments) anyTag(i int) int {
-	switch tag := a.Int(i); {
-	case tag >= 0:
-		return tag
-	case tag == abi.anyTag:
-		return engine.AnyTag
-	}
-	return invalid
+// pattern reads a source and a tag. The source is invalid if either is.
+func (a Arguments) pattern(i int) (source, tag int) {
+	goruntime.Inline(func() {
+		if source, tag = a.Int(i), a.Int(i+1); source|tag >= 0 {
+			return
+		}
+		if source == abi.anySource {
+			source = engine.AnySource
+		} else {
+			source = a.dest(i)
+		}
+		if tag == abi.anyTag {
+			tag = engine.AnyTag
+		} else if tag < 0 {
+			source = invalid
+		}
+	})
+	return source, tag
 }
 
 // started stores the handle of a request of the communicator's.
@@ -128,8 +136,9 @@ func (a Arguments) send(form Form, mode engine.Mode) error {
 }
 
 func DirectRecv(a Arguments, _ bool) error {
-	buf, source, tag, c := a.contiguous(0), a.source(3), a.anyTag(4), a.comm(5)
-	if buf.Len < 0 || source == invalid || tag == invalid || c == nil {
+	buf, c := a.contiguous(0), a.comm(5)
+	source, tag := a.pattern(3)
+	if buf.Len < 0 || source == invalid || c == nil {
 		return ErrDeclined
 	}
 	got, err := process.engine.Recv(c.Context(), buf, source, tag)
@@ -138,8 +147,9 @@ func DirectRecv(a Arguments, _ bool) error {
 }
 
 func DirectIrecv(a Arguments, _ bool) error {
-	buf, source, tag, c := a.contiguous(0), a.source(3), a.anyTag(4), a.comm(5)
-	if buf.Len < 0 || source == invalid || tag == invalid || c == nil || a.Address(6) < firstPage {
+	buf, c := a.contiguous(0), a.comm(5)
+	source, tag := a.pattern(3)
+	if buf.Len < 0 || source == invalid || c == nil || a.Address(6) < firstPage {
 		return ErrDeclined
 	}
 	id, err := process.engine.IrecvForeign(c.Context(), buf, source, tag)
@@ -148,8 +158,9 @@ func DirectIrecv(a Arguments, _ bool) error {
 }
 
 func DirectSendrecv(a Arguments, _ bool) error {
-	out, dest, in, source, tag, c := a.contiguous(0), a.dest(3), a.contiguous(5), a.source(8), a.anyTag(9), a.comm(10)
-	if out.Len|in.Len < 0 || dest == invalid || source == invalid || tag == invalid || c == nil {
+	out, dest, in, c := a.contiguous(0), a.dest(3), a.contiguous(5), a.comm(10)
+	source, tag := a.pattern(8)
+	if out.Len|in.Len < 0 || dest == invalid || source == invalid || c == nil {
 		return ErrDeclined
 	}
 	got, err := process.engine.Sendrecv(c.Context(), out, dest, a.Int(4), in, source, tag)
@@ -158,8 +169,9 @@ func DirectSendrecv(a Arguments, _ bool) error {
 }
 
 func DirectProbe(a Arguments) error {
-	source, tag, c := a.source(0), a.anyTag(1), a.comm(2)
-	if source == invalid || tag == invalid || c == nil {
+	c := a.comm(2)
+	source, tag := a.pattern(0)
+	if source == invalid || c == nil {
 		return ErrDeclined
 	}
 	got, err := process.engine.Probe(c.Context(), source, tag)
@@ -168,8 +180,9 @@ func DirectProbe(a Arguments) error {
 }
 
 func DirectIprobe(a Arguments) error {
-	source, tag, c := a.source(0), a.anyTag(1), a.comm(2)
-	if source == invalid || tag == invalid || c == nil || a.Address(3) < firstPage {
+	c := a.comm(2)
+	source, tag := a.pattern(0)
+	if source == invalid || c == nil || a.Address(3) < firstPage {
 		return ErrDeclined
 	}
 	got, found, err := process.engine.Iprobe(c.Context(), source, tag)

@@ -119,6 +119,7 @@ func InitThread(_, _ Address, required int) (int, error) {
 		comms.define(name, c)
 		shared.comms.publish(c.handle, c.Rank(), c.Size())
 	}
+	worldWord = process.world.handle.word()
 	describeEnvironment(environmentInfo, nil)
 	shared.initialized.Store(1)
 	return required, settle()
@@ -137,6 +138,7 @@ func Finalize() error {
 	process.mu.Lock()
 	defer process.mu.Unlock()
 	var err error
+	worldWord = noWorld
 	for _, c := range predefined {
 		err = cmp.Or(err, c.retire())
 	}

@@ -100,12 +100,13 @@ func readDirect(ids []engine.Request, handles Array) (nulled uint64, direct bool
 	if handles.address < firstPage {
 		return 0, false
 	}
-	for i := range ids {
-		id, how := directRequest(handles.at(i).handle())
-		if how == notDirect {
+	for i, next, bit := 0, handles.address, uint64(1); i < len(ids); i, next, bit = i+1, next+Address(handles.width), bit<<1 {
+		id, how := directRequest(*at[Handle](next))
+		if ids[i] = id; how == nullsHandle {
+			nulled |= bit
+		} else if how == notDirect {
 			return 0, false
 		}
-		ids[i], nulled = id, nulled|uint64(how&nullsHandle)<<(uint(i)%batch)
 	}
 	return nulled, true
 }

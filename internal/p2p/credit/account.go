@@ -17,8 +17,11 @@ type Account struct {
 // Account returns a peer's account, and makes it if this is the first contact.
 func (f *Flow) Account(id peer.ID) (a *Account) {
 	goruntime.Inline(func() {
-		if a = f.accounts.Get(id); a == nil {
-			a = f.open(id)
+		if a = f.latest.Get(); a == nil || a.peer != id {
+			if a = f.accounts.Get(id); a == nil {
+				a = f.open(id)
+			}
+			f.latest.Set(a)
 		}
 	})
 	return a

@@ -26,6 +26,7 @@
 package credit
 
 import (
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
@@ -111,6 +112,7 @@ type Flow struct {
 	pool     *slab.Pool
 	wire     Wire
 	accounts peer.Map[Account]
+	latest   goruntime.Unowned[Account] // that was looked up
 
 	posted       match.Receives
 	unexpected   match.List

@@ -71,10 +71,19 @@ func (e *Engine) IrecvForeign(c *Context, buf datatype.Buffer, source, tag int) 
 // startReceive is for one that the program may leave alone for long.
 func (e *Engine) startReceive(pattern match.Key, buf datatype.Buffer) (q Request, r *request.Record) {
 	goruntime.Inline(func() {
-		e.core.Rendezvous.Unattended = buf.Len >= request.Large && e.core.Computes()
-		q, r = e.core.Eager.Receive(pattern, buf)
-		e.core.Rendezvous.Unattended = false
+		if buf.Len < request.Large {
+			q, r = e.core.Eager.Receive(pattern, buf)
+		} else {
+			q, r = e.startLargeReceive(pattern, buf)
+		}
 	})
+	return q, r
+}
+
+func (e *Engine) startLargeReceive(pattern match.Key, buf datatype.Buffer) (Request, *request.Record) {
+	e.core.Rendezvous.Unattended = e.core.Computes()
+	q, r := e.core.Eager.Receive(pattern, buf)
+	e.core.Rendezvous.Unattended = false
 	return q, r
 }
 

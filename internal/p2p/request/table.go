@@ -267,7 +267,7 @@ func (t *Table) TryCollect(q Handle) (status Status, outcome Outcome) {
 	goruntime.InlineOuter(func() {
 		id, r := q.Index(), t.Lookup(q)
 		if r == nil || r.Kind > Receive {
-			status, outcome = t.tryCollectOther(q)
+			status, outcome = t.tryCollectOther(q, r)
 		} else if r.Flags&Finished == 0 {
 			outcome = NotEnded
 		} else if r.Flags&Cancelled != 0 || r.Kind == Receive && r.Size > r.Capacity {
@@ -299,19 +299,27 @@ func (t *Table) TryCollectAll(requests []Handle, statuses []Status) int {
 	return len(requests)
 }
 
-// tryCollectOther is for a handle that names no send or receive.
-func (t *Table) tryCollectOther(q Handle) (Status, Outcome) {
-	id, r, state := t.Resolve(q)
+// tryCollectOther is for a handle that names no send or receive. Its record is nil if it is null or stale.
+func (t *Table) tryCollectOther(q Handle, r *Record) (status Status, outcome Outcome) {
+	id, named := q.Index(), r
+	if r != nil && r.Kind.IsPersistent() {
+		q = *r.Current()
+		id, r = q.Index(), t.Lookup(q)
+	}
 	switch {
-	case state == Inactive:
+	case q == 0:
 		return NoStatus(), EndedWell
-	case state == Pending:
+	case r == nil:
+		return NoStatus(), EndedBadly
+	case r.Flags&Finished == 0:
 		return NoStatus(), NotEnded
-	case r == nil || !t.endedWell(id, r):
+	case !t.endedWell(id, r):
 		return NoStatus(), EndedBadly
 	}
-	status := t.Status(id, r)
-	t.Collect(q, id, r)
+	if status = t.Status(id, r); named != r {
+		*named.Current() = 0
+	}
+	t.Release(id, r)
 	return status, EndedWell
 }
 
