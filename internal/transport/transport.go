@@ -41,7 +41,7 @@ type Short struct {
 // LongestPosted is the longest payload that may go right behind its header, in the next few cache lines.
 const LongestPosted = InlineSize + 3*64
 
-// CopyShort copies a short payload. Two words that may overlap cover the commonest sizes with no call.
+// CopyShort copies any short payload. The commonest sizes need no call.
 func CopyShort(dst, src unsafe.Pointer, n int) {
 	if uint(n-8) <= 8 {
 		*(*uint64)(dst), *(*uint64)(unsafe.Add(dst, n-8)) = *(*uint64)(src), *(*uint64)(unsafe.Add(src, n-8))

@@ -89,6 +89,21 @@ func (f *Flow) Release(from peer.ID, cost int64) {
 	goruntime.InlineOuter(func() { f.release(f.Account(from), cost) })
 }
 
+// OldestPosted returns the first of the receives, which are chained by match.Order, or zero if a shortcut must not be
+// taken. A run of messages of which each matches the next receive can then skip Arrive, and end with ArrivedInOrder.
+func (f *Flow) OldestPosted() slab.ID {
+	if f.probeResults != 0 {
+		return 0
+	}
+	return f.posted.Oldest()
+}
+
+// ArrivedInOrder takes out the receives before next, whose Seq the caller has zeroed, and frees their messages' credit.
+func (f *Flow) ArrivedInOrder(next slab.ID, from peer.ID, cost int64) {
+	f.posted.DropBefore(next)
+	f.Release(from, cost)
+}
+
 // Calm reports whether no message is unexpected or known to be stuck at its sender, so that no probe can find any.
 func (f *Flow) Calm() bool {
 	return f.unexpected.Head == 0 && f.stuck.head == none && f.probeResults == 0

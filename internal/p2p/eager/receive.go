@@ -1,6 +1,8 @@
 package eager
 
 import (
+	"unsafe"
+
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/datatype"
@@ -72,6 +74,37 @@ func (p *Protocol) Arrive(h *transport.Header, payload []byte) {
 		p.rendezvous.TellDone(r)
 	}
 	p.requests.Conclude(id, r)
+}
+
+// ArriveAll is Arrive for short frames of one peer that came together. Most streams meet their receives in the order
+// of posting, and for such a run the queue and the credit are updated once.
+func (p *Protocol) ArriveAll(frames []transport.Short) {
+	if oldest := p.Flow.OldestPosted(); oldest != 0 && p.requests.Observer == nil {
+		if n, next := p.fillInOrder(frames, oldest); n > 0 {
+			p.requests.CountConcluded(n)
+			p.Flow.ArrivedInOrder(next, frames[0].Source, int64(n)*credit.EnvelopeCost)
+			frames = frames[n:]
+		}
+	}
+	for i := range frames {
+		p.Arrive(&frames[i].Header, frames[i].Inline[:frames[i].Length])
+	}
+}
+
+// fillInOrder returns how many frames it has given to the receives from id on, and the first receive that is left.
+func (p *Protocol) fillInOrder(frames []transport.Short, id slab.ID) (n int, next slab.ID) {
+	for requests := p.requests; n < len(frames) && id != 0; n++ {
+		f, r := &frames[n], requests.At(id)
+		key, size := keyOf(&f.Header), int64(f.Length)
+		if size > r.Capacity || !r.Matches(key) || !r.IsPlainReceive() {
+			break
+		}
+		transport.CopyShort(r.Base(), unsafe.Pointer(&f.Inline), int(size))
+		r.Key, r.Rank, r.Size, r.Seq = key, f.Rank, size, 0
+		r.ConcludePlain()
+		id = r.Next(match.Order)
+	}
+	return n, id
 }
 
 // offered answers an offer, and returns the receive that takes it, if any.

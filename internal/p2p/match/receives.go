@@ -38,6 +38,23 @@ func (q *Receives) Remove(n *Node) {
 	}
 }
 
+// Oldest returns the first receive if DropBefore may be used, which is while none is in the table. Otherwise it is zero.
+func (q *Receives) Oldest() slab.ID {
+	if q.used != 0 {
+		return 0
+	}
+	return q.Head
+}
+
+// DropBefore takes out all that is older than a receive, or all if that is zero. The caller has zeroed their Seq.
+func (q *Receives) DropBefore(id slab.ID) {
+	if q.Head = id; id == 0 {
+		q.Tail = 0
+	} else {
+		At(q.pool, id).links[Order].prev = 0
+	}
+}
+
 // Take is Find and Remove. It is inlined as far as the oldest receive.
 func (q *Receives) Take(envelope Key) (id slab.ID) {
 	goruntime.Inline(func() {
@@ -46,11 +63,7 @@ func (q *Receives) Take(envelope Key) (id slab.ID) {
 		}
 		if n := At(q.pool, id); n.hashed == 0 && n.Matches(envelope) {
 			n.Seq = 0
-			if q.Head = n.Next(Order); q.Head == 0 {
-				q.Tail = 0
-			} else {
-				At(q.pool, q.Head).links[Order].prev = 0
-			}
+			q.DropBefore(n.Next(Order))
 		} else {
 			id, _ = q.search(envelope, true)
 		}

@@ -17,9 +17,7 @@ func (c *Core) read(most int, patient bool) (n int) {
 	for n < most {
 		if most-n > 1 {
 			if run := c.Router.Run(most-n, patient && n == 0); len(run) > 0 {
-				for i := range run {
-					c.Eager.Arrive(&run[i].Header, run[i].Inline[:run[i].Length])
-				}
+				c.Eager.ArriveAll(run)
 				c.Router.Skip(len(run))
 				return n + len(run)
 			}

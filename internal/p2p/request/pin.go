@@ -49,11 +49,15 @@ func (p *pins) grow(c int) {
 func (t *Table) unpin(id slab.ID, r *Record) {
 	if r.Kind.hasOperation() {
 		t.dropOperation(id)
-		return
+	} else {
+		t.unpinBuffer(id)
 	}
-	p := t.pinAt(id)
-	goruntime.Forget(&p.object)
-	goruntime.Forget(&p.layout)
+}
+
+func (p *pins) unpinBuffer(id slab.ID) {
+	pin := p.pinAt(id)
+	goruntime.Forget(&pin.object)
+	goruntime.Forget(&pin.layout)
 }
 
 // trimPins drops the pins of unmapped records. They are all nil, so their pages can go back at once; the

@@ -2,7 +2,7 @@
 //
 // Invariants:
 //
-//  1. A request is pending from Start until Conclude, and only Conclude sets its stage to Over.
+//  1. A request is pending from Start until Conclude, and only that sets its stage to Over.
 //  2. A record is freed when its stage is Over and no handle names it, in whichever order those come.
 //  3. A free record, and one from NewEntry, has generation zero. So no handle ever finds it.
 //  4. Events changes whenever something happens that may end a wait.
@@ -222,6 +222,23 @@ func (t *Table) Conclude(id slab.ID, r *Record) {
 	})
 }
 
+// IsPlainReceive reports whether a record is a receive with no gaps, whose end concerns only the holder of its handle.
+func (r *Record) IsPlainReceive() bool {
+	return r.Kind == Receive && r.Flags&Gapped == 0 && r.Notify == 0 && r.Generation != 0
+}
+
+// ConcludePlain is Conclude for such a receive, on a rank with no observer. CountConcluded must follow a run of them.
+func (r *Record) ConcludePlain() {
+	r.Stage = Over
+	r.Flags |= Finished
+}
+
+// CountConcluded ends such a run.
+func (t *Table) CountConcluded(n int) {
+	t.Pending -= n
+	t.Events++
+}
+
 func (t *Table) account(id slab.ID, r *Record) {
 	goruntime.Enter(func() {
 		if t.Observer != nil {
@@ -285,16 +302,39 @@ func (t *Table) TryCollect(q Handle) (status Status, outcome Outcome) {
 // TryCollectAll does so for each request in turn, and returns how many ended well before any that did not.
 // It stores their statuses, unless there is no room for any.
 func (t *Table) TryCollectAll(requests []Handle, statuses []Status) int {
-	for i, q := range requests {
-		status, outcome := NoStatus(), EndedWell
-		if q != SentAtOnce {
-			if status, outcome = t.TryCollect(q); outcome != EndedWell {
-				return i
-			}
+	for i := 0; ; i++ {
+		if len(statuses) == 0 {
+			i += t.releaseEndedWell(requests[i:])
+		}
+		if i == len(requests) {
+			return i
+		}
+		status, outcome := t.TryCollect(requests[i])
+		if outcome != EndedWell {
+			return i
 		}
 		if i < len(statuses) {
 			statuses[i] = status
 		}
+	}
+}
+
+// releaseEndedWell returns how many of the first requests were sends or receives that had. Its loop has no call, and so no spills.
+func (t *Table) releaseEndedWell(requests []Handle) int {
+	for i, q := range requests {
+		if q == SentAtOnce {
+			continue
+		}
+		id := q.Index()
+		r := (*Record)(t.Pool.Lookup(id))
+		if r == nil || r.Generation != uint32(q>>32) || r.Stage != Over || r.Flags&(Finished|Cancelled) != Finished ||
+			r.Kind != Send && (r.Kind != Receive || r.Size > r.Capacity) {
+			return i
+		}
+		if r.Generation = 0; r.Flags&pinned != 0 {
+			t.unpinBuffer(id)
+		}
+		t.Pool.Put(id, unsafe.Pointer(r))
 	}
 	return len(requests)
 }
