@@ -87,7 +87,7 @@ func TestNoMessagePassesAQueuedControlFrame(t *testing.T) {
 			ranks[0].Outbox.Send(1, &outbox.Control{Kind: outbox.Cancel})
 		}
 		read := func() (messages int) {
-			for r := ranks[1].Router; r.Ready(); r.Consume() {
+			for r := ranks[1].Router; r.Host.Ready(); r.Consume() {
 				if h, _ := r.Next(); h.Kind == outbox.Cancel {
 					controls--
 				} else if messages++; controls > 0 {

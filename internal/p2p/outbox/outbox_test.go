@@ -68,7 +68,7 @@ func TestABlockedPeerIsListedOnceWithAllItsSenders(t *testing.T) {
 	}
 	next(2, 0) // it still has no room, and goes to the end
 	next(1, want[1])
-	for r := ranks[2].Router; r.Ready(); r.Consume() {
+	for r := ranks[2].Router; r.Host.Ready(); r.Consume() {
 		r.Next()
 	}
 	if next(2, want[2]); out.Blocked != 0 || out.Congested(2) {

@@ -1,6 +1,8 @@
 package shm
 
 import (
+	"bytes"
+	"encoding/binary"
 	"math/rand/v2"
 	"runtime"
 	"sync"
@@ -336,5 +338,45 @@ func TestAttachNeedsTheCookie(t *testing.T) {
 func TestSharedStructuresFillWholeLines(t *testing.T) {
 	if unsafe.Sizeof(slot{}) != lineSize || unsafe.Sizeof(entry{})%(2*lineSize) != 0 || unsafe.Sizeof(transport.CopyCounter{}) != lineSize {
 		t.Error("a shared structure straddles cache lines")
+	}
+}
+
+// Each word of these payloads is what its slot's ready word will be in the next lap.
+func TestASpilledPayloadNeverPassesForAFrame(t *testing.T) {
+	ends := openAll(Heap(Config{Ranks: 2, InboxSize: 4 << 10, LaneSize: 16 << 10, StagingSize: 4 << 10, Lanes: 1, Origin: 1<<32 - 50}))
+	r := rand.New(rand.NewPCG(4, 0))
+	var due [][]byte
+	spilled := 0
+	for range 5000 {
+		for range r.IntN(6) {
+			payload := make([]byte, r.IntN(transport.LongestPosted+1))
+			if p := ends[0].peers.Get(1); p != nil {
+				for at := inlineSize; at+4 <= len(payload); at += lineSize {
+					binary.LittleEndian.PutUint32(payload[at:], stamp(p.out.head+spilledSlots(uint32(at+1))+p.out.size()))
+				}
+			}
+			if ends[0].Post(1, 0, 0, 0, unsafe.Pointer(unsafe.SliceData(payload)), len(payload)) {
+				spilled += min(1, int(spilledSlots(uint32(len(payload)))))
+			} else if h, room := ends[0].Reserve(1, len(payload), false); h != nil {
+				copy(room, payload)
+				ends[0].Publish(transport.Routine)
+			} else {
+				break
+			}
+			due = append(due, payload)
+		}
+		for h, payload := ends[1].Next(); h != nil; h, payload = ends[1].Next() {
+			if len(due) == 0 || !bytes.Equal(payload, due[0]) {
+				t.Fatalf("got a frame of %d bytes that was not sent, with %d due", len(payload), len(due))
+			}
+			due = due[1:]
+			ends[1].Consume()
+		}
+		if len(due) > 0 {
+			t.Fatalf("%d frames were lost", len(due))
+		}
+	}
+	if spilled < 5000 {
+		t.Errorf("only %d payloads spilled", spilled)
 	}
 }
