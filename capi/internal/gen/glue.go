@@ -36,7 +36,8 @@ var calls = [...]face.Call{
 %s}
 
 func serve(number int, arguments face.Arguments, reply, outcome face.Address) int {
-	f := face.Frame{Call: &calls[number], Arguments: arguments}
+	var f face.Frame // a literal would be built elsewhere and copied, which stalls the processor
+	f.Call, f.Arguments = &calls[number], arguments
 	f.TakeOutcome(outcome)
 	returned := false
 	defer func() {

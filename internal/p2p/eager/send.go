@@ -80,7 +80,15 @@ func (p *Protocol) payload(n int64) int {
 }
 
 // writeEager writes a message with its payload, and reports whether there was room.
-func (p *Protocol) writeEager(e *Envelope, buf datatype.Buffer, flags uint8, id slab.ID) bool {
+func (p *Protocol) writeEager(e *Envelope, buf datatype.Buffer, flags uint8, id slab.ID) (written bool) {
+	if !p.out.Router.Remote(e.Source) {
+		return p.fillFrame(e, buf, flags, id)
+	}
+	goruntime.Enter(func() { written = p.fillFrame(e, buf, flags, id) }) // once, where the network would twice
+	return written
+}
+
+func (p *Protocol) fillFrame(e *Envelope, buf datatype.Buffer, flags uint8, id slab.ID) bool {
 	h, payload := p.out.Router.Reserve(e.Source, buf.Len, false)
 	if h == nil {
 		return false

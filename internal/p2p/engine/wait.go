@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/p2p/progress"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
@@ -52,10 +53,19 @@ func (e *Engine) Wait(q Request) (Status, error) {
 // TryWait is Wait, and reports whether the request ended well.
 func (e *Engine) TryWait(q Request) (status Status, well bool) {
 	if e.core.Lock(); e.core.Err == nil {
-		e.core.Return()
-		status, well = e.tryWait(q, 0)
+		if e.core.Return(); e.core.Tasks.Running() {
+			status, well = e.tryWaitInRuntime(q)
+		} else {
+			status, well = e.tryWait(q, 0)
+		}
 	}
 	e.core.Leave()
+	return status, well
+}
+
+// tryWaitInRuntime enters it once, where each step of a task would.
+func (e *Engine) tryWaitInRuntime(q Request) (status Status, well bool) {
+	goruntime.Enter(func() { status, well = e.tryWait(q, 0) })
 	return status, well
 }
 
