@@ -60,6 +60,15 @@ func TestABufferLivesAsLongAsItsRequestAndNoLonger(t *testing.T) {
 	}
 }
 
+func TestAPersistentSendThatLeftAtOnceLetsGoOfItsBuffer(t *testing.T) {
+	r := pair(t, params.Default(), nil)[0]
+	buf, alive := watched(false)
+	q, err := r.SendInit(r.world, buf.Slice(0, 8), 1, 0, Standard)
+	if err = errors.Join(err, r.Start(q), r.Free(q)); err != nil || alive() {
+		t.Errorf("%v, or the buffer outlives its request", err)
+	}
+}
+
 func TestAPeerCanStillAttachToTheBufferOfACallThatFailed(t *testing.T) {
 	r, lost, result := pair(t, params.Default(), nil), errors.New("lost"), make(chan error)
 	buf, alive := watched(false)

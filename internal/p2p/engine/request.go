@@ -112,8 +112,8 @@ func (e *Engine) Free(q Request) error {
 	if r == nil {
 		return request.ErrStale
 	}
-	if id, current, _ := requests.Resolve(q); current != nil && current != r {
-		if r.Kind != request.Persistent {
+	if id, current, state := requests.Resolve(q); current != nil && current != r {
+		if r.Kind != request.Persistent && state == Pending {
 			requests.Pin(id, current, r.Base()) // until now the persistent request has kept the buffer alive
 		}
 		requests.Release(id, current)
