@@ -48,6 +48,8 @@ func (c completion) complete(handle Address, status Status, got engine.Status) {
 	goruntime.Inline(func() {
 		if c == nullsHandle {
 			Ref{handle, abi.handleWidth}.setHandle(abi.requestNull)
+		} else if got.Source == engine.AnySource {
+			status.setCode(0) // an inactive request's status is empty, and a send's may be
 		}
 		if status != 0 {
 			status.set(got)
