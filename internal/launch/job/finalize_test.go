@@ -12,13 +12,13 @@ func TestNoRankIsDialledOnceItIsInTheFence(t *testing.T) {
 	const ranks = 8
 	settings := params.Default()
 	settings.Report = filepath.Join(t.TempDir(), "report.json") // every rank sends its part to rank 0
-	members, err := Spread(eachAlone(ranks), settings)
+	members, err := spied(eachAlone(ranks), settings)
 	if err != nil {
 		t.Fatal(err)
 	}
 	first, fence := members[0], members[0].fence
 	first.fence = func() error {
-		if n := first.streams.Connections(); n != ranks-1 {
+		if n := connections(first); n != ranks-1 {
 			t.Errorf("rank 0 went into the fence when %d of %d ranks had reached it", n, ranks-1)
 		}
 		return fence()

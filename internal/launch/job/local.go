@@ -88,9 +88,7 @@ func (j *localJob) connect(route Route) ([]*Member, error) {
 	for rank, m := range j.members {
 		host := j.hosts[rank]
 		if segments[host] == nil {
-			rings := ringsOf(len(ranksOn(j.hosts, rank)), m.Engine.Settings())
-			rings.Origin = 1<<32 - 200 // so that every test takes the counters through their overflow
-			segments[host] = shm.Heap(rings)
+			segments[host] = shm.Heap(ringsOf(len(ranksOn(j.hosts, rank)), m.Engine.Settings()))
 		}
 		m.Engine.Connect(route(m.Engine, segments[host]))
 	}

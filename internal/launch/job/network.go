@@ -23,7 +23,6 @@ type streams interface {
 	network.Streams
 	Card() string
 	Start()
-	Connections() int
 }
 
 func (m *Member) lost(err error, done <-chan struct{}) {

@@ -9,7 +9,44 @@ import (
 	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
+	"github.com/sluice-mpi/sluice/internal/transport/network"
 )
+
+// A spy notes the peers of which its streams report anything, which they do for each connection.
+type spy struct {
+	streams
+	mu    sync.Mutex
+	peers map[int32]bool
+}
+
+func (s *spy) Poll(thorough bool) []network.Event {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	events := s.streams.Poll(thorough)
+	for _, event := range events {
+		s.peers[event.Peer] = true
+	}
+	return events
+}
+
+func connections(m *Member) int {
+	s := m.streams.(*spy)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.peers)
+}
+
+// spied is Spread for a test that counts connections.
+func spied(hosts []int, settings params.Settings) ([]*Member, error) {
+	j, err := newLocalJob(hosts, settings, float64(len(hosts)))
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range j.members {
+		m.streams = &spy{streams: m.streams, peers: map[int32]bool{}}
+	}
+	return j.connect(j.route)
+}
 
 func TestARankConnectsOnlyToItsRemoteNeighbours(t *testing.T) {
 	const side = 4
@@ -18,7 +55,7 @@ func TestARankConnectsOnlyToItsRemoteNeighbours(t *testing.T) {
 		hosts[rank], peers[rank] = rank, int32(rank)
 	}
 	hosts[1] = 0
-	members, err := Spread(hosts, params.Default())
+	members, err := spied(hosts, params.Default())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,7 +81,7 @@ func TestARankConnectsOnlyToItsRemoteNeighbours(t *testing.T) {
 		return nil
 	})
 	for rank, m := range members {
-		if got, want := m.streams.Connections(), map[bool]int{true: 3, false: 4}[rank < 2]; got != want {
+		if got, want := connections(m), map[bool]int{true: 3, false: 4}[rank < 2]; got != want {
 			t.Errorf("rank %d holds %d connections; want %d", rank, got, want)
 		}
 	}

@@ -124,16 +124,6 @@ func (s *Streams) Start() {}
 // Open implements network.Streams.
 func (s *Streams) Open(id peer.ID) { s.peerOf(id) }
 
-// Connections returns the number of peers with which there is a stream.
-func (s *Streams) Connections() (n int) {
-	for _, p := range s.peers.All() {
-		if p.contact != nil {
-			n++
-		}
-	}
-	return n
-}
-
 // Poll implements network.Streams.
 func (s *Streams) Poll(bool) []network.Event {
 	if s.events = s.events[:0]; s.closed {

@@ -15,8 +15,9 @@ func Heap(c Config) *Segment {
 		h.wakeUps[i] = [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}
 	}
 	s := newSegment(c, nil, h)
+	s.origin = 1<<32 - 50 // any value will do, and with this one the positions wrap early and not after hours
 	for i := range s.entries {
-		s.entries[i].read.reset(c.Origin)
+		s.entries[i].read.reset(s.origin)
 		s.entries[i].head.Store(s.entries[i].read.slotAndEager.Load())
 	}
 	return s

@@ -59,9 +59,9 @@ func (t *Transport) openLane(p *neighbour) {
 	if lane >= t.config.Lanes || p.entry.lanesLent.Or(1<<lane)&(1<<lane) != 0 {
 		return
 	}
-	w := newWriter(t.laneRing(p.index, lane), nil, t.config.Origin)
+	w := newWriter(t.laneRing(p.index, lane), nil, t.origin)
 	t.populate(t.laneRegion(p.index, lane)[:laneHeader+int(w.size())*lineSize])
-	w.read.reset(t.config.Origin)
+	w.read.reset(t.origin)
 	w.lane = lane
 	if !t.sendNotice(p, laneOpens, lane, transport.Routine) {
 		p.entry.lanesLent.And(^uint64(1 << lane))
@@ -115,7 +115,7 @@ func (t *Transport) onNotice(s *slot) {
 }
 
 func (t *Transport) addLane(p *neighbour, lane int) {
-	p.in = new(newReader(t.laneRing(t.index, lane), t.config.Origin))
+	p.in = new(newReader(t.laneRing(t.index, lane), t.origin))
 	p.in.source, p.in.lane, p.in.next = p, lane, t.inbox.next
 	p.cells = t.cellsOf(p.index)
 	t.inbox.next = p.in

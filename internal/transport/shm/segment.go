@@ -50,6 +50,7 @@ type Segment struct {
 	waiters []atomic.Uint64
 	memory  []byte // the mapping, unless the ranks share a process
 	heap    *heap  // if they do
+	origin  uint32 // where the rings' positions start; zero in a mapping
 }
 
 // layout gives the offset of each kind of region, and the size of one.

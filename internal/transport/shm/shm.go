@@ -19,8 +19,6 @@ type Config struct {
 	Ranks                            int
 	InboxSize, LaneSize, StagingSize int // powers of two
 	Lanes                            int // at most 64
-	// Origin is where the rings' counters start. Only a Heap segment takes another value than zero.
-	Origin uint32
 }
 
 // Options are one rank's own.
@@ -107,7 +105,7 @@ func (s *Segment) Open(rank int, options Options) *Transport {
 	}
 	t.index = t.indexOf(t.id)
 	t.own = &s.entries[t.index]
-	t.inbox = newReader(s.inboxRing(t.index, 0), s.config.Origin)
+	t.inbox = newReader(s.inboxRing(t.index, 0), s.origin)
 	t.inbox.next = &t.inbox
 	t.current.Set(&t.inbox)
 	t.introduce()
@@ -128,7 +126,7 @@ func (t *Transport) firstContact(id peer.ID) *neighbour {
 	goruntime.Enter(func() {
 		index := t.indexOf(id)
 		p := &neighbour{id: id, index: index, entry: &t.entries[index]}
-		p.inbox = newWriter(t.inboxRing(index, 0), &p.entry.head, t.config.Origin)
+		p.inbox = newWriter(t.inboxRing(index, 0), &p.entry.head, t.origin)
 		p.out = &p.inbox
 		t.peers.Add(id, p)
 	})

@@ -13,7 +13,7 @@ import (
 )
 
 func smallRings(ranks, lanes int) Config {
-	return Config{Ranks: ranks, InboxSize: 1 << 10, LaneSize: 2 << 10, StagingSize: 8 << 10, Lanes: lanes, Origin: 1<<32 - 50}
+	return Config{Ranks: ranks, InboxSize: 1 << 10, LaneSize: 2 << 10, StagingSize: 8 << 10, Lanes: lanes}
 }
 
 func openAll(s *Segment) []*Transport {
@@ -29,7 +29,7 @@ func open(ranks, lanes int) []*Transport { return openAll(Heap(smallRings(ranks,
 // segments returns one of each kind that this system has. Only a mapped one sleeps on futexes.
 func segments(t *testing.T, c Config) map[string]*Segment {
 	all := map[string]*Segment{"heap": Heap(c)}
-	if c.Origin = 0; Shareable {
+	if Shareable {
 		s, _, withdraw, err := Create(c)
 		if err != nil {
 			t.Fatal(err)
@@ -290,7 +290,7 @@ func TestAPeerGetsStateOnlyByAFrame(t *testing.T) {
 }
 
 func TestPostedFramesComeOutInRuns(t *testing.T) {
-	ends := openAll(Heap(Config{Ranks: 2, InboxSize: 4 << 10, LaneSize: 64 << 10, StagingSize: 4 << 10, Lanes: 1, Origin: 1<<32 - 50}))
+	ends := openAll(Heap(Config{Ranks: 2, InboxSize: 4 << 10, LaneSize: 64 << 10, StagingSize: 4 << 10, Lanes: 1}))
 	r := rand.New(rand.NewPCG(3, 0))
 	var sent, due, inRuns int32
 	for due < 5000 {
@@ -343,7 +343,7 @@ func TestSharedStructuresFillWholeLines(t *testing.T) {
 
 // Each word of these payloads is what its slot's ready word will be in the next lap.
 func TestASpilledPayloadNeverPassesForAFrame(t *testing.T) {
-	ends := openAll(Heap(Config{Ranks: 2, InboxSize: 4 << 10, LaneSize: 16 << 10, StagingSize: 4 << 10, Lanes: 1, Origin: 1<<32 - 50}))
+	ends := openAll(Heap(Config{Ranks: 2, InboxSize: 4 << 10, LaneSize: 16 << 10, StagingSize: 4 << 10, Lanes: 1}))
 	r := rand.New(rand.NewPCG(4, 0))
 	var due [][]byte
 	spilled := 0

@@ -138,9 +138,6 @@ func (s *Streams) Open(to peer.ID) {
 	}
 }
 
-// Connections returns the number of peers to which there is a connection.
-func (s *Streams) Connections() int { return len(s.connected()) }
-
 // Poll implements network.Streams. While one peer does the talking, reading it at a guess saves a system call.
 func (s *Streams) Poll(thorough bool) []network.Event {
 	const settled, mostGuesses = 2, 7

@@ -86,7 +86,7 @@ func TestBothSidesDialAtOnce(t *testing.T) {
 		ranks[0].Open(1)
 		ranks[1].Open(0)
 		talk(t, ranks[i%2], ranks[1-i%2])
-		if got := []int{ranks[0].Connections(), ranks[1].Connections(), ranks[2].Connections()}; !slices.Equal(got, []int{1, 1, 0}) {
+		if got := []int{len(ranks[0].connected()), len(ranks[1].connected()), len(ranks[2].connected())}; !slices.Equal(got, []int{1, 1, 0}) {
 			t.Fatalf("the ranks hold %v connections", got)
 		}
 	}
@@ -118,8 +118,8 @@ func TestRanksOfTwoJobsConnectOnceTheyKnowOfEachOther(t *testing.T) {
 	ranks[0].Open(second)
 	talk(t, ranks[0], ranks[1])
 	for i, r := range ranks {
-		if r.Close(); len(r.peers.All()) != 1 || r.Connections() != 1 {
-			t.Errorf("job %d has state for %d peers, and %d connections", i, len(r.peers.All()), r.Connections())
+		if r.Close(); len(r.peers.All()) != 1 || len(r.connected()) != 1 {
+			t.Errorf("job %d has state for %d peers, and %d connections", i, len(r.peers.All()), len(r.connected()))
 		}
 	}
 }
@@ -165,8 +165,8 @@ func TestStrangersAreDropped(t *testing.T) {
 		if _, err := conn.Write(c.says); err != nil {
 			t.Fatal(err)
 		}
-		if answer, _ := io.ReadAll(conn); len(answer) != c.answered || ranks[0].Connections() != 0 {
-			t.Errorf("%s got %d bytes, and the rank holds %d connections", name, len(answer), ranks[0].Connections())
+		if answer, _ := io.ReadAll(conn); len(answer) != c.answered || len(ranks[0].connected()) != 0 {
+			t.Errorf("%s got %d bytes, and the rank holds %d connections", name, len(answer), len(ranks[0].connected()))
 		}
 	}
 	if c, _ := ranks[1].remote(0).contact(); bytes.Contains(hello, c.secret) {
