@@ -18,7 +18,7 @@ type Combiner interface {
 	Combine(left, right unsafe.Pointer, count int)
 }
 
-// A ConfinedCombiner is one that not every thread may call. A nonblocking call with it is an engine.ConfinedTask.
+// A ConfinedCombiner is one that not every thread may call. A nonblocking call with it implements task.Confined.
 type ConfinedCombiner interface {
 	Combiner
 	MayRunHere() bool

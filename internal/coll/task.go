@@ -83,7 +83,7 @@ func (k *task) start(f form) (engine.Request, error) {
 	return k.engine.StartTask(k)
 }
 
-// MayRunHere implements engine.ConfinedTask.
+// MayRunHere implements task.Confined.
 func (k *task) MayRunHere() bool {
 	confined, ok := k.op.Func.(ConfinedCombiner)
 	return !ok || confined.MayRunHere()

@@ -14,7 +14,7 @@ type ConfinedRepresentation interface {
 	Representation
 	// Confined reports whether the program expects no other threads.
 	Confined() bool
-	// MayRunHere is as in engine.ConfinedTask.
+	// MayRunHere is as in task.Confined.
 	MayRunHere() bool
 }
 
@@ -54,7 +54,7 @@ func (t *transfer) startConfined(r ConfinedRepresentation) (engine.Request, erro
 	return background.startInBackground()
 }
 
-// A conversion is the engine.ConfinedTask that follows a read.
+// A conversion is the confined task that follows a read.
 type conversion struct {
 	*fileForm
 	of      *transfer

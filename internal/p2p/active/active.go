@@ -35,7 +35,7 @@ const (
 	handlers
 )
 
-// Diagnosis is those handlers as senders of the outbox.
+// Diagnosis is the set of the outbox's Senders that stands for the handlers from Search on.
 const Diagnosis = outbox.FirstHandler<<handlers - outbox.FirstHandler<<Search
 
 // A Handler is called under the engine's lock, by whichever caller is inside the library or by the helper.
@@ -48,7 +48,7 @@ type Handler interface {
 
 // A Table is one rank's handlers.
 type Table struct {
-	// DiagnosisFrames counts those among the outbox's Frames.
+	// DiagnosisFrames says how many of the outbox's Frames were sent for diagnosis.
 	DiagnosisFrames uint64
 
 	out       *outbox.Outbox
@@ -93,7 +93,7 @@ func (t *Table) Resume(to peer.ID, who outbox.Senders) {
 	}
 }
 
-// Contacted reports whether this rank has ever sent a peer an active message that could end a call.
+// Contacted reports whether the handler of windows has ever sent a frame to a peer.
 func (t *Table) Contacted(to peer.ID) bool { return t.contacted.Get(to) != nil }
 
 // A Port is how one handler sends.
@@ -102,7 +102,7 @@ type Port struct {
 	id    ID
 }
 
-// Port returns that of an ID.
+// Port returns the one through which the handler of an ID sends.
 func (t *Table) Port(id ID) Port { return Port{t, id} }
 
 // MaxPayload returns the longest payload that Reserve accepts.

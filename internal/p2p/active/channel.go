@@ -15,11 +15,11 @@ type Channel struct {
 	arriving map[peer.ID][]byte
 }
 
-// A Message is one that is to be sent.
+// A Message waits in a channel until it has left.
 type Message struct {
 	Bytes  []byte // what has yet to leave
 	Urgent bool
-	Left   func() // if set, it is called when all has
+	Left   func() // if set, it is called when the last frame has left
 
 	begun bool
 }
@@ -36,7 +36,7 @@ func (t *Table) Open(id ID, c *Channel, receive func(from peer.ID, message []byt
 	t.Register(id, c)
 }
 
-// Send never blocks.
+// Send writes as much of a message as has room, and queues the rest.
 func (c *Channel) Send(to peer.ID, m *Message) {
 	if c.leaving[to] = append(c.leaving[to], m); len(c.leaving[to]) == 1 {
 		c.Resume(to)

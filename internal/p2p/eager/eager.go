@@ -35,12 +35,12 @@ type Protocol struct {
 	// NeedsCredit says that sends have gone into a backlog, and the rank should read its frames in case credit is among
 	// them. The reader clears it.
 	NeedsCredit bool
-	// Queued counts those sends.
+	// Queued counts the sends that have ever gone into a backlog.
 	Queued uint
-	// While some calls are BlockedProbes, WakeProbes is called inside the runtime whenever one of them may succeed.
+	// BlockedProbes counts the probes that wait. If there is any, WakeProbes is called inside the runtime whenever one may succeed.
 	BlockedProbes int
 	WakeProbes    func()
-	// Dequeued is the latest departure from a backlog: the generation of the send, and the clock then.
+	// Dequeued tells diagnosis of the latest send to leave a backlog: its generation, and the table's clock when it left.
 	Dequeued struct{ Send, Clock uint32 }
 
 	requests   *request.Table

@@ -166,7 +166,7 @@ func (p *Protocol) findByOrigin(o origin) slab.ID {
 	return p.byOrigin[o]
 }
 
-// cancelled drops a message. One that is matched already ends as usual, so it needs no answer.
+// cancelled handles a Cancel frame: it drops the message. One that is matched already ends as usual, so it needs no answer.
 func (p *Protocol) cancelled(o origin) {
 	if message := p.findByOrigin(o); message != 0 && !p.unexpectedAt(message).probed {
 		p.takeUnexpected(message)
@@ -175,6 +175,7 @@ func (p *Protocol) cancelled(o origin) {
 	}
 }
 
+// moved handles a Move frame: an unmatched message is to be fetched from its sender's copy.
 func (p *Protocol) moved(o origin, address uint64) {
 	if message := p.findByOrigin(o); message != 0 {
 		*p.unexpectedAt(message).where() = address

@@ -7,14 +7,10 @@ import (
 	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
-	"github.com/sluice-mpi/sluice/internal/p2p/task"
 )
 
-// These are explained where they are defined.
-type (
-	Task         = request.Steps
-	ConfinedTask = task.Confined
-)
+// A Task is an operation of several steps. It may also implement task.Confined.
+type Task = request.Steps
 
 // StartTask takes a task's first step, and returns the request that stands for it.
 func (e *Engine) StartTask(t Task) (Request, error) {

@@ -21,7 +21,7 @@ const (
 	Done       // to the sender: nothing more is needed of it, nor of the sends in the body, which Flags counts
 	Clear      // to the sender: stage the bytes from Offset to Size for the Record
 	Data       // staged bytes, at the header's offset; ID names the receive
-	EarlyData  // the same for the last envelope, and dropped unless that is being staged
+	EarlyData  // Data for the latest envelope; dropped unless that was matched on arrival and is staged
 	Share      // to the sender: copy too, to the Address, by the counter in Flags with the Serial
 	Copied     // to the receiver: the last chunk is in place; ID names the receive
 	Register   // to the sender: register Size bytes for the Record to pull
@@ -63,11 +63,11 @@ type Control struct {
 	Urgent      bool // it holds up its sender until it is read
 }
 
-// MoreDone is the body of a Done frame.
+// MoreDone reads the body of a Done frame, which lists further sends that are done.
 func (b *Body) MoreDone() *[BodySize / 4]slab.ID { return (*[BodySize / 4]slab.ID)(unsafe.Pointer(b)) }
 
-// absorb has a Done frame stand for the next one too, if it can. A rank that shares its core takes one inbox of
-// frames for each turn on it, so the number of frames sets the pace.
+// absorb merges the next Done frame into a queued one, if it can. A rank that shares its core reads at most one full
+// inbox in each time slice, so fewer frames mean more progress.
 func (c *Control) absorb(next *Control) bool {
 	if c.Kind != Done || next.Kind != Done || int(c.Flags) == len(c.MoreDone()) {
 		return false

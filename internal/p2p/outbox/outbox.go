@@ -23,7 +23,7 @@ import (
 // An Outbox is one rank's.
 type Outbox struct {
 	Router *router.Router
-	// Frames counts those that were written, apart from those of the router's Post.
+	// Frames counts the frames that have been written, except through the router's Post.
 	Frames uint64
 	// Unsettled says that some peer may have to be woken to read: it has an urgent frame, or no room.
 	Unsettled bool
@@ -39,7 +39,7 @@ type Outbox struct {
 // Senders are the layers that have frames for a blocked peer.
 type Senders uint8
 
-// FirstHandler is shifted left by the ID of a handler of active messages.
+// The senders. Each handler of active messages is FirstHandler shifted left by its ID.
 const (
 	Protocol Senders = 1 << iota // control frames, or messages of the backlog
 	Staging
@@ -121,7 +121,7 @@ func (o *Outbox) write(to peer.ID, c *Control) bool {
 	return true
 }
 
-// Retry has Next return a peer and the senders, in its turn.
+// Retry lists a peer as blocked for some senders. Next returns both when the peer's turn has come.
 func (o *Outbox) Retry(to peer.ID, who Senders) { o.block(to, who) }
 
 func (o *Outbox) block(to peer.ID, who Senders) *queue {

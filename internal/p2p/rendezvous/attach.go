@@ -36,7 +36,7 @@ type attaching struct {
 	freeCounters uint64
 	serial       uint32
 	counters     *[transport.CopyCounters]transport.CopyCounter
-	// CopiesUnderWay are made without the lock.
+	// CopiesUnderWay counts the copies that are being made without the lock.
 	CopiesUnderWay int
 }
 
@@ -132,7 +132,7 @@ func (p *Protocol) waits(id peer.ID) bool {
 	return p.out.Router.Host.Presence(id).Load() == transport.Waiting
 }
 
-// CopyChunk copies one of the oldest transfer that has any, without the lock. It reports whether it did anything.
+// CopyChunk copies a chunk of the oldest transfer that has any left, without the lock. It reports whether it did anything.
 func (p *Protocol) CopyChunk(byHelper bool) bool {
 	id := p.copying.Head
 	// A helper that shares its core with the program leaves the work to a peer that has nothing else to do.

@@ -35,7 +35,7 @@ type pulling struct {
 	longestRange   int64
 	registrations  []registration
 	registered     int64
-	wanted         []wanted // in turn
+	wanted         []wanted // each gets a range in turn
 	lastSerial     uint32
 }
 
@@ -111,7 +111,7 @@ func (p *Protocol) registerEarly(id slab.ID, r *request.Record, envelope *outbox
 	}
 }
 
-// startPull takes the envelope, as much of it as was kept.
+// startPull begins a receive by RDMA. An envelope that was unexpected has lost its registration, and asks for it again.
 func (p *Protocol) startPull(id slab.ID, r *request.Record, envelope *outbox.Body) {
 	p.Attached.Add(r.Length())
 	r.Stage, r.Transfer = request.Staging, uint64(r.Length())

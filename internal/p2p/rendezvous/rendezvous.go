@@ -40,7 +40,7 @@ type Config struct {
 type Protocol struct {
 	Sending, Receiving int
 	Staged, Attached   request.Traffic // as received
-	// Unattended says that the work in hand is for a program that computes meanwhile.
+	// Unattended is set while receives are matched for a program that will compute, and not wait for them.
 	Unattended bool
 
 	rank                     peer.ID
@@ -61,7 +61,7 @@ type Protocol struct {
 // A partner is a peer with which there has been a rendezvous.
 type partner struct {
 	parts match.List // of sends to it that are being staged
-	// takesEarlyData says that it staged the last send from the moment that the envelope arrived.
+	// takesEarlyData says that it matched the last send on arrival and chose staging, so it is likely to again.
 	takesEarlyData bool
 	earlyDataFor   slab.ID // the receive that takes its early data
 	meter          meter
@@ -84,7 +84,7 @@ func (p *Protocol) partner(id peer.ID) *partner {
 	return p.peers.Get(id)
 }
 
-// Describe returns the payload of a send's envelope. If it is sure to be delivered, it may carry a registration.
+// Describe returns the payload of a send's envelope. Only one that is sure to be kept, as an offer is not, may carry a registration.
 func (p *Protocol) Describe(id slab.ID, r *request.Record, sure bool) outbox.Body {
 	b := outbox.Body{Size: r.Size, Address: r.Address()}
 	if sure && r.Flags&request.Gapped == 0 && p.Pulls(r.Source, r.Size) {

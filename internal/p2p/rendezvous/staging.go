@@ -15,7 +15,7 @@ import (
 
 // By staging, the receiver clears a range of the message, and the sender writes it as Data frames. Between hosts those go
 // straight from the sender's buffer and into the receiver's, where the buffers have no gaps.
-// A receive's Transfer counts the bytes yet to come, and a send's those that went as early data.
+// A receive's Transfer counts the bytes yet to come. A send's Transfer counts the bytes that went as early data.
 
 // The flags of a Clear frame.
 const (
@@ -159,7 +159,8 @@ func (p *Protocol) PrepareEarlyData(r *request.Record) bool {
 	return true
 }
 
-// SendEarlyData sends what has room. A network takes what needs no grant, so a drop wastes only what a link has to spare.
+// SendEarlyData sends as much as has room. A network takes only what it may send without the receiver's permission,
+// so early data that is dropped has not held up other traffic.
 func (p *Protocol) SendEarlyData(id slab.ID, r *request.Record) {
 	if p.out.Router.Remote(r.Source) {
 		r.Transfer = uint64(p.stage(id, r, outbox.EarlyData, 0, min(r.Size, p.chunk)))

@@ -6,7 +6,8 @@ import (
 	"github.com/sluice-mpi/sluice/internal/p2p/credit"
 )
 
-// Copies are the library's own of sends that were blocked in a cycle. All here needs the runtime.
+// Copies holds the bytes of buffered sends: those that were blocked in a cycle, and that the library has copied so that
+// their calls can return. All here needs the runtime.
 type Copies struct {
 	CopiedBytes, PeakCopiedBytes int64
 	// CopyReceived, if set, is called just before a delivered copy is dropped.
@@ -22,7 +23,7 @@ func CopyCost(n int64) int64 { return n + credit.EnvelopeCost + slab.BlockOverhe
 // CopyFootprint is CopiedBytes with the gaps that dropped copies have left between the others.
 func (c *Copies) CopyFootprint() int64 { return max(c.CopiedBytes, c.arena.Pinned()) }
 
-// NewCopy returns room for one, which must go to KeepCopy or FreeCopy.
+// NewCopy returns room for a copy of n bytes, which must go to KeepCopy or FreeCopy.
 func (c *Copies) NewCopy(n int) (slab.Block, []byte) {
 	c.CopiedBytes += CopyCost(int64(n))
 	c.PeakCopiedBytes = max(c.PeakCopiedBytes, c.CopiedBytes)
@@ -36,7 +37,7 @@ func (c *Copies) FreeCopy(block slab.Block, n int) {
 	c.CopiedBytes -= CopyCost(int64(n))
 }
 
-// KeepCopy gives a send its copy, until it is concluded. It still goes from the program's buffer.
+// KeepCopy attaches a copy to a send until that is concluded. Until UseCopy, the send still reads the program's buffer.
 func (c *Copies) KeepCopy(id slab.ID, r *Record, block slab.Block) {
 	if c.blocks == nil {
 		c.blocks = map[slab.ID]slab.Block{}
@@ -45,7 +46,7 @@ func (c *Copies) KeepCopy(id slab.ID, r *Record, block slab.Block) {
 	r.Flags |= Buffered
 }
 
-// CopyOf returns that of a buffered send.
+// CopyOf returns the copy of a buffered send.
 func (c *Copies) CopyOf(id slab.ID, r *Record) datatype.Buffer {
 	return datatype.Bytes(c.arena.Bytes(c.blocks[id], int(r.Capacity)))
 }

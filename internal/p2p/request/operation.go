@@ -33,7 +33,7 @@ type Operation struct {
 	Blame   []int32
 }
 
-// NewOperation is New for the kinds that have one. It needs the runtime.
+// NewOperation is New for the kinds of request that have an Operation. It needs the runtime.
 func (t *Table) NewOperation(kind Kind) (Handle, *Record, *Operation) {
 	var o *Operation
 	if last := len(t.operations) - 1; last >= 0 {
@@ -46,7 +46,7 @@ func (t *Table) NewOperation(kind Kind) (Handle, *Record, *Operation) {
 	return q, r, o
 }
 
-// Operation returns that of a live record.
+// Operation returns the one that belongs to a live record.
 func (t *Table) Operation(id slab.ID) *Operation { return (*Operation)(t.pinAt(id).object) }
 
 func (t *Table) dropOperation(id slab.ID) {

@@ -36,7 +36,7 @@ var _ [credit.EnvelopeCost]byte = [unsafe.Sizeof(Record{})]byte{}
 // A Kind says what a request is.
 type Kind uint8
 
-// The kinds. From Manual on, each has an Operation.
+// The kinds. From Persistent on, each has an Operation.
 const (
 	Send Kind = iota
 	Receive
@@ -81,12 +81,12 @@ const (
 	Synchronous                   // a send that ends only with its match
 	Blocking                      // a send that a blocking call waits for
 	Promised                      // a receive from a matched probe, which cannot be cancelled
-	Starting                      // a persistent request
+	Starting                      // a persistent request whose start is under way, without the lock
 	Buffered                      // a send of which the library has a copy
 	Moving                        // a buffered send whose receiver has been told of the copy
 	Shared                        // a transfer by attach that both sides copy
 	Pulled                        // a receive by RDMA
-	Timed                         // a receive that counts in the choice of a method
+	Timed                         // a receive that is timed, to compare attach with staging
 	Streaming                     // a receive whose bytes are stored past the cache
 	Gapped                        // the buffer has a layout, which is in the pin
 	pinned

@@ -258,7 +258,7 @@ func (t *Table) endedWell(id slab.ID, r *Record) bool {
 	return r.Flags&Cancelled == 0 && (r.Kind != Receive || r.Size <= r.Capacity)
 }
 
-// Status returns that of a request that is done, and was not cancelled.
+// Status returns the status of a request that is done, and was not cancelled.
 func (t *Table) Status(id slab.ID, r *Record) Status {
 	switch r.Kind {
 	case Receive:

@@ -159,7 +159,7 @@ func (s *Scheduler) mayRunHere(id slab.ID) bool {
 	return !ok || confined.MayRunHere()
 }
 
-// AdvanceSetAside reports whether it advanced any task, and so gave up the lock. It works in a direct call.
+// AdvanceSetAside runs the confined tasks that this thread may. It reports whether it ran any, and so gave up the lock. It works in a direct call.
 func (s *Scheduler) AdvanceSetAside() (did bool) {
 	goruntime.Enter(func() {
 		for id := s.setAside.Head; id != 0 && s.mayRunHere(id); id = s.setAside.Head {
