@@ -249,6 +249,42 @@ func (a Arguments) completeAny(block bool, status Status) error {
 	return nil
 }
 
+func DirectWaitsome(a Arguments) error { return a.completeSome(true) }
+
+func DirectTestsome(a Arguments) error { return a.completeSome(false) }
+
+func (a Arguments) completeSome(block bool) error {
+	var room [batch]engine.Request
+	if uint(a.Int(0)) > batch || a.Address(2) < firstPage || a.Address(3) < firstPage {
+		return ErrDeclined
+	}
+	ids, handles, statuses := room[:a.Int(0)], a.handles(1), a.Status(4)
+	nulled, direct := readDirect(ids, handles)
+	if !direct {
+		return ErrDeclined
+	}
+	ended, state := process.engine.FindEndedWell(ids, block)
+	if ended == 0 && state == engine.Finished {
+		return ErrDeclined
+	}
+	n := 0
+	for ; ended != 0; ended &= ended - 1 {
+		i := bits.TrailingZeros64(ended)
+		got, well := process.engine.TryWait(ids[i])
+		if !well { // the program has passed the handle twice
+			continue
+		}
+		completion(nulled>>i&1).complete(handles.at(i).address, statuses.at(n), got)
+		*at[int32](a.Address(3) + Address(4*n)) = int32(i)
+		n++
+	}
+	if state == engine.Inactive {
+		n = undefined
+	}
+	*at[int32](a.Address(2)) = int32(n)
+	return nil
+}
+
 func DirectStart(a Arguments) error { return startDirectly(1, a.handles(0)) }
 
 func DirectStartall(a Arguments) error { return startDirectly(a.Int(0), a.handles(1)) }

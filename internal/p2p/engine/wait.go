@@ -99,6 +99,19 @@ func (e *Engine) tryWaitAll(requests []Request, statuses []Status) (well int) {
 // or one has Finished with an error.
 func (e *Engine) TryAny(requests []Request, block bool) (index int, status Status, state State) {
 	e.core.Lock()
+	index, state = e.awaitAny(requests, block)
+	well := false
+	if index >= 0 {
+		status, well = e.tryWait(requests[index], 0)
+	}
+	if e.leaveTest(state != Pending); !well {
+		index = -1
+	}
+	return index, status, state
+}
+
+// awaitAny returns the index of the first request that has finished, or -1, and the state of the list.
+func (e *Engine) awaitAny(requests []Request, block bool) (int, State) {
 	e.core.Return()
 	index, active := e.core.Requests.FirstDone(requests)
 	if index < 0 && active && e.core.Err == nil {
@@ -110,20 +123,36 @@ func (e *Engine) TryAny(requests []Request, block bool) (index int, status Statu
 			index, active = e.core.Requests.FirstDone(requests)
 		}
 	}
-	well := false
 	switch {
 	case e.core.Err != nil:
-		state = Finished
+		return -1, Finished
 	case index >= 0:
-		status, well = e.tryWait(requests[index], 0)
-		state = Finished
+		return index, Finished
 	case active:
-		state = Pending
+		return -1, Pending
 	}
-	if e.leaveTest(state != Pending); !well {
-		index = -1
+	return -1, Inactive
+}
+
+// FindEndedWell is TryAny for up to 64 requests, but completes nothing. It returns a bit for each request that has
+// finished, or none if any of those has an error.
+func (e *Engine) FindEndedWell(requests []Request, block bool) (ended uint64, state State) {
+	e.core.Lock()
+	if e.core.Err == nil {
+		e.core.Step() // or one request that keeps finishing could starve the others
 	}
-	return index, status, state
+	first, state := e.awaitAny(requests, block)
+	for i := first; i >= 0 && i < len(requests); i++ {
+		if id, r, its := e.core.Requests.Resolve(requests[i]); its != Finished {
+			continue
+		} else if r == nil || !e.core.Requests.HasEndedWell(id, r) {
+			ended = 0
+			break
+		}
+		ended |= 1 << i
+	}
+	e.leaveTest(state != Pending)
+	return ended, state
 }
 
 // TryTest is TryWait that does not block. It makes progress only if the request has not finished.

@@ -250,8 +250,8 @@ func (t *Table) account(id slab.ID, r *Record) {
 	})
 }
 
-// endedWell reports whether a request that has finished has no error.
-func (t *Table) endedWell(id slab.ID, r *Record) bool {
+// HasEndedWell reports whether a request that has finished has no error.
+func (t *Table) HasEndedWell(id slab.ID, r *Record) bool {
 	if r.Kind.hasOperation() {
 		return t.Operation(id).Result.Err == nil
 	}
@@ -353,7 +353,7 @@ func (t *Table) tryCollectOther(q Handle, r *Record) (status Status, outcome Out
 		return NoStatus(), EndedBadly
 	case r.Flags&Finished == 0:
 		return NoStatus(), NotEnded
-	case !t.endedWell(id, r):
+	case !t.HasEndedWell(id, r):
 		return NoStatus(), EndedBadly
 	}
 	if status = t.Status(id, r); named != r {
@@ -370,7 +370,7 @@ func (t *Table) Result(id slab.ID, r *Record) (Status, error) {
 		return NoStatus(), ErrStale
 	case r.Flags&Cancelled != 0:
 		return NoStatus(), fault.Cancelled
-	case t.endedWell(id, r):
+	case t.HasEndedWell(id, r):
 		return t.Status(id, r), nil
 	}
 	return t.Status(id, r), goruntime.NewError(func() error {
