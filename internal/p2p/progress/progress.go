@@ -80,7 +80,7 @@ func (c *Core) Init(config Config) {
 	c.scratch = slab.NewArena(&c.Memory)
 	c.Requests.Init(&c.Memory, c.notify)
 	c.Tasks.Init(&c.Mutex, &c.Requests, &c.Err, c.WakeAll)
-	c.LongestNap, c.Mutex.Crowded = c.Scaled(fastestTick)/4, c.crowded
+	c.LongestNap, c.Crowded = c.Scaled(fastestTick)/4, c.crowded
 }
 
 // Connect gives the rank its transport, and starts the helper.

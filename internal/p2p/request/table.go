@@ -81,7 +81,7 @@ type Table struct {
 func (t *Table) Init(memory *slab.Memory, notify func(id slab.ID, whom Notify)) {
 	t.Pool, t.notify = slab.NewPool(memory, unsafe.Sizeof(Record{})), notify
 	t.sent = Record{Kind: Send, Flags: Finished, Stage: Queued} // its work is never over, so it is never freed
-	t.arena, t.pins.inProcess = slab.NewArena(memory), memory.Heap
+	t.arena, t.inProcess = slab.NewArena(memory), memory.Heap
 }
 
 // At returns a live record.
