@@ -380,3 +380,27 @@ func TestASpilledPayloadNeverPassesForAFrame(t *testing.T) {
 		t.Errorf("only %d payloads spilled", spilled)
 	}
 }
+
+// A reader that waits for a batch looks at a slot ahead, which a payload may be spilling into. Programs that run their
+// ranks in one process under the race detector must get no report of that.
+func TestABatchIsAwaitedWhilePayloadsSpill(t *testing.T) {
+	ends := openAll(Heap(Config{Ranks: 2, InboxSize: 4 << 10, LaneSize: 64 << 10, StagingSize: 4 << 10, Lanes: 1}))
+	for due := make([]uint32, 2); ends[1].lanesIn == 0; take(t, ends[1], due) {
+		put(ends[0], 1, due[0])
+	}
+	payload := bytes.Repeat([]byte{7}, transport.LongestPosted)
+	var both sync.WaitGroup
+	both.Go(func() { ends[1].Run(shortestBatch, true) })
+	both.Go(func() {
+		for range shortestBatch / 2 {
+			ends[0].Post(1, 0, 0, 0, unsafe.Pointer(&payload[0]), len(payload))
+		}
+	})
+	both.Wait()
+	for i := range shortestBatch / 2 {
+		if _, got := ends[1].Next(); !bytes.Equal(got, payload) {
+			t.Fatalf("frame %d arrived as %v", i, got)
+		}
+		ends[1].Consume()
+	}
+}

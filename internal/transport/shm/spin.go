@@ -1,6 +1,10 @@
 package shm
 
-import "github.com/sluice-mpi/sluice/internal/base/cacheline"
+import (
+	"unsafe"
+
+	"github.com/sluice-mpi/sluice/internal/base/cacheline"
+)
 
 const looksInSpin = 16
 
@@ -42,7 +46,7 @@ func (r *reader) awaitBatch(frames int) {
 	}
 	frames = min(frames, longestBatch, int(r.size()/2))
 	last := r.tail + uint32(frames) - 1
-	for looks := frames * looksForEachFrame; r.slot(last).Ready.Load() != stamp(last); looks-- {
+	for looks := frames * looksForEachFrame; peek(r.slot(last)) != stamp(last); looks-- {
 		if looks == 0 {
 			r.backoff = min(2*r.backoff+shortestBatch, longestBackoff)
 			r.skips = r.backoff
@@ -52,3 +56,8 @@ func (r *reader) awaitBatch(frames int) {
 	}
 	r.backoff /= 2
 }
+
+// peek returns a slot's ready word as a mere hint. A payload may be spilling over it, which the race detector would report.
+//
+//go:norace
+func peek(s *slot) uint32 { return *(*uint32)(unsafe.Pointer(&s.Ready)) }
