@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -64,6 +65,16 @@ func TestAnOffenceFailsTheBuild(t *testing.T) {
 	_, output, err := buildWithRig(t, "testdata/rig/offence.go")
 	if refused := err != nil && strings.Contains(output, "map: runtime.mapassign"); refused != direct || !direct && err != nil {
 		t.Errorf("direct calls: %t; the build gave %v:\n%s", direct, err, output)
+	}
+}
+
+// Only amd64 lets a program trap its own instructions.
+func TestASignalAtEachInstructionOfADirectCall(t *testing.T) {
+	if !direct || *emulated || runtime.GOARCH != "amd64" {
+		t.Skip("the test steps through a direct call on amd64")
+	}
+	if output, status := launch(t, "1", abis[0].compile(t, "testdata/stepping.c")); status != 0 || output != "ok\n" {
+		t.Errorf("status %d:\n%s", status, output)
 	}
 }
 

@@ -31,6 +31,13 @@ int sluice_finish_direct(int number, const intptr_t *arguments, struct sluice_er
 
 #pragma GCC visibility pop
 
+/* A profiler may unwind from any instruction. While the stack pointer is moved it would follow garbage, so it must stop. */
+#ifdef __GCC_HAVE_DWARF2_CFI_ASM
+#define NO_UNWINDING(return_address, code) ".cfi_remember_state; .cfi_undefined " return_address "; " code "; .cfi_restore_state"
+#else
+#define NO_UNWINDING(return_address, code) code
+#endif
+
 /* Go's convention is in cmd/compile/abi-internal.md. It preserves no register but the frame pointer, and the
  * caller leaves room on the stack for the arguments, although they pass in registers. */
 #ifdef __x86_64__
@@ -44,7 +51,7 @@ static inline const void *sluice_swap_g(const void *g) {
 
 static inline __attribute__((always_inline)) struct sluice_error sluice_cross(uintptr_t entry, uintptr_t a, uintptr_t b, uintptr_t c) {
     register const void *g __asm__("r14") = sluice_no_goroutine;
-    __asm__ volatile("sub $160, %%rsp; xorps %%xmm15, %%xmm15; call *%%rdx; add $160, %%rsp" /* past the red zone too */
+    __asm__ volatile(NO_UNWINDING("%%rip", "sub $160, %%rsp; xorps %%xmm15, %%xmm15; call *%%rdx; add $160, %%rsp") /* past the red zone too */
                      : "+a"(a), "+b"(b), "+c"(c), "+d"(entry), "+r"(g)
                      :
                      : "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13", "r15", "cc", "memory", "xmm0", "xmm1", "xmm2", "xmm3",
@@ -60,7 +67,7 @@ static inline const void *sluice_swap_g(const void *g) { return g; }
 static inline __attribute__((always_inline)) struct sluice_error sluice_cross(uintptr_t entry, uintptr_t a, uintptr_t b, uintptr_t c) {
     register uintptr_t x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c, x3 __asm__("x3") = entry;
     register const void *g __asm__("x28") = sluice_no_goroutine;
-    __asm__ volatile("sub sp, sp, #48; str x29, [sp, #40]; blr x3; ldr x29, [sp, #40]; add sp, sp, #48"
+    __asm__ volatile(NO_UNWINDING("x30", "sub sp, sp, #48; str x29, [sp, #40]; blr x3; ldr x29, [sp, #40]; add sp, sp, #48")
                      : "+r"(x0), "+r"(x1), "+r"(x2), "+r"(x3), "+r"(g)
                      :
                      : "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19",
