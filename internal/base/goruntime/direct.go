@@ -51,8 +51,9 @@ func NewError(f func() error) (err error) {
 		return f()
 	}
 	Enter(func() {
-		if err = f(); err != nil {
-			lastErrors.Store(currentG(), err)
+		if made := f(); made != nil { // the collector sees this variable, and not err
+			lastErrors.Store(currentG(), made)
+			err = made
 		}
 	})
 	return err
