@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/cacheline"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 )
 
 // The Try methods make a contiguous access to a part that is mapped here. If the part is not mapped, or the access
@@ -11,62 +12,70 @@ import (
 // error. Both use the same checks and the same copies. No argument of a Try method escapes to the heap.
 
 // TryPut is Put of n bytes.
-func (w *Window) TryPut(from unsafe.Pointer, n, rank, displacement int) bool {
-	t := w.mappedTarget(rank)
-	if t == nil || n == 0 || !w.mayAccess(t) || !t.holds(displacement, 0, n) {
-		return false
-	}
-	copyBytes(t.at(displacement), from, n)
-	return true
+func (w *Window) TryPut(from unsafe.Pointer, n, rank, displacement int) (done bool) {
+	goruntime.InlineOuter(func() {
+		if _, to := w.reach(n, rank, displacement); to != nil {
+			copyBytes(to, from, n)
+			done = true
+		}
+	})
+	return done
 }
 
 // TryGet is Get of n bytes.
-func (w *Window) TryGet(into unsafe.Pointer, n, rank, displacement int) bool {
-	t := w.mappedTarget(rank)
-	if t == nil || n == 0 || !w.mayAccess(t) || !t.holds(displacement, 0, n) {
-		return false
-	}
-	copyBytes(into, t.at(displacement), n)
-	return true
+func (w *Window) TryGet(into unsafe.Pointer, n, rank, displacement int) (done bool) {
+	goruntime.InlineOuter(func() {
+		if _, from := w.reach(n, rank, displacement); from != nil {
+			copyBytes(into, from, n)
+			done = true
+		}
+	})
+	return done
 }
 
 // TryFetchAndOp is GetAccumulate on one element. With a nil result it is Accumulate. NoOp ignores the operand.
-func (w *Window) TryFetchAndOp(operand, result unsafe.Pointer, rank, displacement int, o *Operation) bool {
-	t := w.mappedTarget(rank)
-	if t == nil || !w.mayAccess(t) || !t.holds(displacement, 0, o.size) {
-		return false
-	}
-	o.applyToElement(t.sync, t.at(displacement), operand, result)
-	return true
+func (w *Window) TryFetchAndOp(operand, result unsafe.Pointer, rank, displacement int, o *Operation) (done bool) {
+	goruntime.InlineOuter(func() {
+		if t, element := w.reach(o.size, rank, displacement); element != nil {
+			o.applyToElement(t.sync, element, operand, result)
+			done = true
+		}
+	})
+	return done
 }
 
-// TryCompareAndSwap is CompareAndSwap on an element of n bytes, where n is positive.
-func (w *Window) TryCompareAndSwap(operand, expected, result unsafe.Pointer, n, rank, displacement int) bool {
-	t := w.mappedTarget(rank)
-	if t == nil || n > MaxElement || !w.mayAccess(t) || !t.holds(displacement, 0, n) {
-		return false
-	}
-	t.sync.lockAccumulate()
-	swap(t.at(displacement), operand, expected, result, n)
-	t.sync.unlockAccumulate()
-	return true
+// TryCompareAndSwap is CompareAndSwap on an element of n bytes.
+func (w *Window) TryCompareAndSwap(operand, expected, result unsafe.Pointer, n, rank, displacement int) (done bool) {
+	goruntime.InlineOuter(func() {
+		if t, element := w.reach(n, rank, displacement); element != nil && n <= MaxElement {
+			t.sync.lockAccumulate()
+			swap(element, operand, expected, result, n)
+			t.sync.unlockAccumulate()
+			done = true
+		}
+	})
+	return done
+}
+
+// reach returns the address of n bytes of a part, or nil unless they are mapped here and may be accessed.
+func (w *Window) reach(n, rank, displacement int) (t *target, address unsafe.Pointer) {
+	goruntime.Inline(func() {
+		if targets := w.targets; uint(rank) < uint(len(targets)) && n > 0 {
+			if t = &targets[rank]; t.base != nil && w.mayAccess(t) && t.holds(displacement, 0, n) {
+				address = unsafe.Add(t.base, displacement*t.unit)
+			}
+		}
+	})
+	return t, address
 }
 
 // IsMapped reports whether the rank is a member whose part is mapped here.
-func (w *Window) IsMapped(rank int) bool { return w.mappedTarget(rank) != nil }
+func (w *Window) IsMapped(rank int) bool {
+	return uint(rank) < uint(len(w.targets)) && w.targets[rank].base != nil
+}
 
 // AllMapped reports whether every member's part is mapped here.
 func (w *Window) AllMapped() bool { return w.allMapped }
-
-// mappedTarget returns nil unless IsMapped holds.
-func (w *Window) mappedTarget(rank int) *target {
-	if targets := w.targets; uint(rank) < uint(len(targets)) && targets[rank].base != nil {
-		return &targets[rank]
-	}
-	return nil
-}
-
-func (t *target) at(displacement int) unsafe.Pointer { return unsafe.Add(t.base, displacement*t.unit) }
 
 // copyBytes allows the two ranges to overlap, as they may when a rank accesses its own part.
 // It is split in two so that the copy of one word is inlined.

@@ -2,6 +2,7 @@ package rma
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 
 	"github.com/sluice-mpi/sluice/internal/base/cacheline"
@@ -292,7 +293,9 @@ func (w *Window) memoryBarrier() (pollDue bool) {
 	const pollEvery = 512
 	count := w.memoryBarriers.Add(1)
 	// On an arm64 processor without LSE, a later load can pass the addition's store. It cannot pass an atomic load.
-	w.memoryBarriers.Load()
+	if runtime.GOARCH != "amd64" {
+		w.memoryBarriers.Load()
+	}
 	return count%pollEvery == 0
 }
 

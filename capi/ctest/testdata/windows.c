@@ -72,7 +72,7 @@ static void elements(MPI_Win win, long *part, const MPI_Aint *starts) {
 static void derived(MPI_Win win, long *part, const MPI_Aint *starts) {
     int right = (rank + 1) % size, done = 0;
     long data[6] = {1, 0, 2, 0, 3, 0}, back[3];
-    MPI_Datatype alternate, downward;
+    MPI_Datatype alternate, downward, triple;
     MPI_Group group;
     MPI_Request request;
     MPI_Type_vector(3, 1, 2, MPI_LONG, &alternate), MPI_Type_commit(&alternate);
@@ -92,6 +92,10 @@ static void derived(MPI_Win win, long *part, const MPI_Aint *starts) {
     CHECK(request != MPI_REQUEST_NULL);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK(back[0] == 1 && back[2] == 3);
+    MPI_Type_contiguous(3, MPI_LONG, &triple), MPI_Type_commit(&triple);
+    MPI_Put(data + 2, 1, triple, right, starts[right], 1, triple, win), MPI_Win_flush(right, win);
+    MPI_Get(back, 1, triple, right, starts[right] + 8, 1, triple, win), MPI_Type_free(&triple), MPI_Win_flush(right, win);
+    CHECK(back[0] == 0 && back[1] == 3 && back[2] == 2);
     MPI_Win_unlock(right, win);
     MPI_Type_free(&downward), MPI_Group_free(&group);
 }

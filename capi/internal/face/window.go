@@ -145,7 +145,6 @@ func WinFree(w *Win) error {
 	if err := w.Free(); err != nil {
 		return err
 	}
-	w.keepAfterFree()
 	wins.remove(w)
 	w.errhandler.end()
 	return nil

@@ -3,23 +3,14 @@ package face
 import (
 	"sync/atomic"
 
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/coll/op"
+	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/rma"
 )
 
-// The direct calls on windows. An access declines unless its part is mapped here and its datatype is predefined,
-// and so can never be freed under it.
-
-// lastFreed keeps the latest windows that were freed from the collector, which cannot see that a direct call on
-// another thread is still using one. A call that holds or awaits a lock needs no such help: MPI_Win_free fails then.
-var lastFreed struct {
-	count atomic.Uint32
-	wins  [16]atomic.Pointer[Win]
-}
-
-func (w *Win) keepAfterFree() {
-	lastFreed.wins[lastFreed.count.Add(1)%uint32(len(lastFreed.wins))].Store(w)
-}
+// The direct calls on windows. A window's handle keeps it from the collector, since MPI forbids freeing one that another
+// thread is using.
 
 // elementOperations has, by the slot of a predefined datatype without gaps, each operation that has been used on it.
 var elementOperations [predefinedSlots][op.NoOp + 1]atomic.Pointer[rma.Operation]
@@ -39,32 +30,45 @@ func findWin(h Handle) *Win {
 	return nil
 }
 
-// accessArguments are those with which MPI_Put, MPI_Get and MPI_Accumulate begin.
-type accessArguments struct {
-	origin                  Address
-	originCount, originType int
-	rank, displacement      int
-	count, datatype         int
-}
-
-// sidesMatch reports whether the origin is an address, and has the same count and datatype as the target.
-// The count must also be too small to overflow when it is multiplied by the size of a predefined datatype.
-func (a *accessArguments) sidesMatch() bool {
-	return int(a.origin) >= firstPage && a.originCount == a.count && a.originType == a.datatype && uint(a.count) < 1<<48
+// sidesMatch reports whether MPI_Put, MPI_Get or MPI_Accumulate has the same count and datatype on both sides.
+func (a Arguments) sidesMatch() bool {
+	words := at[[7]int](Address(a))
+	return words[1] == words[5] && words[2] == words[6]
 }
 
 func DirectPut(a Arguments, _ bool) error {
-	put := at[accessArguments](Address(a))
-	t, w := datatypes.predefined(Handle(put.datatype)), findWin(a.Handle(7))
-	return declineUnless(t != nil && w != nil && t.Dense() && put.sidesMatch() &&
-		w.TryPut(put.origin.pointer(), put.count*t.Size(), put.rank, put.displacement))
+	from, w := a.contiguous(0), findWin(a.Handle(7))
+	switch {
+	case w == nil || !a.sidesMatch():
+		return ErrDeclined
+	case w.TryPut(from.Base, from.Len, a.Int(3), a.Int(4)):
+		return nil
+	}
+	return w.moveInRuntime((*rma.Window).Put, from, a.Int(3), a.Int(4))
 }
 
 func DirectGet(a Arguments, _ bool) error {
-	get := at[accessArguments](Address(a))
-	t, w := datatypes.predefined(Handle(get.datatype)), findWin(a.Handle(7))
-	return declineUnless(t != nil && w != nil && t.Dense() && get.sidesMatch() &&
-		w.TryGet(get.origin.pointer(), get.count*t.Size(), get.rank, get.displacement))
+	into, w := a.contiguous(0), findWin(a.Handle(7))
+	switch {
+	case w == nil || !a.sidesMatch():
+		return ErrDeclined
+	case w.TryGet(into.Base, into.Len, a.Int(3), a.Int(4)):
+		return nil
+	}
+	return w.moveInRuntime((*rma.Window).Get, into, a.Int(3), a.Int(4))
+}
+
+// moveInRuntime spares an access to a part that is not mapped a second translation of its arguments.
+//
+//go:noinline
+func (w *Win) moveInRuntime(how mover, local datatype.Buffer, rank, displacement int) error {
+	if local.Len <= 0 || rank < 0 {
+		return ErrDeclined
+	}
+	return goruntime.NewError(func() error {
+		_, err := how(w.Window, local, rma.Where{Rank: rank, Displacement: displacement, Place: datatype.Run(local.Len)}, false)
+		return err
+	})
 }
 
 // elementOperation returns nil until the ordinary path has accepted the pair once.
@@ -76,10 +80,9 @@ func elementOperation(datatype Handle, o *Op) *rma.Operation {
 }
 
 func DirectAccumulate(a Arguments, _ bool) error {
-	access := at[accessArguments](Address(a))
-	how, w := elementOperation(Handle(access.datatype), ops.predefined(a.Handle(7))), findWin(a.Handle(8))
-	return declineUnless(how != nil && w != nil && access.count == 1 && access.sidesMatch() &&
-		w.TryFetchAndOp(access.origin.pointer(), nil, access.rank, access.displacement, how))
+	how, w := elementOperation(a.Handle(2), ops.predefined(a.Handle(7))), findWin(a.Handle(8))
+	return declineUnless(how != nil && w != nil && a.Int(0) >= firstPage && a.Int(1) == 1 && a.sidesMatch() &&
+		w.TryFetchAndOp(a.Address(0).pointer(), nil, a.Int(3), a.Int(4), how))
 }
 
 func DirectFetchAndOp(a Arguments) error {
