@@ -30,7 +30,7 @@ var (
 )
 
 // With one of these as its first argument, the test binary is a rank.
-var roles = map[string]func(*mpi.Comm) error{"soak": soak, "exchange": exchange}
+var roles = map[string]func(*mpi.Comm) error{"soak": soak, "exchange": exchange, "bursts": bursts}
 
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
@@ -76,16 +76,21 @@ type job struct {
 	*exec.Cmd
 	t              *testing.T
 	ctx            context.Context
+	size           int
 	temp           string
 	stdout, stderr bytes.Buffer
 }
 
 // newJob prepares to run the launcher with some words, behind a wrapper if there is one.
 func newJob(t *testing.T, limit time.Duration, wrapper []string, words ...string) *job {
+	return newJobOf(t, ranks, limit, wrapper, words...)
+}
+
+func newJobOf(t *testing.T, size int, limit time.Duration, wrapper []string, words ...string) *job {
 	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	t.Cleanup(cancel)
-	command := slices.Concat(wrapper, []string{launcher, "run", "-n", strconv.Itoa(ranks)}, words)
-	j := &job{Cmd: exec.CommandContext(ctx, command[0], command[1:]...), t: t, ctx: ctx, temp: t.TempDir()}
+	command := slices.Concat(wrapper, []string{launcher, "run", "-n", strconv.Itoa(size)}, words)
+	j := &job{Cmd: exec.CommandContext(ctx, command[0], command[1:]...), t: t, ctx: ctx, size: size, temp: t.TempDir()}
 	j.Dir, j.Stdout, j.Stderr, j.WaitDelay = filepath.Dir(launcher), &j.stdout, &j.stderr, *deadline
 	j.Env = append(os.Environ(), "TMPDIR="+j.temp, "SLUICE_INTERFACES=127.0.0.1", "SLUICE_SSH="+j.Dir+"/ssh")
 	j.Cancel = func() error { return j.Process.Signal(syscall.SIGQUIT) } // for the stacks
@@ -125,7 +130,7 @@ func (j *job) finish() error {
 	if j.ctx.Err() != nil {
 		j.t.Fatalf("the job hung:\n%s", &j.stderr)
 	}
-	if finalized := strings.Count(j.stdout.String(), "finalized\n"); err == nil && finalized != ranks {
+	if finalized := strings.Count(j.stdout.String(), "finalized\n"); err == nil && finalized != j.size {
 		j.t.Errorf("the job succeeded, though only %d ranks finished:\n%s", finalized, &j.stderr)
 	}
 	for left := j.processes(); len(left) > 0; left = j.processes() {
