@@ -33,7 +33,7 @@ func (p *Protocol) Send(e *Envelope, buf datatype.Buffer, flags request.Flags) r
 	}
 	cost := credit.Cost(buf.Len)
 	if buf.Len > transport.LongestPosted || buf.Layout != nil || !account.AdmitsShort(cost) ||
-		!p.out.Router.Post(e.Source, e.Context, e.Tag, e.Rank, buf.Base, buf.Len) {
+		!p.out.Router.Host.Post(e.Source, e.Context, e.Tag, e.Rank, buf.Base, buf.Len) {
 		if form, _ := account.Admit(buf.Len); form != credit.Eager || !p.writeEager(e, buf, 0, 0) {
 			return p.start(e, buf, flags, account)
 		}

@@ -23,7 +23,7 @@ import (
 // An Outbox is one rank's.
 type Outbox struct {
 	Router *router.Router
-	// Frames counts the frames that have been written, except through the router's Post.
+	// Frames counts the frames that have been written, except through shared memory's Post.
 	Frames uint64
 	// Unsettled says that some peer may have to be woken to read: it has an urgent frame, or no room.
 	Unsettled bool

@@ -6,8 +6,6 @@
 package router
 
 import (
-	"unsafe"
-
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport"
@@ -65,12 +63,6 @@ func (r *Router) MaxPayload() int { return min(r.Host.MaxPayload(), r.state.MaxP
 
 // Dedicated reports whether the peer has a channel of its own to this rank, which bulk frames need to be fast.
 func (r *Router) Dedicated(id peer.ID) bool { return r.Remote(id) || r.Host.Dedicated(id) }
-
-// Post sends a plain, short frame in one step. It is a shortcut, and may decline at any time.
-func (r *Router) Post(to peer.ID, context uint32, tag, rank int32, payload unsafe.Pointer, n int) (sent bool) {
-	goruntime.Inline(func() { sent = uint32(to)-r.first < r.count && r.Host.Post(to, context, tag, rank, payload, n) })
-	return sent
-}
 
 // Reserve returns a frame to fill in place, or nil when there is no room. Publish must follow.
 // A bulk frame is one of many that carry a large message.

@@ -162,7 +162,7 @@ func useDirectly(r *Router) bool {
 	r.Reserve(1, r.MaxPayload(), true)
 	r.PublishPart()
 	r.Flush(1)
-	r.Post(1, 0, 0, 0, nil, 0)
+	r.Host.Post(1, 0, 0, 0, nil, 0)
 	if n := len(r.Run(1, false)); n > 0 {
 		r.Skip(n)
 	}
