@@ -58,21 +58,20 @@ func (c completion) complete(handle Address, status Status, got engine.Status) {
 }
 
 func DirectWait(a Arguments) error {
-	id, how := directRequest(a.firstHandle())
-	if how == notDirect {
+	switch id, how := directRequest(a.firstHandle()); {
+	case id == request.SentAtOnce:
+		nullsHandle.complete(a.Address(0), a.Status(1), request.NoStatus())
+	case how == notDirect:
 		return ErrDeclined
-	}
-	if id == 0 {
+	case id == 0:
 		a.Status(1).setEmpty()
-		return nil
-	}
-	got, well := request.NoStatus(), true
-	if id != request.SentAtOnce {
-		if got, well = process.engine.TryWait(id); !well {
+	default:
+		got, well := process.engine.TryWait(id)
+		if !well {
 			return ErrDeclined
 		}
+		how.complete(a.Address(0), a.Status(1), got)
 	}
-	how.complete(a.Address(0), a.Status(1), got)
 	return nil
 }
 

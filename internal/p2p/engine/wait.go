@@ -80,16 +80,13 @@ func (e *Engine) TryWaitAll(requests []Request, statuses []Status) int {
 
 func (e *Engine) tryWaitAll(requests []Request, statuses []Status) (well int) {
 	e.core.Return()
-	for well < len(requests) && e.core.Err == nil {
-		if well += e.core.Requests.TryCollectAll(requests[well:], statuses[min(well, len(statuses)):]); well == len(requests) {
-			break
-		}
-		id, r, state := e.core.Requests.Resolve(requests[well])
-		if state != Pending {
+	for e.core.Err == nil {
+		n, pending := e.core.Requests.TryCollectAll(requests[well:], statuses[min(well, len(statuses)):])
+		if well += n; pending == 0 {
 			break
 		}
 		more := len(requests) - well - 1
-		_ = e.core.Block(&progress.Goal{Requests: []Request{r.Handle(id)}, More: more, NeedsAll: more > 0, Pending: true})
+		_ = e.core.Block(&progress.Goal{Requests: []Request{pending}, More: more, NeedsAll: more > 0, Pending: true})
 	}
 	return well
 }

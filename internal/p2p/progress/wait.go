@@ -98,6 +98,17 @@ func (c *Core) Block(g *Goal) error {
 	return c.Err
 }
 
+// onlyFinished is a quick test that implies reached: the goal is one request, and that has finished.
+func (c *Core) onlyFinished(g *Goal) (finished bool) {
+	goruntime.InlineOuter(func() {
+		if len(g.Requests) == 1 {
+			r := c.Requests.Lookup(g.Requests[0])
+			g.Done, finished = 0, r != nil && r.Flags&request.Finished != 0
+		}
+	})
+	return finished
+}
+
 func (c *Core) reached(g *Goal) bool {
 	if c.Tasks.HasSetAside() {
 		c.Tasks.AdvanceSetAside()
@@ -158,7 +169,7 @@ func (c *Core) poll(g *Goal) {
 			c.idle(g, &idle, seen)
 		}
 		if c.Requests.Events != seen {
-			if seen = c.Requests.Events; c.reached(g) {
+			if seen = c.Requests.Events; c.onlyFinished(g) || c.reached(g) {
 				break
 			}
 		}

@@ -284,7 +284,7 @@ func (t *Table) TryCollect(q Handle) (status Status, outcome Outcome) {
 	goruntime.InlineOuter(func() {
 		id, r := q.Index(), t.Lookup(q)
 		if r == nil || r.Kind > Receive {
-			status, outcome = t.tryCollectOther(q, r)
+			status, outcome = t.tryCollectOther(q)
 		} else if r.Flags&Finished == 0 {
 			outcome = NotEnded
 		} else if r.Flags&Cancelled != 0 || r.Kind == Receive && r.Size > r.Capacity {
@@ -299,22 +299,30 @@ func (t *Table) TryCollect(q Handle) (status Status, outcome Outcome) {
 	return status, outcome
 }
 
-// TryCollectAll does so for each request in turn, and returns how many ended well before any that did not.
-// It stores their statuses, unless there is no room for any.
-func (t *Table) TryCollectAll(requests []Handle, statuses []Status) int {
-	for i := 0; ; i++ {
+// TryCollectAll does so for each request in turn, and returns how many ended well before any that did not. If that one is
+// pending, it also returns what it waits for. It stores the statuses, unless there is no room for any.
+func (t *Table) TryCollectAll(requests []Handle, statuses []Status) (n int, pending Handle) {
+	for ; ; n++ {
 		if len(statuses) == 0 {
-			i += t.releaseEndedWell(requests[i:])
+			n += t.releaseEndedWell(requests[n:])
 		}
-		if i == len(requests) {
-			return i
+		if n == len(requests) {
+			return n, 0
 		}
-		status, outcome := t.TryCollect(requests[i])
-		if outcome != EndedWell {
-			return i
+		id, r, state := t.Resolve(requests[n])
+		status := NoStatus()
+		switch {
+		case state == Pending:
+			return n, r.Handle(id)
+		case state == Inactive:
+		case r == nil || !t.HasEndedWell(id, r):
+			return n, 0
+		default:
+			status = t.Status(id, r)
+			t.Collect(requests[n], id, r)
 		}
-		if i < len(statuses) {
-			statuses[i] = status
+		if n < len(statuses) {
+			statuses[n] = status
 		}
 	}
 }
@@ -325,42 +333,39 @@ func (t *Table) releaseEndedWell(requests []Handle) int {
 		if q == SentAtOnce {
 			continue
 		}
-		id := q.Index()
-		r := (*Record)(t.Pool.Lookup(id))
-		if r == nil || r.Generation != uint32(q>>32) || r.Stage != Over || r.Flags&(Finished|Cancelled) != Finished ||
-			r.Kind != Send && (r.Kind != Receive || r.Size > r.Capacity) {
-			return i
+		r := t.Lookup(q)
+		var current *Handle
+		if r != nil && r.Kind.IsPersistent() {
+			current = r.Current()
+			q = *current
+			r = t.Lookup(q)
 		}
-		if r.Generation = 0; r.Flags&pinned != 0 {
-			t.unpinBuffer(id)
+		if q != SentAtOnce {
+			if r == nil || r.Stage != Over || r.Flags&(Finished|Cancelled) != Finished || r.Kind != Send && (r.Kind != Receive || r.Size > r.Capacity) {
+				return i
+			}
+			if r.Generation = 0; r.Flags&pinned != 0 {
+				t.unpinBuffer(q.Index())
+			}
+			t.Pool.Put(q.Index(), unsafe.Pointer(r))
 		}
-		t.Pool.Put(id, unsafe.Pointer(r))
+		if current != nil {
+			*current = 0
+		}
 	}
 	return len(requests)
 }
 
-// tryCollectOther is for a handle that names no send or receive. Its record is nil if it is null or stale.
-func (t *Table) tryCollectOther(q Handle, r *Record) (status Status, outcome Outcome) {
-	id, named := q.Index(), r
-	if r != nil && r.Kind.IsPersistent() {
-		q = *r.Current()
-		id, r = q.Index(), t.Lookup(q)
+// tryCollectOther is for a handle that names no send or receive.
+func (t *Table) tryCollectOther(q Handle) (Status, Outcome) {
+	status := [...]Status{NoStatus()}
+	switch n, pending := t.TryCollectAll([]Handle{q}, status[:]); {
+	case n == 1:
+		return status[0], EndedWell
+	case pending != 0:
+		return status[0], NotEnded
 	}
-	switch {
-	case q == 0:
-		return NoStatus(), EndedWell
-	case r == nil:
-		return NoStatus(), EndedBadly
-	case r.Flags&Finished == 0:
-		return NoStatus(), NotEnded
-	case !t.HasEndedWell(id, r):
-		return NoStatus(), EndedBadly
-	}
-	if status = t.Status(id, r); named != r {
-		*named.Current() = 0
-	}
-	t.Release(id, r)
-	return status, EndedWell
+	return status[0], EndedBadly
 }
 
 // Result returns how a request that is done has ended. Its record is nil for a stale handle.

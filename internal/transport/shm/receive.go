@@ -92,7 +92,14 @@ func (t *Transport) longPayload(r *reader, s *slot) []byte {
 func (t *Transport) Consume() {
 	r := t.current.Get()
 	s := r.first.Get()
-	if r.seek(r.tail + 1); s.Length > inlineSize || r.tail&r.batchMask == 0 || r.isInbox {
+	length, tail := s.Length, r.tail+1
+	if length&spills != 0 {
+		for end := tail + spilledSlots(length&lengthMask); tail != end; tail++ {
+			cacheline.Release(&r.slot(tail).Ready, 0)
+		}
+		length = 0
+	}
+	if r.seek(tail); length > inlineSize || tail&r.batchMask == 0 || r.isInbox {
 		t.release(r, s)
 	}
 }
@@ -108,11 +115,6 @@ func (t *Transport) release(r *reader, s *slot) {
 	} else if s.Length&inCell != 0 {
 		set, cell := t.cellOf(s, r.source)
 		set.owned |= cell.bit()
-	} else if s.Length&spills != 0 {
-		for range spilledSlots(s.Length & lengthMask) {
-			cacheline.Release(&r.first.Get().Ready, 0)
-			r.seek(r.tail + 1)
-		}
 	}
 	if due := r.pass(s); due || s.Length&isUrgent != 0 {
 		t.publish(r)

@@ -34,12 +34,8 @@ func (t *Transport) Post(to peer.ID, context uint32, tag, rank int32, payload un
 	if p.entry.doorbell.ringsAt(transport.OnAnything) {
 		t.ring(p.index, transport.OnAnything)
 	}
-	for next := w.head + prefetchDistance - 1; ; next++ {
-		if prefetchForWrite(w.slot(next)); more == 0 {
-			return true
-		}
-		more--
-	}
+	prefetchLines((*byte)(unsafe.Pointer(w.slot(head+more+prefetchDistance))), int(1+more)*lineSize)
+	return true
 }
 
 // Reserve returns a frame with n bytes of payload to fill in place, or nil when there is no room. Publish must follow.
