@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { LINE_BYTES = 256 };
@@ -41,7 +42,7 @@ static int write_for_runtime(const struct write_call *call) {
     static char line[LINE_BYTES], earlier[LINE_BYTES];
     static size_t length;
     if (call->descriptor != STDERR_FILENO || dump_is_wanted()) {
-        ssize_t written = write((int)call->descriptor, call->bytes, (size_t)call->count);
+        long written = syscall(SYS_write, call->descriptor, call->bytes, call->count); /* libc's write would act on pthread_cancel */
         return written < 0 ? -errno : (int)written;
     }
     for (intptr_t i = 0; i < call->count; i++) {
