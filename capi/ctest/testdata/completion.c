@@ -103,6 +103,28 @@ static void sends_that_have_left(enum how how) {
     CHECK(n == (how >= WAITALL ? 2 : 3) && indices[n - 1] == 3 && requests[3] == MPI_REQUEST_NULL);
 }
 
+/* Every other receive of n has its message, and the last of those is truncated or not. */
+static void some_of_many(int blocks, int n, int truncated) {
+    static int indices[MOST];
+    int last = (n - 1) / 2 * 2, got;
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    for (int i = 0; i < n; i++) MPI_Irecv(&in[i], 1, MPI_INT, 0, i, comm, &requests[i]);
+    for (int i = 0; i < n; i += 2) MPI_Ssend((int[]){i, 0}, 1 + (truncated && i == last), MPI_INT, 0, i, comm);
+    int class = class_of((blocks ? MPI_Waitsome : MPI_Testsome)(n, requests, &got, indices, statuses));
+    CHECK(class == (truncated ? MPI_ERR_IN_STATUS : MPI_SUCCESS) && got == (n + 1) / 2);
+    for (int k = 0; k < got; k++) {
+        int i = indices[k];
+        CHECK(i % 2 == 0 && in[i] == i && says(&statuses[k], 0, i, 1, 0) && requests[i] == MPI_REQUEST_NULL);
+        CHECK(!truncated || class_of(statuses[k].MPI_ERROR) == (i == last ? MPI_ERR_TRUNCATE : MPI_SUCCESS));
+    }
+    MPI_Testsome(n, requests, &got, indices, statuses);
+    CHECK(got == (n > 1 ? 0 : MPI_UNDEFINED));
+    for (int i = 1; i < n; i += 2) MPI_Send(&i, 1, MPI_INT, 0, i, comm), MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+    MPI_Comm_free(&comm);
+}
+
 static void startall_stops_at_an_active_request(int n) {
     for (int i = 0; i < n; i++) MPI_Recv_init(&in[i], 1, MPI_INT, 0, i, MPI_COMM_WORLD, &requests[i]);
     MPI_Start(&requests[n - 2]);
@@ -149,5 +171,7 @@ int main(void) {
     for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++)
         for (enum how how = 0; how < HOWS; how++)
             for (enum fate fate = 0; fate < FATES; fate++) one_of_many(how, lengths[i], fate, 0), one_of_many(how, lengths[i], fate, 1);
+    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++)
+        for (int blocks = 0; blocks < 2; blocks++) some_of_many(blocks, lengths[i], 0), some_of_many(blocks, lengths[i], 1);
     return finish();
 }
