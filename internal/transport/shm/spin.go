@@ -44,7 +44,8 @@ func (r *reader) awaitBatch(frames int) {
 		r.skips--
 		return
 	}
-	frames = min(frames, longestBatch, int(r.size()/2))
+	// A batch is half of what is wanted, so that little is left to read when the last frame comes.
+	frames = min(max(frames/2, shortestBatch), longestBatch, int(r.size()/2))
 	last := r.tail + uint32(frames) - 1
 	for looks := frames * looksForEachFrame; peek(r.slot(last)) != stamp(last); looks-- {
 		if looks == 0 {
