@@ -25,7 +25,9 @@ func (t *Tracker) after(generation, clock uint32) bool {
 
 // node returns whom the rank has waited for since a reading of the clock.
 func (t *Tracker) node(clock uint32) (n waitfor.Node) {
-	whole := !t.core.Polling() || t.core.PollerListed()
+	// A receive under way will release its sender, which may not have heard of the match. No frame need be in flight
+	// meanwhile: the bytes may be pulled by RDMA, or wait for a copy counter.
+	whole := (!t.core.Polling() || t.core.PollerListed()) && t.core.Rendezvous.Receiving == 0
 	for w := range t.core.Waiters {
 		ranks := t.callNeeds(w, clock)
 		if len(ranks) > 0 {
