@@ -38,7 +38,6 @@ type Tracker struct {
 	stacks   []callers.Stack // of the waiters, by number
 
 	longWaitAlarm progress.Alarm
-	longWaitDue   bool
 
 	searcher
 	buffering
@@ -73,13 +72,11 @@ func (t *Tracker) Close() {
 
 // Blocked implements progress.Diagnoser.
 func (t *Tracker) Blocked(w *progress.Waiter, first bool) {
-	for len(t.stacks) <= int(w.Number) {
-		t.stacks = append(t.stacks, callers.Stack{})
-	}
 	if w.Named = t.core.Naming > 0; w.Named {
+		for len(t.stacks) <= int(w.Number) {
+			t.stacks = append(t.stacks, callers.Stack{})
+		}
 		t.stacks[w.Number].Capture()
-	} else {
-		t.stacks[w.Number][0] = 0
 	}
 	if !first {
 		return
@@ -87,14 +84,19 @@ func (t *Tracker) Blocked(w *progress.Waiter, first bool) {
 	if slices.ContainsFunc(w.Requests, t.requests.NeedsMatch) {
 		t.searchSoon(w.Since)
 	}
-	if !t.longWaitDue {
-		t.longWaitDue = true
+	if !t.core.TimingWaits {
+		t.core.TimingWaits = true
 		t.longWaitAlarm.Set(t.config.LongWait)
 	}
 }
 
 // Stack returns that of a blocked call, which is empty unless it is Named. It needs the engine's lock.
-func (t *Tracker) Stack(w *progress.Waiter) callers.Stack { return t.stacks[w.Number] }
+func (t *Tracker) Stack(w *progress.Waiter) callers.Stack {
+	if !w.Named {
+		return callers.Stack{}
+	}
+	return t.stacks[w.Number]
+}
 
 func (t *Tracker) checkLongWait() {
 	if t.core.Enter() != nil {
@@ -111,7 +113,7 @@ func (t *Tracker) checkLongWait() {
 		t.core.Lock()
 		waited = t.longestWait()
 	}
-	if t.longWaitDue = waited > 0; t.longWaitDue {
+	if t.core.TimingWaits = waited > 0; t.core.TimingWaits {
 		t.longWaitAlarm.Set(pause)
 	}
 }

@@ -10,7 +10,8 @@ import (
 // A Diagnoser finds out why calls do not end. It is called under the lock and inside the runtime, on the thread of
 // the call in question. So that calls which end soon pay nothing, it hears only what it has asked for in Diagnosis.
 type Diagnoser interface {
-	// Blocked is called first as a call is listed. While Naming is positive, it is called again until it sets Named.
+	// Blocked is called first as a call is listed, unless TimingWaits is set and the call has no unmatched standard send.
+	// While Naming is positive, it is called again until it sets Named.
 	Blocked(w *Waiter, first bool)
 	// Unblock is offered each unmatched standard send of a call that waits or tests. It may give up the lock.
 	Unblock(send request.Handle)
@@ -25,11 +26,22 @@ type Diagnosis struct {
 	// These ask for Unblock, Polled and Tested.
 	Buffering, SamplePolls, SampleTests bool
 	Naming                              int
+	// TimingWaits says that the diagnoser will look at the blocked calls in any case.
+	TimingWaits bool
 	// Until ListAtOnceUntil, a call is listed as blocked as soon as it stops spinning tightly.
 	ListAtOnceUntil time.Duration
 	// Cycles counts those that were proved.
 	Cycles    int64
 	Diagnoser Diagnoser
+}
+
+func (c *Core) interestsDiagnoser(w *Waiter) bool {
+	for _, q := range w.Requests {
+		if c.Requests.NeedsMatch(q) {
+			return c.Diagnoser != nil
+		}
+	}
+	return !c.TimingWaits && c.Diagnoser != nil
 }
 
 func (c *Core) unblock(requests []request.Handle) {

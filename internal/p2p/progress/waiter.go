@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
@@ -21,9 +22,10 @@ type callers struct {
 	nudged        time.Duration
 	vainPolls     uint64
 
-	waiters, unusedWaiters []*Waiter
-	poller                 uint32 // the number of the waiter that polls, if that is listed
-	parked, promoted       int
+	waiters          []*Waiter
+	firstUnused      uint32 // the number of a waiter that is not listed
+	poller           uint32 // the number of the waiter that polls, if that is listed
+	parked, promoted int
 }
 
 // A Waiter is a call that has been blocked for more than a moment.
@@ -42,10 +44,11 @@ type Waiter struct {
 	// Named is the diagnoser's, and starts as false.
 	Named bool
 
-	listed    bool
-	parked    bool
-	bystander bool // it is not to poll
-	parker    goruntime.Parker
+	nextUnused uint32
+	listed     bool
+	parked     bool
+	bystander  bool // it is not to poll
+	parker     goruntime.Parker
 }
 
 // Waiters yields the calls that are listed as blocked. It needs the runtime.
@@ -68,30 +71,38 @@ func (c *callers) Spins() bool { return c.spins }
 
 func (c *Core) listPoller(g *Goal) { c.poller = c.list(g).Number }
 
+// list stays out of the runtime if it can. Where threads outnumber Ps, entering it means waiting for one with the lock held.
 func (c *Core) list(g *Goal) *Waiter {
-	if g.waiter == 0 || c.Naming > 0 && !c.waiters[g.waiter-1].Named {
-		goruntime.Enter(func() {
-			first := g.waiter == 0
-			if first {
-				g.waiter = c.addWaiter(g)
-			}
-			if c.Diagnoser != nil {
-				c.Diagnoser.Blocked(c.waiters[g.waiter-1], first)
-			}
-		})
+	first := g.waiter == 0
+	if first {
+		g.waiter = c.addWaiter(g)
 	}
-	return c.waiters[g.waiter-1]
+	w := c.waiters[g.waiter-1]
+	if c.Naming > 0 && !w.Named || first && c.interestsDiagnoser(w) {
+		goruntime.Enter(func() { c.Diagnoser.Blocked(w, first) })
+	}
+	return w
+}
+
+func (c *Core) makeWaiter(requests int) {
+	goruntime.Enter(func() {
+		if c.firstUnused == 0 {
+			c.firstUnused = uint32(len(c.waiters) + 1)
+			c.waiters = append(c.waiters, &Waiter{Number: c.firstUnused})
+		}
+		w := c.waiters[c.firstUnused-1]
+		w.Requests = slices.Grow(w.Requests[:0], requests)
+	})
 }
 
 func (c *Core) addWaiter(g *Goal) uint32 {
-	var w *Waiter
-	if last := len(c.unusedWaiters) - 1; last >= 0 {
-		w, c.unusedWaiters = c.unusedWaiters[last], c.unusedWaiters[:last]
-	} else {
-		w = &Waiter{Number: uint32(len(c.waiters) + 1)}
-		c.waiters = append(c.waiters, w)
+	if c.firstUnused == 0 || cap(c.waiters[c.firstUnused-1].Requests) < len(g.Requests) {
+		c.makeWaiter(len(g.Requests))
 	}
-	w.Requests = append(w.Requests[:0], g.Requests...)
+	w := c.waiters[c.firstUnused-1]
+	c.firstUnused = w.nextUnused
+	w.Requests = w.Requests[:len(g.Requests)]
+	copy(w.Requests, g.Requests)
 	w.Probing, w.Pattern, w.Stoppable, w.Expires = g.Probing, g.Pattern, g.Stop != nil, g.Expires
 	c.Requests.Clock++
 	w.listed, w.Named, w.Since, w.Generation = true, false, goruntime.Now(), c.Requests.Clock
@@ -114,7 +125,7 @@ func (c *Core) unlist(g *Goal) {
 			r.Notify = 0
 		}
 	}
-	goruntime.Enter(func() { c.unusedWaiters = append(c.unusedWaiters, w) })
+	w.nextUnused, c.firstUnused = c.firstUnused, w.Number
 }
 
 func (c *Core) park(g *Goal, bystander bool) {
