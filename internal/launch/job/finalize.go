@@ -58,6 +58,7 @@ func (m *Member) depart(met <-chan error) error {
 			return err
 		}
 	case <-waitedLong:
+		m.fencing.Store(true)
 		if err := m.fence(); err != nil {
 			go m.Engine.Fail(err)
 			return err

@@ -1,10 +1,15 @@
 package job
 
 import (
+	"errors"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/sluice-mpi/sluice/internal/base/params"
+	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
 
 // Ranks leave once the fence is over, so a report must have reached rank 0 before.
@@ -24,4 +29,34 @@ func TestNoRankIsDialledOnceItIsInTheFence(t *testing.T) {
 		return fence()
 	}
 	each(t, members, func(*Member) error { return nil })
+}
+
+// A rank that has waited long is in the fence while its engine still has connections. With packets lost, its peers can be
+// out of the fence, and gone, for seconds before it is.
+func TestAPeerThatLeavesTheFenceFirstIsNotLost(t *testing.T) {
+	settings := params.Default()
+	for name, c := range map[string]struct {
+		fence  time.Duration
+		aborts int32
+	}{"finalized": {settings.HostTimeout / 2, 0}, "died": {2 * settings.HostTimeout, 1}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var aborts atomic.Int32
+				met, closed := make(chan error, 1), make(chan struct{})
+				m := &Member{patience: finalizePatience(1), Engine: engine.New(engine.Config{Size: 2, Settings: settings})}
+				m.abort, m.leave = func(int, string) { aborts.Add(1) }, func() error { return nil }
+				m.fence = func() error {
+					go m.lost(errors.New("its process has ended"), closed)
+					time.Sleep(c.fence) // on the test's own clock
+					met <- nil
+					return nil
+				}
+				err := m.depart(met)
+				close(closed)
+				if synctest.Wait(); err != nil || aborts.Load() != c.aborts {
+					t.Errorf("got %d aborts and %v, want %d", aborts.Load(), err, c.aborts)
+				}
+			})
+		})
+	}
 }

@@ -28,6 +28,7 @@ type Member struct {
 	finalizing   atomic.Bool
 	patience     time.Duration // in Finalize, before the rank enters the fence in any case; 0 for never
 	began        time.Time
+	fencing      atomic.Bool // it has entered the fence early, so a peer may be out of it first
 	leaving      atomic.Bool // from here on, a peer may close its connections
 	streams      streams     // nil in a job on one host
 }

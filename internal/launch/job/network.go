@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -25,14 +26,26 @@ type streams interface {
 	Start()
 }
 
+// lost ends the job, unless the peer had a right to leave. done closes with the rank's streams.
 func (m *Member) lost(err error, done <-chan struct{}) {
-	select {
-	case <-done:
-	case <-time.After(launcherFirst):
-		// After a signal to the job, a peer may exit while this rank still writes its checkpoint.
-		if !m.leaving.Load() && !m.launcher.Leaving() && !m.launcher.Interrupted() {
-			go m.Abort(1, err.Error()) // which may need the engine, whose Close waits for this goroutine
+	lasts := func(d time.Duration) bool {
+		select {
+		case <-done:
+			return false
+		case <-time.After(d):
+			return true
 		}
+	}
+	if !lasts(launcherFirst) {
+		return
+	}
+	// Only the end of the fence tells a peer that has finalized from one that has died, and the network may delay it.
+	if m.fencing.Load() && !lasts(cmp.Or(m.Engine.Settings().HostTimeout, params.Default().HostTimeout)) {
+		return
+	}
+	// After a signal to the job, a peer may exit while this rank still writes its checkpoint.
+	if !m.leaving.Load() && !m.launcher.Leaving() && !m.launcher.Interrupted() {
+		go m.Abort(1, err.Error()) // which may need the engine, whose Close waits for this goroutine
 	}
 }
 
