@@ -76,9 +76,9 @@ func NewOperation(code op.Code, value, index datatype.Scalar, wide Wide) (*Opera
 	case code == op.Replace || code == op.NoOp:
 		return o, nil
 	case index == datatype.Scalar{}:
-		o.kernel = op.For(code, value)
+		o.kernel = op.For(code, value).Kernel()
 	default:
-		o.kernel = op.ForPairs(code, op.PairFormat{Value: value, Index: index, IndexOffset: value.Size, Stride: o.size})
+		o.kernel = op.ForPairs(code, op.PairFormat{Value: value, Index: index, IndexOffset: value.Size, Stride: o.size}).Kernel()
 		defined = (code == op.MinLoc || code == op.MaxLoc) && value.Kind == datatype.Extended && index == datatype.Scalar{Kind: datatype.Signed, Size: 4}
 	}
 	if o.kernel == nil && defined && wide != nil {

@@ -9,8 +9,9 @@ import (
 
 // A loop is a predefined operation on packed elements of one type.
 type loop struct {
-	kernel op.Kernel
-	size   int
+	op.Loop           // none if Go lacks the arithmetic
+	kernel  op.Kernel // in any case
+	size    int
 }
 
 func (l *loop) Combine(left, right unsafe.Pointer, count int) {
@@ -24,30 +25,41 @@ func loopsOn(t *datatype.Type) *loops {
 	var all loops
 	value, index := t.Scalars()
 	for code := range op.Code(len(all)) {
-		var kernel op.Kernel
+		l := loop{size: t.Size()}
 		if index.Kind != 0 {
-			kernel = pairKernel(code, t, true)
-		} else if kernel = op.For(code, value); kernel == nil && op.Allowed(code, value.Kind) {
-			kernel = wideKernel(code, value, value.Size)
+			l.Loop, l.kernel = pairLoop(code, t, true), pairKernel(code, t, true)
+		} else if l.Loop = op.For(code, value); l.Exists() {
+			l.kernel = l.Run
+		} else if op.Allowed(code, value.Kind) {
+			l.kernel = wideKernel(code, value, value.Size)
 		}
-		if kernel != nil {
-			all[code] = &loop{kernel, t.Size()}
+		if l.kernel != nil {
+			all[code] = &l
 		}
 	}
 	return &all
 }
 
-// pairKernel returns MINLOC or MAXLOC for pairs that are packed, or that lie as C puts them.
+// pairLoop returns MINLOC or MAXLOC for pairs that are packed, or that lie as C puts them.
+func pairLoop(code op.Code, t *datatype.Type, packed bool) op.Loop {
+	return op.ForPairs(code, pairFormat(t, packed))
+}
+
+// pairKernel is pairLoop that also serves long double.
 func pairKernel(code op.Code, t *datatype.Type, packed bool) op.Kernel {
+	if format := pairFormat(t, packed); code >= op.MinLoc && format.Value.Kind == datatype.Extended {
+		return wideKernel(code, format.Value, format.Stride)
+	}
+	return pairLoop(code, t, packed).Kernel()
+}
+
+func pairFormat(t *datatype.Type, packed bool) op.PairFormat {
 	value, index := t.Scalars()
 	end, stride := t.TrueExtent(), t.Extent()
 	if packed {
 		end, stride = t.Size(), t.Size()
 	}
-	if code >= op.MinLoc && value.Kind == datatype.Extended {
-		return wideKernel(code, value, stride)
-	}
-	return op.ForPairs(code, op.PairFormat{Value: value, Index: index, IndexOffset: end - index.Size, Stride: stride})
+	return op.PairFormat{Value: value, Index: index, IndexOffset: end - index.Size, Stride: stride}
 }
 
 // WideLoops is the C function of capi/core/wide.c, which has the arithmetic that Go lacks. Package core sets

@@ -38,20 +38,40 @@ type PairFormat struct {
 	IndexOffset, Stride int
 }
 
-// ForPairs returns the loop of MinLoc or MaxLoc on one of MPI's named pairs; nil for another operation, or
-// if Go cannot compare the scalars. It touches no padding, and the last pair need have none.
-func ForPairs(code Code, format PairFormat) Kernel {
-	loop := pairLoops[[2]class{scalarClasses[format.Value], scalarClasses[format.Index]}]
-	if code != MinLoc && code != MaxLoc || loop == nil {
-		return nil
-	}
-	return func(left, right []byte) { loop(code, left, right, format.IndexOffset, format.Stride) }
+// pairs is the rest of a PairFormat.
+type pairs struct {
+	index               class
+	indexOffset, stride uint8
 }
 
-var pairLoops = map[[2]class]func(code Code, left, right []byte, indexOffset, stride int){
-	{i16, i32}: locate[int16, int32], {i32, i32}: locate[int32, int32], {i64, i32}: locate[int64, int32],
-	{f32, i32}: locate[float32, int32], {f64, i32}: locate[float64, int32],
-	{f32, f32}: locate[float32, float32], {f64, f64}: locate[float64, float64],
+// ForPairs returns the loop of MinLoc or MaxLoc on one of MPI's named pairs; none for another operation, or
+// if Go cannot compare the scalars. It touches no padding, and the last pair need have none.
+func ForPairs(code Code, format PairFormat) Loop {
+	value, index := scalarClasses[format.Value], scalarClasses[format.Index]
+	isFloat := value == f32 || value == f64
+	if named := index == i32 && (isFloat || value >= i16 && value <= i64) || isFloat && index == value; !named || code != MinLoc && code != MaxLoc {
+		return Loop{}
+	}
+	return Loop{code, value, pairs{index, uint8(format.IndexOffset), uint8(format.Stride)}}
+}
+
+func (l Loop) locate(left, right []byte) {
+	switch indexOffset, stride := int(l.pairs.indexOffset), int(l.pairs.stride); {
+	case l.pairs.index == f32:
+		locate[float32, float32](l.code, left, right, indexOffset, stride)
+	case l.pairs.index == f64:
+		locate[float64, float64](l.code, left, right, indexOffset, stride)
+	case l.value == i16:
+		locate[int16, int32](l.code, left, right, indexOffset, stride)
+	case l.value == i32:
+		locate[int32, int32](l.code, left, right, indexOffset, stride)
+	case l.value == i64:
+		locate[int64, int32](l.code, left, right, indexOffset, stride)
+	case l.value == f32:
+		locate[float32, int32](l.code, left, right, indexOffset, stride)
+	default:
+		locate[float64, int32](l.code, left, right, indexOffset, stride)
+	}
 }
 
 func locate[V, I cmp.Ordered](code Code, left, right []byte, indexOffset, stride int) {

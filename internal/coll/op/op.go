@@ -60,8 +60,47 @@ const (
 	classes
 )
 
-// kernels is the portable table, with vector loops wherever this processor has them.
-var kernels = accelerate(portable())
+const vectorBytes = 32
+
+// A Loop is one operation on one kind of element. It holds no pointer, and the zero Loop is none.
+type Loop struct {
+	code  Code
+	value class
+	pairs pairs // for MinLoc and MaxLoc
+}
+
+// Exists reports whether l is not the zero Loop.
+func (l Loop) Exists() bool { return l.value != none }
+
+// Run is the loop as a Kernel. It works in a direct call.
+func (l Loop) Run(left, right []byte) {
+	switch {
+	case l.code >= MinLoc:
+		l.runOther(left, right)
+	case len(right) < vectorBytes:
+		l.portable(left, right)
+	default:
+		if done := l.vectors(left, right); done < len(right) {
+			l.portable(left[done:], right[done:])
+		}
+	}
+}
+
+func (l Loop) runOther(left, right []byte) {
+	if l.code == Replace {
+		copy(right, left)
+	} else if l.code != NoOp {
+		l.locate(left, right)
+	}
+}
+
+// Kernel returns Run, or nil for the zero Loop.
+func (l Loop) Kernel() Kernel {
+	if !l.Exists() {
+		return nil
+	}
+	return l.Run
+}
 
 var scalarClasses = map[datatype.Scalar]class{
 	{Kind: datatype.Signed, Size: 1}: i8, {Kind: datatype.Unsigned, Size: 1}: u8,
@@ -98,22 +137,22 @@ func Allowed(code Code, kind datatype.Kind) bool {
 	}
 }
 
-// For returns the loop of an operation on a scalar. It is nil if the operation is not allowed, or if Go
+// For returns the loop of an operation on a scalar. It is none if the operation is not allowed, or if Go
 // has no arithmetic for the scalar, as with long double.
-func For(code Code, scalar datatype.Scalar) Kernel {
+func For(code Code, scalar datatype.Scalar) Loop {
 	if !Allowed(code, scalar.Kind) {
-		return nil
+		return Loop{}
 	}
 	if scalar.Kind == datatype.Logical || scalar.Kind == datatype.Byte {
 		scalar.Kind = datatype.Unsigned
 	}
-	return kernels[code][scalarClasses[scalar]]
+	return Loop{code: code, value: scalarClasses[scalar]}
 }
 
 // Apply runs an operation that is allowed on T, which is a number or a bool.
 func Apply[T any](code Code, left, right []T) {
 	checkLengths(len(left), len(right))
-	kernels[code][kindClasses[reflect.TypeFor[T]().Kind()]](bytesOf(left), bytesOf(right))
+	Loop{code: code, value: kindClasses[reflect.TypeFor[T]().Kind()]}.Run(bytesOf(left), bytesOf(right))
 }
 
 func checkLengths(left, right int) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/testing/directsafe"
 )
 
 var edges = map[int][]uint64{
@@ -37,14 +38,14 @@ func operand(random *rand.Rand, scalar datatype.Scalar, count int) []byte {
 }
 
 func TestVectorLoopsGiveThePortableBits(t *testing.T) {
-	reference, random := portable(), rand.New(rand.NewPCG(1, 2))
-	for scalar, c := range scalarClasses {
+	random := rand.New(rand.NewPCG(1, 2))
+	for scalar := range scalarClasses {
 		for code := range codes {
-			kernel := For(code, scalar)
-			if (kernel != nil) != Allowed(code, scalar.Kind) {
+			loop := For(code, scalar)
+			if loop.Exists() != Allowed(code, scalar.Kind) {
 				t.Fatalf("operation %d on %v: allowed and implemented differ", code, scalar)
 			}
-			if kernel == nil {
+			if !loop.Exists() || code >= Replace {
 				continue
 			}
 			left, right := operand(random, scalar, 4000), operand(random, scalar, 4000)
@@ -52,8 +53,8 @@ func TestVectorLoopsGiveThePortableBits(t *testing.T) {
 				const guard = 64
 				got := slices.Concat(make([]byte, offset), right[:size], bytes.Repeat([]byte{7}, guard))
 				want, shifted := slices.Clone(got), slices.Concat(make([]byte, offset/2), left[:size])[offset/2:]
-				kernel(shifted, got[offset:][:size])
-				reference[code][c](left[:size], want[offset:][:size])
+				loop.Run(shifted, got[offset:][:size])
+				loop.portable(left[:size], want[offset:][:size])
 				if !bytes.Equal(got, want) || !bytes.Equal(shifted, left[:size]) {
 					t.Fatalf("operation %d on %d bytes of %v at offset %d differs", code, size, scalar, offset)
 				}
@@ -68,6 +69,8 @@ func TestVectorLoopsGiveThePortableBits(t *testing.T) {
 		}
 	}
 }
+
+func TestLoopsWorkInADirectCall(t *testing.T) { directsafe.Check(t, `/op\.Loop\.Run$`) }
 
 func TestLongArrays(t *testing.T) {
 	left, right := make([]int32, 200_003), make([]int32, 200_003)
@@ -147,7 +150,7 @@ func TestLocations(t *testing.T) {
 		// These indexes are small, so their low halves will do for C's ints.
 		typed, raw := slices.Clone(right), slices.Clone(right)
 		ApplyLocation(code, left, typed)
-		ForPairs(code, PairFormat{datatype.Scalar{Kind: datatype.Float, Size: 8}, cInt, 8, 16})(bytesOf(left), bytesOf(raw))
+		ForPairs(code, PairFormat{datatype.Scalar{Kind: datatype.Float, Size: 8}, cInt, 8, 16}).Run(bytesOf(left), bytesOf(raw))
 		if fmt.Sprint(typed) != want || fmt.Sprint(raw) != want {
 			t.Errorf("operation %d gave %v and %v, want %s", code, typed, raw, want)
 		}
@@ -157,7 +160,7 @@ func TestLocations(t *testing.T) {
 var cInt = datatype.Scalar{Kind: datatype.Signed, Size: 4}
 
 func TestPairsKeepTheirPadding(t *testing.T) {
-	kernel := ForPairs(MaxLoc, PairFormat{datatype.Scalar{Kind: datatype.Signed, Size: 2}, cInt, 4, 8})
+	kernel := ForPairs(MaxLoc, PairFormat{datatype.Scalar{Kind: datatype.Signed, Size: 2}, cInt, 4, 8}).Run
 	right := []int16{1, 7, 1, 1}
 	if kernel(bytesOf([]int16{2, 0, 3, 4}), bytesOf(right)); !slices.Equal(right, []int16{2, 7, 3, 4}) {
 		t.Errorf("got %v", right)
@@ -166,7 +169,7 @@ func TestPairsKeepTheirPadding(t *testing.T) {
 
 func BenchmarkSum(b *testing.B) {
 	for _, count := range []int{1, 1 << 10, 1 << 17} {
-		for name, kernel := range map[string]Kernel{"portable": portable()[Sum][f64], "best": kernels[Sum][f64]} {
+		for name, kernel := range map[string]Kernel{"portable": Loop{code: Sum, value: f64}.portable, "best": Loop{code: Sum, value: f64}.Run} {
 			b.Run(fmt.Sprint(count, " doubles/", name), func(b *testing.B) {
 				left, right := bytesOf(slices.Repeat([]float64{1}, count)), make([]byte, 8*count)
 				b.SetBytes(int64(len(right)))

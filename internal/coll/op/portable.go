@@ -2,8 +2,6 @@ package op
 
 import "unsafe"
 
-type table [codes][classes]Kernel
-
 type integer interface {
 	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
 }
@@ -13,36 +11,72 @@ type float interface{ float32 | float64 }
 // floatBits is the integer of a float's size.
 type floatBits interface{ uint32 | uint64 }
 
-// portable returns the loops in plain Go, which define the results.
-func portable() *table {
-	var t table
-	addInteger[int8](&t, i8)
-	addInteger[int16](&t, i16)
-	addInteger[int32](&t, i32)
-	addInteger[int64](&t, i64)
-	addInteger[uint8](&t, u8)
-	addInteger[uint16](&t, u16)
-	addInteger[uint32](&t, u32)
-	addInteger[uint64](&t, u64)
-	addFloat[float32, uint32](&t, f32, c64)
-	addFloat[float64, uint64](&t, f64, c128)
-	for c := range classes {
-		t[Replace][c] = func(left, right []byte) { copy(right, left) }
-		t[NoOp][c] = func(_, _ []byte) {}
+// portable runs the loop in plain Go, which defines the results.
+func (l Loop) portable(left, right []byte) {
+	switch l.value {
+	case i8:
+		onIntegers[int8](l.code, left, right)
+	case i16:
+		onIntegers[int16](l.code, left, right)
+	case i32:
+		onIntegers[int32](l.code, left, right)
+	case i64:
+		onIntegers[int64](l.code, left, right)
+	case u8:
+		onIntegers[uint8](l.code, left, right)
+	case u16:
+		onIntegers[uint16](l.code, left, right)
+	case u32:
+		onIntegers[uint32](l.code, left, right)
+	case u64:
+		onIntegers[uint64](l.code, left, right)
+	case f32, c64:
+		onFloats[float32, uint32](l.code, l.value == c64, left, right)
+	case f64, c128:
+		onFloats[float64, uint64](l.code, l.value == c128, left, right)
+	default:
+		panic("op: no loop")
 	}
-	return &t
 }
 
-func addInteger[T integer](t *table, c class) {
-	t[Sum][c], t[Prod][c], t[Min][c], t[Max][c] = sum[T], product[T], minimum[T], maximum[T]
-	t[Land][c], t[Lor][c], t[Lxor][c] = logicalAnd[T], logicalOr[T], logicalXor[T]
-	t[Band][c], t[Bor][c], t[Bxor][c] = bitwiseAnd[T], bitwiseOr[T], bitwiseXor[T]
+func onIntegers[T integer](code Code, left, right []byte) {
+	switch code {
+	case Sum:
+		sum[T](left, right)
+	case Prod:
+		product[T](left, right)
+	case Min:
+		minimum[T](left, right)
+	case Max:
+		maximum[T](left, right)
+	case Land:
+		logicalAnd[T](left, right)
+	case Lor:
+		logicalOr[T](left, right)
+	case Lxor:
+		logicalXor[T](left, right)
+	case Band:
+		bitwiseAnd[T](left, right)
+	case Bor:
+		bitwiseOr[T](left, right)
+	default:
+		bitwiseXor[T](left, right)
+	}
 }
 
-func addFloat[F float, B floatBits](t *table, c, complexClass class) {
-	t[Sum][c], t[Prod][c] = floatSum[F, B], floatProduct[F, B]
-	t[Min][c], t[Max][c] = floatMinimum[F, B], floatMaximum[F, B]
-	t[Sum][complexClass], t[Prod][complexClass] = floatSum[F, B], complexProduct[F, B]
+func onFloats[F float, B floatBits](code Code, isComplex bool, left, right []byte) {
+	switch {
+	case code == Sum:
+		floatSum[F, B](left, right)
+	case isComplex:
+		complexProduct[F, B](left, right)
+	case code == Prod:
+		floatProduct[F, B](left, right)
+	case code == Min:
+		floatMinimum[F, B](left, right)
+	default:
+		floatMaximum[F, B](left, right)
+	}
 }
 
 func sum[T integer](left, right []byte) {

@@ -2,11 +2,8 @@ package op
 
 import "golang.org/x/sys/cpu"
 
-const (
-	vectorBytes = 32
-	// Assembly cannot be preempted, so a long array is combined in turns of this size.
-	turnBytes = 256 << 10
-)
+// Assembly cannot be preempted, so a long array is combined in turns of this size.
+const turnBytes = 256 << 10
 
 // A vectorLoop combines a positive multiple of vectorBytes.
 type vectorLoop func(left, right *byte, bytes int)
@@ -34,32 +31,15 @@ var vectorLoops = [codes][classes]vectorLoop{
 	Bxor: {i8: xor, i16: xor, i32: xor, i64: xor, u8: xor, u16: xor, u32: xor, u64: xor},
 }
 
-func accelerate(t *table) *table {
-	if !cpu.X86.HasAVX2 {
-		return t
+// vectors combines what fills whole vectors, if this processor has a loop for that, and returns how many bytes it was.
+func (l Loop) vectors(left, right []byte) (done int) {
+	loop := vectorLoops[l.code][l.value]
+	for loop != nil && cpu.X86.HasAVX2 && len(right)-done >= vectorBytes {
+		n := min(len(right)-done, turnBytes) &^ (vectorBytes - 1)
+		loop(&left[done:][:n][0], &right[done], n)
+		done += n
 	}
-	for code, loops := range vectorLoops {
-		for c, loop := range loops {
-			if loop != nil {
-				t[code][c] = loop.withTail(t[code][c])
-			}
-		}
-	}
-	return t
-}
-
-// withTail returns a kernel that leaves to tail what does not fill a vector.
-func (loop vectorLoop) withTail(tail Kernel) Kernel {
-	return func(left, right []byte) {
-		for len(right) >= vectorBytes {
-			n := min(len(right), turnBytes) &^ (vectorBytes - 1)
-			loop(&left[:n][0], &right[0], n)
-			left, right = left[n:], right[n:]
-		}
-		if len(right) > 0 {
-			tail(left, right)
-		}
-	}
+	return done
 }
 
 func sum8(left, right *byte, bytes int)

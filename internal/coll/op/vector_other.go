@@ -2,4 +2,4 @@
 
 package op
 
-func accelerate(t *table) *table { return t }
+func (Loop) vectors(_, _ []byte) int { return 0 }
