@@ -96,8 +96,8 @@ func (t *Tracker) needs(q request.Handle, clock uint32) waitfor.Set {
 	case r.Kind == request.Task:
 		return t.needs(t.requests.Operation(id).Awaited, clock)
 	case r.Kind == request.Watch:
-		if o := t.requests.Operation(id); o.Word.Load() < o.AtLeast {
-			return waitfor.SetOf(o.Blame...)
+		if peers, since := r.Blame(); !r.Holds() && !t.after(since, clock) {
+			return waitfor.SetOf(peers...)
 		}
 	}
 	return nil

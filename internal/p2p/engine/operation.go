@@ -2,9 +2,7 @@ package engine
 
 import (
 	"runtime/debug"
-	"sync/atomic"
 
-	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
@@ -70,44 +68,3 @@ func (e *Engine) Go(work func() (bytes int, err error)) (Request, error) {
 
 // AwaitWork returns once all that Go has started is over, whether or not anybody waits for its request.
 func (e *Engine) AwaitWork() { e.working.Wait() }
-
-// Watch returns a request that finishes once a word of shared memory has reached a value. Whoever raises
-// the word calls Wake afterwards. blame lists every peer that could raise it, or none if that is not known.
-func (e *Engine) Watch(word *atomic.Uint64, atLeast uint64, blame []int32) (Request, error) {
-	return e.WatchIn(OwnContextID, word, atLeast, blame)
-}
-
-// WatchIn is Watch on behalf of a context, which a report of a hang then names.
-func (e *Engine) WatchIn(context uint32, word *atomic.Uint64, atLeast uint64, blame []int32) (Request, error) {
-	if err := e.admit(maxRecords); err != nil {
-		return 0, err
-	}
-	q := e.core.Tasks.Watch(context, word, atLeast, blame)
-	e.core.Leave()
-	return q, nil
-}
-
-// WaitFor is Watch and Wait in one, and costs nothing more than the load when the word is there in time.
-func (e *Engine) WaitFor(word *atomic.Uint64, atLeast uint64, blame []int32) error {
-	return e.WaitIn(OwnContextID, word, atLeast, blame)
-}
-
-// WaitIn is to WaitFor as WatchIn is to Watch.
-func (e *Engine) WaitIn(context uint32, word *atomic.Uint64, atLeast uint64, blame []int32) error {
-	spins := 0
-	if e.core.Spins() && !e.Observed() { // a report counts only the waits that block
-		spins = 512
-	}
-	for ; spins >= 0; spins-- {
-		if word.Load() >= atLeast {
-			return nil
-		}
-		cacheline.Pause()
-	}
-	if err := e.admit(maxRecords); err != nil {
-		return err
-	}
-	_, err := e.wait(e.core.Tasks.Watch(context, word, atLeast, blame), 0)
-	e.core.Leave()
-	return err
-}

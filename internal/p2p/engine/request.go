@@ -95,7 +95,7 @@ func (e *Engine) Cancel(q Request) error {
 		e.core.Eager.CancelSend(id, r)
 	case r.Kind == request.Receive:
 		e.core.Eager.CancelReceive(id, r)
-	case r.Kind == request.Task:
+	case r.Kind == request.Task || r.Kind == request.Watch:
 		return fault.New(fault.Request, "only sends and receives can be cancelled")
 	}
 	return nil

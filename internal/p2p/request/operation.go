@@ -1,7 +1,6 @@
 package request
 
 import (
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
@@ -26,24 +25,22 @@ type Operation struct {
 
 	Steps   Steps
 	Awaited Handle // by a task
-
-	// A watch finishes when Word has reached AtLeast. Blame lists every peer that could raise it, or none if that is not known.
-	Word    *atomic.Uint64
-	AtLeast uint64
-	Blame   []int32
 }
 
 // NewOperation is New for the kinds of request that have an Operation. It needs the runtime.
 func (t *Table) NewOperation(kind Kind) (Handle, *Record, *Operation) {
-	var o *Operation
+	q, r := t.New(kind, 0)
+	return q, r, t.attachOperation(q.Index(), r)
+}
+
+func (t *Table) attachOperation(id slab.ID, r *Record) (o *Operation) {
 	if last := len(t.operations) - 1; last >= 0 {
 		o, t.operations = t.operations[last], t.operations[:last]
 	} else {
 		o = new(Operation)
 	}
-	q, r := t.New(kind, 0)
-	t.Pin(q.Index(), r, unsafe.Pointer(o))
-	return q, r, o
+	t.Pin(id, r, unsafe.Pointer(o))
+	return o
 }
 
 // Operation returns the one that belongs to a live record.

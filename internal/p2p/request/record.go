@@ -42,12 +42,12 @@ const (
 	Receive
 	Matched // the handle of a matched probe, which becomes a Receive
 	Loan    // a rendezvous that an active message has arranged
+	Watch   // on a word of shared memory; watch.go says what its fields hold
 	PersistentSend
 	PersistentReceive
 	Persistent // any other persistent request
 	Manual     // finished by a call, such as MPI_Grequest_complete
 	Task
-	Watch
 )
 
 func (k Kind) hasOperation() bool { return k >= Persistent }

@@ -6,13 +6,11 @@
 //  1. A running task is being advanced, or is ready, or is set aside, or awaits a pending request that will notify it.
 //  2. One goroutine at a time advances the tasks that are ready, so their steps run in the order in which they became due.
 //
-// The caller holds the engine's lock, which is given up during each step. HasWork and Work work in a direct call,
+// The caller holds the engine's lock, which is given up during each step. HasWork, Work and Watch work in a direct call,
 // and the rest needs the runtime.
 package task
 
 import (
-	"sync/atomic"
-
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/base/spinlock"
@@ -64,29 +62,12 @@ func (s *Scheduler) HasWork() bool { return s.ready.Head|s.watches.Head != 0 }
 
 // Work finishes the watches whose words are there, advances the tasks that are ready, and reports whether there was any.
 func (s *Scheduler) Work() (did bool) {
-	for next := s.watches.Head; next != 0; {
-		id, r := next, s.requests.At(next)
-		next = r.Next(match.Order)
-		if o := s.requests.Operation(id); o.Word.Load() >= o.AtLeast {
-			s.watches.Remove(&s.requests.Pool, match.Order, &r.Node)
-			s.requests.Conclude(id, r)
-			did = true
-		}
-	}
+	did = s.watches.Head != 0 && s.checkWatches()
 	if s.ready.Head == 0 || s.draining {
 		return did
 	}
 	goruntime.Enter(s.advanceReady)
 	return true
-}
-
-// Watch returns a request that finishes once a word has reached a value.
-func (s *Scheduler) Watch(context uint32, word *atomic.Uint64, atLeast uint64, blame []int32) request.Handle {
-	q, r, o := s.requests.NewOperation(request.Watch)
-	s.requests.Start(r)
-	r.OwnContext, o.Word, o.AtLeast, o.Blame = context, word, atLeast, blame
-	s.watches.Push(&s.requests.Pool, match.Order, q.Index(), &r.Node)
-	return q
 }
 
 func (s *Scheduler) add(steps request.Steps) (request.Handle, *request.Record) {
@@ -174,9 +155,16 @@ func (s *Scheduler) AdvanceSetAside() (did bool) {
 	return did
 }
 
-// Awaited yields the request that each running task waits for, which is null during a step.
+// Awaited yields the request that each running task waits for, which is null during a step, and each watch with a continuation.
 func (s *Scheduler) Awaited(yield func(request.Handle) bool) {
-	for id := s.running.Head; id != 0 && yield(s.requests.Operation(id).Awaited); {
-		id = s.requests.At(id).Next(match.Extra)
+	for id := s.running.Head; id != 0; id = s.requests.At(id).Next(match.Extra) {
+		if !yield(s.requests.Operation(id).Awaited) {
+			return
+		}
+	}
+	for id := s.watches.Head; id != 0; id = s.requests.At(id).Next(match.Order) {
+		if r := s.requests.At(id); r.Continuation() != nil && !yield(r.Handle(id)) {
+			return
+		}
 	}
 }

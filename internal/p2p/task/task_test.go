@@ -114,12 +114,46 @@ func TestAConfinedTaskWaitsForAThreadThatMayRunIt(t *testing.T) {
 func TestAWatchEndsOnceItsWordIsThere(t *testing.T) {
 	r := newRank()
 	var word atomic.Uint64
-	high, low := r.Watch(0, &word, 5, nil), r.Watch(0, &word, 2, nil)
+	high, _ := r.Watch(0, request.Condition{Word: &word, AtLeast: 5}, nil)
+	low, _ := r.Watch(0, request.Condition{Word: &word, AtLeast: 2}, nil)
 	q, _ := r.Start(&script{awaits: []request.Handle{low, high}})
 	for _, value := range []uint64{1, 2, 4, 9} {
 		word.Store(value)
 		if r.Work(); r.done(low) != (value >= 2) || r.done(high) != (value >= 5) || r.done(q) != (value >= 5) || r.HasWork() != (value < 5) {
 			t.Errorf("at %d, the watches and the task that awaits them have ended: %t, %t, %t", value, r.done(low), r.done(high), r.done(q))
+		}
+	}
+}
+
+// A counting continuation waits for each value of a word up to 3, and then ends with err.
+type counting struct {
+	word  atomic.Uint64
+	steps uint64
+	err   error
+	self  request.Continuation
+}
+
+func (c *counting) Continue() (request.Condition, error) {
+	if c.steps++; c.steps == 3 {
+		return request.Condition{}, c.err
+	}
+	return request.Condition{Word: &c.word, AtLeast: c.steps + 1}, nil
+}
+
+func TestAContinuationRunsOnceForEachCondition(t *testing.T) {
+	for _, want := range []error{nil, request.ErrStale} {
+		r, c := newRank(), &counting{err: want}
+		c.self = c
+		q, record := r.Watch(0, request.Condition{Word: &c.word, AtLeast: 1}, &c.self)
+		for value := range uint64(4) {
+			c.word.Store(value)
+			r.Work()
+			if r.Work(); c.steps != value || r.done(q) != (value == 3) || slices.Equal(slices.Collect(r.Awaited), []request.Handle{q}) == r.done(q) {
+				t.Errorf("at %d it has taken %d steps, and has ended: %t", value, c.steps, r.done(q))
+			}
+		}
+		if _, err := r.table.Result(q.Index(), record); !errors.Is(err, want) {
+			t.Errorf("it ended with %v, want %v", err, want)
 		}
 	}
 }

@@ -139,12 +139,13 @@ func (w *walk) callees(b branch, site Site) (found []*gosym.Func) {
 	case unreadable:
 		w.refuse(fmt.Sprintf("unknown instruction at %#x", b.at))
 	case indirect:
+		optional := false
 		for _, rule := range w.rules.Indirect {
 			if from := regexp.MustCompile(rule.From); from.MatchString(site.Function) || from.MatchString(site.File) {
-				found = append(found, w.matching(regexp.MustCompile(rule.To))...)
+				found, optional = append(found, w.matching(regexp.MustCompile(rule.To))...), rule.Optional
 			}
 		}
-		if found = slices.DeleteFunc(found, func(f *gosym.Func) bool { return closure.MatchString(f.Name) }); len(found) == 0 {
+		if found = slices.DeleteFunc(found, func(f *gosym.Func) bool { return closure.MatchString(f.Name) }); len(found) == 0 && !optional {
 			w.refuse("indirect call")
 		}
 	case call, jump:

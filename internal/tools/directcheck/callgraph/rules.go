@@ -14,6 +14,8 @@ type Rules struct {
 type Indirect struct {
 	From string // the calling function's name, or the call's source file, which is the same wherever it is inlined
 	To   string // the name of every function that such a call can reach in a direct call
+	// Optional says that a program may hold none of those, and then never makes the call.
+	Optional bool
 }
 
 // Project returns the rules for Sluice's own code.
@@ -21,7 +23,11 @@ func Project(roots string) Rules {
 	return Rules{
 		Roots:    roots,
 		Boundary: `/goruntime\.(Enter|NewError|Now|blockGoroutine)$`,
-		Indirect: []Indirect{{From: `/p2p/credit/\w+\.go$`, To: `/eager\.\(\*wire\)\.`}},
+		Indirect: []Indirect{
+			{From: `/p2p/credit/\w+\.go$`, To: `/eager\.\(\*wire\)\.`},
+			{From: `/p2p/task/watch\.go$`, To: `/coll\.\(\*\w+\)\.Continue$`, Optional: true},
+			{From: `/coll/op/vector_\w+\.go$`, To: `/coll/op\.(sum|product|min|max|logical|and|or|xor)[A-Za-z]*\d*$`},
+		},
 		MaxStack: 6 << 10, // a user-level thread may have only 16 KiB
 	}
 }

@@ -1,0 +1,45 @@
+package task
+
+import (
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/slab"
+	"github.com/sluice-mpi/sluice/internal/p2p/match"
+	"github.com/sluice-mpi/sluice/internal/p2p/request"
+)
+
+// Watch returns a request that finishes once a condition holds, and any continuation has ended. The caller keeps both alive.
+func (s *Scheduler) Watch(context uint32, c request.Condition, then *request.Continuation) (request.Handle, *request.Record) {
+	q, r := s.requests.New(request.Watch, 0)
+	s.requests.Start(r)
+	s.requests.SetCondition(r, c)
+	r.SetContinuation(then)
+	r.OwnContext = context
+	s.watches.Push(&s.requests.Pool, match.Order, q.Index(), &r.Node)
+	return q, r
+}
+
+// checkWatches reports whether the condition of any held.
+func (s *Scheduler) checkWatches() (did bool) {
+	for next := s.watches.Head; next != 0; {
+		id, r := next, s.requests.At(next)
+		if next = r.Next(match.Order); !r.Holds() {
+			continue
+		}
+		if did = true; r.Continuation() == nil || s.resume(id, r) {
+			s.watches.Remove(&s.requests.Pool, match.Order, &r.Node)
+			s.requests.Conclude(id, r)
+		}
+	}
+	return did
+}
+
+// resume runs a watch's continuation, and reports whether that has ended.
+func (s *Scheduler) resume(id slab.ID, r *request.Record) bool {
+	next, err := (*r.Continuation()).Continue()
+	if next.Word != nil {
+		s.requests.SetCondition(r, next)
+	} else if err != nil {
+		goruntime.Enter(func() { s.requests.SetError(id, r, err) })
+	}
+	return next.Word == nil
+}
