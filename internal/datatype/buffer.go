@@ -79,10 +79,10 @@ func (b Buffer) gather(dst []byte, offset int) { b.stream(dst, offset, true) }
 func (b Buffer) scatter(src []byte, offset int) { b.stream(src, offset, false) }
 
 func (b Buffer) stream(packed []byte, offset int, packing bool) {
-	b = b.Slice(offset, min(len(packed), b.Len-offset))
-	if b.Len > 0 {
-		b.Layout.move(b.Base, b.Skip, packed[:b.Len], packing)
+	if offset < 0 {
+		panic("datatype: negative offset")
 	}
+	b.Layout.move(b.Base, b.Skip+offset, packed[:min(len(packed), b.Len-offset)], packing)
 }
 
 // Copy moves min(dst.Len, src.Len) packed bytes, with no whole temporary copy.
@@ -97,8 +97,8 @@ func Copy(dst, src Buffer) {
 	}
 }
 
-// relayBytes is the piece in which data passes between two layouts; it stays in the level-1 cache.
-const relayBytes = 4096
+// relayBytes is the piece in which data passes between two layouts; it fits the stack of a direct call.
+const relayBytes = 2048
 
 func relay(dst, src Buffer) {
 	var piece [relayBytes]byte

@@ -11,11 +11,56 @@ import "math"
 //     forms is that of a byte of the user's data, whatever the type's bounds or origin.
 //  2. No cell or block is empty.
 //  3. A block or span that has a Layout covers a whole number of its cells.
+//  4. A cell of at most smallCellBytes nests at most once.
 type Layout struct {
 	size   int // packed bytes in a cell
 	stride int
 	blocks []block // nil when a cell is one run
 	words  *words  // the same cell again, if its runs are short
+	// nesting is 0 if the cell holds only runs, and otherwise one more than that of its deepest block's layout.
+	nesting int
+}
+
+// listLayout returns the layout of a cell of blocks, which it keeps.
+func listLayout(blocks []block, stride int) *Layout {
+	l := &Layout{size: blocks[len(blocks)-1].end, stride: stride, blocks: blocks}
+	for _, b := range blocks {
+		if b.layout != nil {
+			l.nesting = max(l.nesting, b.layout.nesting+1)
+		}
+	}
+	if l.nesting > 1 && l.size <= smallCellBytes {
+		l.blocks, l.nesting = l.runs(), 0
+	}
+	if l.nesting == 0 {
+		l.words = wordsOf(l.blocks)
+	}
+	return l
+}
+
+// runs lists those of one cell.
+func (l *Layout) runs() []block {
+	var j joiner
+	l.visitCell(0, 0, l.size, func(offset, size, count, stride int) bool {
+		for i := range count {
+			j.add(span{offset: offset + i*stride, size: size})
+		}
+		return true
+	})
+	return j.blocks
+}
+
+// blockAt returns the index of the block that holds a packed byte of the cell.
+func (l *Layout) blockAt(position int) int {
+	low, high := 0, len(l.blocks)-1
+	for position > 0 && low < high {
+		if middle := (low + high) >> 1; l.blocks[middle].end > position {
+			high = middle
+		} else {
+			low = middle + 1
+		}
+	}
+	return low
 }
 
 type block struct {
@@ -34,14 +79,14 @@ type words struct {
 // mostWords is how many words a block may have on average. It keeps the list no larger than the blocks.
 const mostWords = 6
 
-// wordsOf returns nil unless the blocks are short runs of whole words, within 2 GiB of the first.
+// wordsOf returns nil unless the runs are short and of whole words, within 2 GiB of the first.
 func wordsOf(blocks []block) *words {
 	size, total := 8, blocks[len(blocks)-1].end
 	for _, b := range blocks {
 		if b.end%8 != 0 {
 			size = 4
 		}
-		if b.layout != nil || b.end%4 != 0 || b.offset < math.MinInt32 || b.offset > math.MaxInt32-total {
+		if b.end%4 != 0 || b.offset < math.MinInt32 || b.offset > math.MaxInt32-total {
 			return nil
 		}
 	}
@@ -74,9 +119,9 @@ func (s span) row(stride int) *Layout {
 	case stride == s.size/inner.size*inner.stride:
 		return inner // each copy takes up where the last left off
 	case s.size == inner.size:
-		return &Layout{size: s.size, stride: stride, blocks: inner.blocks, words: inner.words}
+		return &Layout{size: s.size, stride: stride, blocks: inner.blocks, words: inner.words, nesting: inner.nesting}
 	}
-	return &Layout{size: s.size, stride: stride, blocks: []block{{end: s.size, layout: inner}}}
+	return listLayout([]block{{end: s.size, layout: inner}}, stride)
 }
 
 // times returns count copies of s, stride bytes apart.
@@ -146,6 +191,6 @@ func (j *joiner) span() span {
 	if even {
 		return first.times(len(j.blocks), stride)
 	}
-	size := j.blocks[len(j.blocks)-1].end
-	return span{j.offset, size, &Layout{size: size, blocks: j.blocks, words: wordsOf(j.blocks)}}
+	l := listLayout(j.blocks, 0)
+	return span{j.offset, l.size, l}
 }

@@ -1,9 +1,11 @@
 package datatype
 
 import (
-	"sort"
+	"math/bits"
 	"unsafe"
 )
+
+// Nothing here recurses or allocates, so a direct call from C may pack and unpack.
 
 // Small cells are copied in batches, one run of every cell at a time. That turns an array of structs into
 // a few strided copies, over memory that stays in the level-1 cache.
@@ -12,57 +14,92 @@ const (
 	smallCellBytes = 256
 )
 
-// move copies between packed, which is not empty, and the layout's stream from byte skip on.
+// move copies between packed and the layout's stream from byte skip on. It looks up each part that nests at most
+// once from the top, and so needs no stack.
 func (l *Layout) move(base unsafe.Pointer, skip int, packed []byte, packing bool) {
-	cell := 0
-	if skip > 0 {
-		cell, skip = skip/l.size, skip%l.size
-	}
-	if skip > 0 {
-		n := min(len(packed), l.size-skip)
-		l.moveCell(unsafe.Add(base, cell*l.stride), skip, packed[:n], packing)
-		cell, packed = cell+1, packed[n:]
-	}
-	whole := len(packed) / l.size
-	if whole > 0 {
-		l.moveCells(unsafe.Add(base, cell*l.stride), whole, packed, packing)
-	}
-	if rest := packed[whole*l.size:]; len(rest) > 0 {
-		l.moveCell(unsafe.Add(base, (cell+whole)*l.stride), 0, rest, packing)
+	for len(packed) > 0 {
+		part, offset, within, n := l, 0, skip, len(packed)
+		for part != nil && part.nesting > 1 {
+			offset, within = offset+within/part.size*part.stride, within%part.size
+			i := part.blockAt(within)
+			b := &part.blocks[i]
+			part, offset, within, n = b.layout, offset+b.offset, within-start(part.blocks, i), min(n, b.end-within)
+		}
+		switch {
+		case part == nil:
+			moveRun(unsafe.Add(base, offset+within), packed[:n], packing)
+		case part.nesting == 0:
+			part.moveFlat(unsafe.Add(base, offset), within, packed[:n], packing)
+		default:
+			part.moveNested(unsafe.Add(base, offset), within, packed[:n], packing)
+		}
+		skip, packed = skip+n, packed[n:]
 	}
 }
 
-// moveCells copies count whole cells.
-func (l *Layout) moveCells(base unsafe.Pointer, count int, packed []byte, packing bool) {
-	switch {
-	case l.blocks == nil:
-		l.moveColumn(base, unsafe.Pointer(&packed[0]), l.size, count, packing)
-	case l.size <= smallCellBytes && count > l.size/8:
-		for done := 0; done < count; done += batchCells {
-			memory, n := unsafe.Add(base, done*l.stride), min(batchCells, count-done)
-			l.moveColumns(l, l.size, memory, unsafe.Pointer(&packed[done*l.size]), n, packing)
+// locate returns the offset of the cell that holds a packed byte, and the packed bytes before it in that cell.
+func (l *Layout) locate(position int) (offset, within int) {
+	if position < l.size {
+		return 0, position
+	}
+	return position / l.size * l.stride, position % l.size
+}
+
+// inColumns reports whether so many whole cells are best copied by moveColumns.
+func (l *Layout) inColumns(count int) bool { return l.size <= smallCellBytes && count > l.size/8 }
+
+// moveFlat is move for a layout whose cells hold only runs.
+func (l *Layout) moveFlat(base unsafe.Pointer, skip int, packed []byte, packing bool) {
+	for offset, within := l.locate(skip); len(packed) > 0; within = 0 {
+		cell, cells, n := unsafe.Add(base, offset), 1, min(len(packed), l.size-within)
+		switch whole := len(packed) / l.size; {
+		case n == l.size && l.blocks == nil:
+			cells = whole
+			l.moveColumn(cell, unsafe.Pointer(&packed[0]), n, cells, packing)
+		case n == l.size && l.inColumns(whole):
+			cells = min(whole, batchCells)
+			l.moveColumns(l, n, cell, unsafe.Pointer(&packed[0]), cells, packing)
+		case l.blocks == nil:
+			moveRun(unsafe.Add(cell, within), packed[:n], packing)
+		case l.words != nil:
+			l.words.move(cell, within, packed[:n], packing)
+		default:
+			l.moveRuns(cell, within, packed[:n], packing)
 		}
-	default:
-		for i := range count {
-			l.moveCell(unsafe.Add(base, i*l.stride), 0, packed[i*l.size:][:l.size], packing)
-		}
+		offset, packed = offset+cells*l.stride, packed[cells*n:]
 	}
 }
 
-// moveColumns copies the same part of each of count cells: size bytes that are laid out as part says.
+// moveNested is move for a layout whose cells hold runs and flat layouts.
+func (l *Layout) moveNested(base unsafe.Pointer, skip int, packed []byte, packing bool) {
+	for offset, within := l.locate(skip); len(packed) > 0; within = 0 {
+		cell, cells, n := unsafe.Add(base, offset), 1, min(len(packed), l.size-within)
+		if n == l.size && l.size <= smallCellBytes && l.inColumns(len(packed)/n) {
+			cells = min(len(packed)/n, batchCells)
+			for i, b := range l.blocks {
+				from := start(l.blocks, i)
+				l.moveColumns(b.layout, b.end-from, unsafe.Add(cell, b.offset), unsafe.Pointer(&packed[from]), cells, packing)
+			}
+		} else {
+			l.moveBlocks(cell, within, packed[:n], packing)
+		}
+		offset, packed = offset+cells*l.stride, packed[cells*n:]
+	}
+}
+
+// moveColumns copies the same part of each of count cells: size bytes that are a run, or the start of a flat layout.
 func (l *Layout) moveColumns(part *Layout, size int, memory, packed unsafe.Pointer, count int, packing bool) {
 	if part == nil {
 		l.moveColumn(memory, packed, size, count, packing)
 		return
 	}
-	for i := range size / part.size {
-		cell, done := unsafe.Add(memory, i*part.stride), i*part.size
+	for offset, done := 0, 0; done < size; offset, done = offset+part.stride, done+part.size {
 		if part.blocks == nil {
-			l.moveColumn(cell, unsafe.Add(packed, done), part.size, count, packing)
+			l.moveColumn(unsafe.Add(memory, offset), unsafe.Add(packed, done), part.size, count, packing)
 		}
 		from := 0
 		for _, b := range part.blocks {
-			l.moveColumns(b.layout, b.end-from, unsafe.Add(cell, b.offset), unsafe.Add(packed, done+from), count, packing)
+			l.moveColumn(unsafe.Add(memory, offset+b.offset), unsafe.Add(packed, done+from), b.end-from, count, packing)
 			from = b.end
 		}
 	}
@@ -77,42 +114,42 @@ func (l *Layout) moveColumn(memory, packed unsafe.Pointer, size, count int, pack
 	}
 }
 
-// moveCell copies within one cell, from its packed byte skip on.
-func (l *Layout) moveCell(base unsafe.Pointer, skip int, packed []byte, packing bool) {
-	if l.blocks == nil {
-		moveRun(unsafe.Add(base, skip), packed, packing)
-		return
-	}
-	if l.words != nil {
-		l.words.move(base, skip, packed, packing)
-		return
-	}
-	first := 0
-	if skip > 0 {
-		first = sort.Search(len(l.blocks), func(i int) bool { return l.blocks[i].end > skip })
-	}
-	blocks, at, within := l.blocks[first:], skip, skip-start(l.blocks, first)
-	for len(packed) > 0 {
-		b := blocks[0]
-		n := min(b.end-at, len(packed))
-		if b.layout == nil {
-			moveRun(unsafe.Add(base, b.offset+within), packed[:n], packing)
-		} else {
-			b.layout.move(unsafe.Add(base, b.offset), within, packed[:n], packing)
+// moveRuns copies within one cell of runs, from its packed byte skip on.
+func (l *Layout) moveRuns(cell unsafe.Pointer, skip int, packed []byte, packing bool) {
+	for i := l.blockAt(skip); ; i++ {
+		b := &l.blocks[i]
+		n := min(b.end-skip, len(packed))
+		moveRun(unsafe.Add(cell, b.offset+skip-start(l.blocks, i)), packed[:n], packing)
+		done, end := moveShortRuns(cell, l.blocks[i+1:], b.end, packed[n:], packing)
+		if i, skip, packed = i+done, end, packed[n+end-b.end:]; len(packed) == 0 {
+			return
 		}
-		done, end := moveShortRuns(base, blocks[1:], b.end, packed[n:], packing)
-		blocks, packed, at, within = blocks[1+done:], packed[n+end-b.end:], end, 0
+	}
+}
+
+// moveBlocks copies within one cell of runs and flat layouts, from its packed byte skip on.
+func (l *Layout) moveBlocks(cell unsafe.Pointer, skip int, packed []byte, packing bool) {
+	for i := l.blockAt(skip); len(packed) > 0; i++ {
+		b := &l.blocks[i]
+		n, within := min(b.end-skip, len(packed)), skip-start(l.blocks, i)
+		if b.layout == nil {
+			moveRun(unsafe.Add(cell, b.offset+within), packed[:n], packing)
+		} else {
+			b.layout.moveFlat(unsafe.Add(cell, b.offset), within, packed[:n], packing)
+		}
+		skip, packed = b.end, packed[n:]
 	}
 }
 
 func (w *words) move(base unsafe.Pointer, skip int, packed []byte, packing bool) {
-	offsets := w.offsets[skip/w.size:]
-	if within := skip % w.size; within > 0 {
+	shift := bits.TrailingZeros(uint(w.size)) & 3
+	offsets := w.offsets[skip>>shift:]
+	if within := skip & (w.size - 1); within > 0 {
 		n := min(len(packed), w.size-within)
 		moveRun(unsafe.Add(base, int(offsets[0])+within), packed[:n], packing)
 		offsets, packed = offsets[1:], packed[n:]
 	}
-	whole := len(packed) / w.size
+	whole := len(packed) >> shift
 	switch {
 	case w.size == 8 && packing:
 		gatherWords[[8]byte](packed, base, offsets[:whole])

@@ -30,10 +30,6 @@ func (p Pattern) Offset(position int) int {
 	return offset + position
 }
 
-func (l *Layout) blockAt(position int) int {
-	return sort.Search(len(l.blocks), func(i int) bool { return l.blocks[i].end > position })
-}
-
 // Before returns how many of the n bytes from a position lie before an offset. They must ascend.
 func (p Pattern) Before(offset, position, n int) int {
 	if n == 0 || p.Offset(position+n-1) < offset {

@@ -1,9 +1,11 @@
 package datatype
 
 import (
+	"cmp"
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 )
 
 // MaxDepth is how deeply derived types may nest.
@@ -96,15 +98,16 @@ func (t *Type) Dense() bool { return t.row == nil && t.body.offset == 0 }
 
 // Bytes returns the packed size of count elements.
 func (t *Type) Bytes(count int) (int, error) {
-	if count < 0 {
-		return 0, fault.New(fault.Count, "the count is %d; it must not be negative", count)
-	}
 	size := product(count, t.Size())
-	if !inRange(size) || size > 0 && !inRange(product(count, t.Extent())) {
-		return 0, fault.New(fault.Count, "%d elements of size %d and extent %d pass the limit of 2^60 bytes",
-			count, t.Size(), t.Extent())
+	if count < 0 || !inRange(size) || size > 0 && !inRange(product(count, t.Extent())) {
+		return 0, goruntime.NewError(func() error { return t.badCount(count) })
 	}
 	return size, nil
+}
+
+func (t *Type) badCount(count int) error {
+	return cmp.Or(checkCount(count),
+		fault.New(fault.Count, "%d elements of size %d and extent %d pass the limit of 2^60 bytes", count, t.Size(), t.Extent()))
 }
 
 // Buffer returns count elements, the first with its origin displacement bytes after base. Only the
@@ -117,8 +120,10 @@ func (t *Type) Buffer(base unsafe.Pointer, displacement, count int) (Buffer, err
 	}
 	offset := displacement + t.body.offset
 	if lowest := int(uintptr(base)) + displacement + t.trueLower + min(0, (count-1)*t.Extent()); lowest < firstAddress {
-		return Buffer{}, fault.New(fault.Buffer,
-			"the data would lie at address %#x; a null buffer needs a count of 0 or a type of absolute addresses", lowest)
+		return Buffer{}, goruntime.NewError(func() error {
+			return fault.New(fault.Buffer,
+				"the data would lie at address %#x; a null buffer needs a count of 0 or a type of absolute addresses", lowest)
+		})
 	}
 	return Buffer{Base: unsafe.Add(base, offset), Len: size, Layout: t.body.along(t.row, count).layout}, nil
 }

@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/testing/directsafe"
 	"golang.org/x/sys/unix"
 )
 
@@ -262,4 +263,37 @@ func BenchmarkPack(b *testing.B) {
 	}
 	run("indexed doubles", must(must(IndexedBlock(1, scattered, doubleType)).Buffer(base, 0, 1)))
 	run("structs", particles(total/33))
+}
+
+func TestCopyingIsDirectSafe(t *testing.T) {
+	directsafe.Check(t, `/datatype\.(Copy|\(\*Type\)\.Buffer)$`)
+}
+
+// Each level has a run and two copies of the level below, so the layout nests as deeply as the type.
+func TestDeepLayouts(t *testing.T) {
+	typ, addresses := must(Contiguous(100, charType)), make([]int, 100)
+	for i := range addresses {
+		addresses[i] = i
+	}
+	for range 7 {
+		extent := typ.Extent()
+		twice := must(Hvector(2, 1, extent+5, typ))
+		typ = must(Struct([]int{1, 1}, []int{0, 3}, []*Type{charType, twice}))
+		deeper := []int{0}
+		for _, origin := range []int{3, 3 + extent + 5} {
+			for _, at := range addresses {
+				deeper = append(deeper, origin+at)
+			}
+		}
+		addresses = deeper
+		s := sample{memory: noise(typ.Extent(), 1), addresses: addresses}
+		buffer, want := must(typ.Buffer(unsafe.Pointer(&s.memory[0]), 0, 1)), s.packed()
+		got := make([]byte, len(want))
+		for offset := 0; offset < len(got); offset += 333 {
+			buffer.Pack(got[offset:min(offset+333, len(got))], offset)
+		}
+		if !bytes.Equal(got, want) {
+			t.Fatalf("wrong bytes at nesting %d", buffer.Layout.nesting)
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/comm/attr"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 )
@@ -47,35 +48,8 @@ func (t *Datatype) register() (*Datatype, error) {
 func (t *Datatype) release() {
 	if t.drop() {
 		shared.datatypes.withdraw(t.handle)
-		datatypes.remove(t)
+		goruntime.Enter(func() { datatypes.remove(t) })
 	}
-}
-
-var (
-	errNoDatatype  = fault.New(fault.Type, "it is null, or not the handle of any datatype")
-	errUncommitted = fault.New(fault.Type, "it has not been committed; call MPI_Type_commit first")
-	errInPlace     = fault.New(fault.Buffer, "MPI_IN_PLACE is not allowed here")
-)
-
-func (t *Datatype) isContiguous(address Address, count int) bool {
-	return t != nil && int(address) >= firstPage && t.committed.Load() && t.Dense() && uint(count|t.Size()) < 1<<30
-}
-
-// buffer checks and describes count elements at an address. The datatype is nil if its handle was bad.
-func buffer(address Address, count int, t *Datatype) (datatype.Buffer, error) {
-	switch {
-	case t.isContiguous(address, count):
-		return datatype.Buffer{Base: address.pointer(), Len: count * t.Size()}, nil
-	case count == 0:
-		return datatype.Buffer{}, nil
-	case t == nil:
-		return datatype.Buffer{}, errNoDatatype
-	case !t.committed.Load():
-		return datatype.Buffer{}, errUncommitted
-	case address.inPlace() && count > 0:
-		return datatype.Buffer{}, errInPlace
-	}
-	return t.Buffer(nil, int(address), count)
 }
 
 func TypeCommit(t *Datatype) error {

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
 
-// These translate arguments that are right and need no layout, and call the engine. The rest they decline.
+// These translate arguments that are right, and call the engine. The rest they decline.
 
 // comm returns nil unless the handle names a communicator that may be used.
 func (a Arguments) comm(i int) (c *Comm) {
@@ -122,49 +122,60 @@ func DirectSend(a Arguments, form Form, _ bool) error { return a.send(form, engi
 func DirectSsend(a Arguments, form Form, _ bool) error { return a.send(form, engine.Synchronous) }
 
 func (a Arguments) send(form Form, mode engine.Mode) error {
-	buf, dest, c := a.contiguous(0), a.dest(3), a.comm(5)
+	buf, held := a.buffer(0)
+	dest, c, err := a.dest(3), a.comm(5), ErrDeclined
 	switch {
 	case buf.Len < 0 || dest == invalid || c == nil:
 	case form == Blocking:
-		return process.engine.Send(c.Context(), buf, dest, a.Int(4), mode)
+		err = process.engine.Send(c.Context(), buf, dest, a.Int(4), mode)
 	case form == Nonblocking && a.Address(6) >= firstPage:
-		id, err := process.engine.IsendForeign(c.Context(), buf, dest, a.Int(4), mode)
+		var id engine.Request
+		id, err = process.engine.IsendForeign(c.Context(), buf, dest, a.Int(4), mode)
 		c.started(id, a.Address(6))
-		return err
 	}
-	return ErrDeclined
+	held.end()
+	return err
 }
 
 func DirectRecv(a Arguments, _ bool) error {
-	buf, c := a.contiguous(0), a.comm(5)
+	buf, held := a.buffer(0)
+	c := a.comm(5)
 	source, tag := a.pattern(3)
 	if buf.Len < 0 || source == invalid || c == nil {
+		held.end()
 		return ErrDeclined
 	}
 	got, err := process.engine.Recv(c.Context(), buf, source, tag)
 	a.Status(6).set(got)
+	held.end()
 	return err
 }
 
 func DirectIrecv(a Arguments, _ bool) error {
-	buf, c := a.contiguous(0), a.comm(5)
+	buf, held := a.buffer(0)
+	c := a.comm(5)
 	source, tag := a.pattern(3)
 	if buf.Len < 0 || source == invalid || c == nil || a.Address(6) < firstPage {
+		held.end()
 		return ErrDeclined
 	}
 	id, err := process.engine.IrecvForeign(c.Context(), buf, source, tag)
 	c.started(id, a.Address(6))
+	held.end()
 	return err
 }
 
 func DirectSendrecv(a Arguments, _ bool) error {
-	out, dest, in, c := a.contiguous(0), a.dest(3), a.contiguous(5), a.comm(10)
-	source, tag := a.pattern(8)
-	if out.Len|in.Len < 0 || dest == invalid || source == invalid || c == nil {
-		return ErrDeclined
+	out, heldOut := a.buffer(0)
+	in, heldIn := a.buffer(5)
+	dest, c, err := a.dest(3), a.comm(10), ErrDeclined
+	if source, tag := a.pattern(8); out.Len|in.Len >= 0 && dest != invalid && source != invalid && c != nil {
+		var got engine.Status
+		got, err = process.engine.Sendrecv(c.Context(), out, dest, a.Int(4), in, source, tag)
+		a.Status(11).set(got)
 	}
-	got, err := process.engine.Sendrecv(c.Context(), out, dest, a.Int(4), in, source, tag)
-	a.Status(11).set(got)
+	heldOut.end()
+	heldIn.end()
 	return err
 }
 

@@ -12,7 +12,7 @@ import (
 // Pack fills a frame's payload from a buffer, with a copy that suits memory that another core has touched.
 func Pack(payload []byte, buf datatype.Buffer, offset int) {
 	if buf.Layout != nil {
-		gather(payload, buf, offset)
+		buf.Pack(payload, offset)
 	} else {
 		cacheline.Copy(payload, buf.Contiguous()[offset:][:len(payload)])
 	}
@@ -40,13 +40,8 @@ func unpackLong(buf datatype.Buffer, payload []byte, offset int) {
 	}
 }
 
-// Layouts nest, so walking one takes a stack of unknown depth.
-func gather(payload []byte, buf datatype.Buffer, offset int) {
-	goruntime.Enter(func() { buf.Pack(payload, offset) })
-}
-
 func scatter(buf datatype.Buffer, payload []byte, offset int) {
-	goruntime.Enter(func() { buf.Unpack(payload, offset) })
+	buf.Unpack(payload, offset)
 	if len(payload) > transport.LongestPosted {
 		cacheline.Own(payload)
 	}

@@ -83,13 +83,21 @@ func (t *Table) SetBuffer(id slab.ID, r *Record, buf datatype.Buffer) {
 	})
 }
 
+// pinLayout needs no write barrier in a direct call. Its caller keeps the buffer and the layout reachable until it
+// returns, and the barrier on the later removal of those references shows them to a collection that is under way.
 func (t *Table) pinLayout(id slab.ID, r *Record, buf datatype.Buffer) {
-	goruntime.Enter(func() {
-		t.Pin(id, r, buf.Base)
+	if c := int(id / pinsInChunk); goruntime.Direct() && c < len(t.chunks) && t.chunks[c] != nil {
 		p := t.pinAt(id)
-		p.layout, p.skip = unsafe.Pointer(buf.Layout), buf.Skip
-		r.Flags |= Gapped
-	})
+		*(*uintptr)(unsafe.Pointer(&p.object)) = uintptr(buf.Base)
+		*(*uintptr)(unsafe.Pointer(&p.layout)) = uintptr(unsafe.Pointer(buf.Layout))
+	} else {
+		goruntime.Enter(func() {
+			t.Pin(id, r, buf.Base)
+			t.pinAt(id).layout = unsafe.Pointer(buf.Layout)
+		})
+	}
+	t.pinAt(id).skip = buf.Skip
+	r.Flags |= pinned | Gapped
 }
 
 // Base returns the start of a buffer.
