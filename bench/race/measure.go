@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -13,6 +14,13 @@ import (
 
 // grace is how long a launcher gets to end its ranks, once told to.
 const grace = 10 * time.Second
+
+// The race adds these figures to those that a probe prints.
+const (
+	wallTime     = "wall_s"  // from the launcher's start to its exit
+	stepsTime    = "steps_s" // of an application
+	resultFigure = "result"  // of an application
+)
 
 // measure runs the contestants in turn. One that fails leaves the race.
 func (r *race) measure(ctx context.Context, work string) (*results, error) {
@@ -31,35 +39,55 @@ func (r *race) measure(ctx context.Context, work string) (*results, error) {
 			if commands[who] == nil {
 				continue
 			}
-			began := time.Now()
-			output, err := runOnce(ctx, commands[who], r.timeout)
-			if err != nil {
+			if err := r.measureOnce(ctx, all, who, commands[who]); err != nil {
 				failures = append(failures, fmt.Errorf("%s: %w", who, err))
 				delete(commands, who)
 				all.drop(who)
-				continue
 			}
-			all.addOutput(who, output)
-			all.add(who, "wall_s", time.Since(began).Seconds())
 		}
 	}
-	return all, errors.Join(failures...)
+	return all, errors.Join(append(failures, all.disagreement())...)
 }
 
-func runOnce(ctx context.Context, command []string, timeout time.Duration) (string, error) {
+func (r *race) measureOnce(ctx context.Context, all *results, who string, command []string) error {
+	began := time.Now()
+	output, failure := runOnce(ctx, command, r.timeout)
+	app := applications[r.program]
+	_, exited := errors.AsType[*exec.ExitError](failure)
+	if expected := exited && app != nil && slices.Contains(app.abortsOn, who); failure != nil && !expected {
+		return failure
+	}
+	if app != nil {
+		seconds, result, err := app.read(output, r.ranks)
+		if err != nil {
+			return errors.Join(failure, err)
+		}
+		all.add(who, stepsTime, seconds)
+		all.add(who, resultFigure, result)
+	} else {
+		all.addOutput(who, output.String())
+	}
+	all.add(who, wallTime, time.Since(began).Seconds())
+	return nil
+}
+
+func runOnce(ctx context.Context, command []string, timeout time.Duration) (*transcript, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no result in %v", timeout))
 	defer cancel()
 	job := exec.CommandContext(ctx, command[0], command[1:]...)
 	job.Cancel = func() error { return job.Process.Signal(syscall.SIGTERM) }
 	job.WaitDelay = grace
-	output, err := job.Output()
+	var output transcript
+	var complaints strings.Builder
+	job.Stdout, job.Stderr = &output, &complaints
+	err := job.Run()
 	if ctx.Err() != nil {
-		return "", context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return "", fmt.Errorf("%w\n%s", err, exit.Stderr)
+	if err != nil {
+		return &output, fmt.Errorf("%w\n%s", err, &complaints)
 	}
-	return string(output), err
+	return &output, nil
 }
 
 // addOutput records the lines that read "name value".

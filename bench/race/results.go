@@ -48,23 +48,74 @@ func (r *results) median(who, figure string) float64 {
 
 var higherIsBetter = regexp.MustCompile(`^(mb_per_s|million_per_s|hidden_percent)`)
 
-// ratio divides a contestant's figure by the best of the rivals'.
-func (r *results) ratio(who, figure string, rivals ...string) float64 {
-	best := math.NaN()
+// beats is false if either value is missing.
+func beats(figure string, value, other float64) bool {
+	if higherIsBetter.MatchString(figure) {
+		return value > other
+	}
+	return value < other
+}
+
+// best returns the best of the rivals' figures, and whose it is.
+func (r *results) best(figure string, rivals ...string) (best float64, whose string) {
+	best = math.NaN()
 	for _, rival := range rivals {
-		value := r.median(rival, figure)
-		better := value < best
-		if higherIsBetter.MatchString(figure) {
-			better = value > best
-		}
-		if better || math.IsNaN(best) {
-			best = value
+		if value := r.median(rival, figure); beats(figure, value, best) || math.IsNaN(best) && !math.IsNaN(value) {
+			best, whose = value, rival
 		}
 	}
+	return best, whose
+}
+
+// ratio divides a contestant's figure by the best of the rivals'.
+func (r *results) ratio(who, figure string, rivals ...string) float64 {
+	best, _ := r.best(figure, rivals...)
 	if best <= 0 {
 		return math.NaN()
 	}
 	return r.median(who, figure) / best
+}
+
+// loses tells whether a peer has a better figure than the contestant.
+func (r *results) loses(who, figure string) bool {
+	best, _ := r.best(figure, peers...)
+	return beats(figure, best, r.median(who, figure))
+}
+
+// patterns returns the figures of everyday: all but the time of the whole job.
+func (r *results) patterns() []string {
+	return slices.DeleteFunc(slices.Clone(r.figures), func(figure string) bool { return figure == wallTime })
+}
+
+// A summary sums up the ratios of C's times to the best peer's.
+type summary struct {
+	mean, worst float64 // the mean is geometric
+	worstFigure string
+	lost, of    int
+}
+
+func (r *results) summarize(figures []string) summary {
+	s := summary{of: len(figures)}
+	var logs float64
+	for _, figure := range figures {
+		ratio := r.ratio("c", figure, peers...)
+		logs += math.Log(ratio)
+		if ratio > s.worst {
+			s.worst, s.worstFigure = ratio, figure
+		}
+		if r.loses("c", figure) {
+			s.lost++
+		}
+	}
+	s.mean = math.Exp(logs / float64(s.of))
+	return s
+}
+
+func (s summary) String() string {
+	if math.IsNaN(s.mean) {
+		return "no mean: it needs every figure from c and from a peer"
+	}
+	return fmt.Sprintf("c/best: geometric mean %.2f; worst %.2f, %s; %d of %d lost", s.mean, s.worst, s.worstFigure, s.lost, s.of)
 }
 
 func oursAmong(contestants []string) []string {

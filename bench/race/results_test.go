@@ -47,17 +47,16 @@ func TestNeeds(t *testing.T) {
 	}
 }
 
-func TestARowMarksLosses(t *testing.T) {
+func TestSummaryIsOverTheBestPeerOfEachPattern(t *testing.T) {
 	var r results
-	r.addOutput("go", "latency_ns_8 100\nmb_per_s_8 12345\n")
-	r.addOutput("c", "latency_ns_8 300\nmb_per_s_8 30000\n")
-	r.addOutput("intel", "latency_ns_8 200\nmb_per_s_8 20000\n")
-	for figure, want := range map[string]string{
-		"latency_ns_8": "| latency_ns_8 | 100 |  | 0.5 | **1.5, a loss** |",
-		"mb_per_s_8":   "| mb_per_s_8 | 12300 |  | **0.617, a loss** | 1.5 |",
-	} {
-		if got := r.row(figure, []string{"go", "mpich"}); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
+	r.addOutput("c", "a_ns 10\nb_ns 400\nc_ns 25\nwall_s 900\n")
+	r.addOutput("openmpi", "a_ns 80\nb_ns 900\nc_ns 50\nwall_s 1\n")
+	r.addOutput("intel", "a_ns 90\nb_ns 200\nc_ns 70\nwall_s 1\n")
+	if got, want := r.summarize(r.patterns()).String(), "c/best: geometric mean 0.50; worst 2.00, b_ns; 1 of 3 lost"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	r.addOutput("intel", "only_theirs_ns 5\n")
+	if got := r.summarize(r.patterns()).String(); !strings.HasPrefix(got, "no mean") {
+		t.Errorf("with a figure missing, got %q", got)
 	}
 }

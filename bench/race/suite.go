@@ -6,116 +6,95 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
+	"regexp"
+	"runtime"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
-	"github.com/sluice-mpi/sluice/internal/tools/plot"
+	"github.com/sluice-mpi/sluice/bench/internal/build"
 )
 
-// A heat is one race of the whole comparison.
-type heat struct {
-	title, command string // the probe and its arguments
-	ranks, rounds  int
-	rivals         []string
-	tcp            bool
-	figures        string // the beginnings of the names to show
-	plot, unit     string // a file for the first of them against size
-}
-
-// With more ranks than cores, MPICH and MVAPICH are several times slower than these.
-var crowd = []string{"openmpi", "intel"}
-
-var heats = []heat{
-	{"Latency", "pingpong", 2, 7, peers, false, "latency_ns million", "latency.svg", "nanoseconds"},
-	{"Bandwidth", "stream", 2, 7, peers, false, "mb_per_s", "bandwidth.svg", "MB/s"},
-	{"Halo exchange", "halo 65536 1000", 2, 7, peers, false, "step pss", "", ""},
-	{"Matching at depth", "match", 2, 3, crowd, false, "posted unexpected", "", ""},
-	{"Start and end", "hello", 64, 3, crowd, false, "wall", "", ""},
-	{"Start and end", "hello", 50, 5, nil, false, "wall", "", ""},
-	{"Start and end", "hello", 500, 5, nil, false, "wall", "", ""},
-	{"Memory", "halo 8 10", 50, 1, nil, false, "pss", "", ""},
-	{"Memory", "halo 8 10", 500, 1, nil, false, "pss", "", ""},
-	{"Waiting", "idle", 2, 1, peers, false, "cpu", "", ""},
-	{"Flood", "flood 50000 100", 2, 3, crowd, false, "seconds peak kept", "", ""},
-	{"Flood", "flood", 64, 1, []string{"intel"}, false, "seconds peak kept", "", ""},
-	{"Runaway producer", "runahead", 2, 3, peers, false, "seconds peak", "", ""},
-	{"Overlap", "overlap", 2, 3, peers, false, "hidden", "", ""},
-	{"Overlap, both cores busy", "overlap 16777216 1", 2, 3, peers, false, "hidden total_ratio", "", ""},
-	{"Barrier and Allreduce", "reduce", 2, 5, peers, false, "barrier allreduce", "", ""},
-	{"Barrier and Allreduce", "reduce 100", 16, 3, crowd, false, "barrier allreduce", "", ""},
-	{"Alltoall, 32 KiB blocks", "alltoall", 64, 3, crowd, false, "median growth", "", ""},
-	{"Alltoall, 64-byte blocks", "alltoall 262144 0 21", 64, 3, crowd, false, "median", "", ""},
-	{"TCP on loopback", "pingpong", 2, 5, []string{"openmpi"}, true, "latency_ns million", "", ""},
-}
-
-// runAll prints one table in Markdown, and draws the plots in a folder.
-func (r *race) runAll(ctx context.Context, work, folder string) (failures error) {
-	columns := slices.Concat(ours, peers)
-	fmt.Printf("| Figure | %s | go/best | c/best |\n|%s\n", strings.Join(columns, " | "), strings.Repeat(" --- |", len(columns)+3))
-	for _, h := range heats {
-		words := strings.Fields(h.command)
-		r.probe, r.args, r.ranks, r.rounds, r.tcp, r.contestants = words[0], words[1:], h.ranks, h.rounds, h.tcp, slices.Concat(ours, h.rivals)
-		all, err := r.measure(ctx, work)
+// runAll runs the parts of the whole comparison, and writes each into the manual as it ends. A part in which anything
+// fails leaves the manual as it was.
+func (r *race) runAll(ctx context.Context, work string) (failures error) {
+	m := manualIn(r.all)
+	if err := m.check(); err != nil {
+		return err
+	}
+	machine, err := describeMachine(ctx)
+	if err != nil {
+		return err
+	}
+	for _, p := range parts {
+		if r.only != nil && !slices.Contains(r.only, p.name) {
+			continue
+		}
+		began := time.Now()
+		outcomes, err := r.runPart(ctx, work, p)
 		if ctx.Err() != nil {
-			return ctx.Err()
+			return errors.Join(failures, ctx.Err())
 		}
-		fmt.Printf("| **%s**, %d ranks: `%s` |\n", h.title, h.ranks, h.command)
-		for _, figure := range all.figures {
-			if slices.ContainsFunc(strings.Fields(h.figures), func(start string) bool { return strings.HasPrefix(figure, start) }) {
-				fmt.Println(all.row(figure, columns))
-			}
+		if err == nil {
+			fmt.Printf("%s, measured in %.0f s:\n\n%s\n", p.name, time.Since(began).Seconds(), p.table(outcomes))
+			err = m.record(p, outcomes, machine)
 		}
-		if h.plot != "" && err == nil {
-			err = all.draw(h, filepath.Join(folder, h.plot))
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("repeat with --only %s: %w", p.name, err))
 		}
-		failures = errors.Join(failures, err)
 	}
 	return failures
 }
 
-// row marks each ratio by which Sluice loses.
-func (r *results) row(figure string, columns []string) string {
-	cells := []string{figure}
-	for _, who := range columns {
-		cells = append(cells, brief(r.median(who, figure)))
-	}
-	for _, who := range ours {
-		ratio := r.ratio(who, figure, peers...)
-		text := brief(ratio)
-		if better := higherIsBetter.MatchString(figure); better && ratio < 1 || !better && ratio > 1 {
-			text = "**" + text + ", a loss**"
+func (r *race) runPart(ctx context.Context, work string, p part) (outcomes []outcome, err error) {
+	for _, h := range p.heats {
+		words := strings.Fields(h.command)
+		r.program, r.args, r.ranks, r.rounds, r.tcp = words[0], words[1:], h.ranks, h.rounds, h.tcp
+		r.contestants = slices.Concat(oursAmong(entrants(r.program)), h.rivals)
+		all, err := r.measure(ctx, work)
+		o := outcome{h, all}
+		if err == nil {
+			err = o.complete()
 		}
-		cells = append(cells, text)
+		if err != nil {
+			return nil, fmt.Errorf("%s on %d ranks: %w", h.command, h.ranks, err)
+		}
+		outcomes = append(outcomes, o)
 	}
-	return "| " + strings.Join(cells, " | ") + " |"
+	return outcomes, nil
 }
 
-// brief keeps three digits, with no exponent.
-func brief(value float64) string {
-	if math.IsNaN(value) {
-		return ""
+// complete returns an error unless every contestant gave every figure, so that no table or mean leaves one out.
+func (o outcome) complete() error {
+	figures := slices.Clone(o.figures)
+	for _, row := range o.rows {
+		figures = append(figures, row.figure)
 	}
-	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", value), 64)
-	return strconv.FormatFloat(rounded, 'f', -1, 64)
-}
-
-// draw plots the figures whose names end in a size.
-func (r *results) draw(h heat, path string) error {
-	panel := plot.Panel{Title: h.title, XName: "message size", YName: h.unit, Bytes: true}
-	for _, who := range r.contestants {
-		curve := plot.Curve{Name: who}
-		for _, figure := range r.figures {
-			if size, err := strconv.ParseFloat(strings.TrimPrefix(figure, strings.Fields(h.figures)[0]+"_"), 64); err == nil {
-				curve.X, curve.Y = append(curve.X, size), append(curve.Y, r.median(who, figure))
+	for _, who := range o.contestants {
+		for _, figure := range figures {
+			if math.IsNaN(o.median(who, figure)) {
+				return fmt.Errorf("%s did not print %s", who, figure)
 			}
 		}
-		panel.Curves = append(panel.Curves, curve)
 	}
-	drawn, err := plot.SVG(panel)
+	return nil
+}
+
+var processor = regexp.MustCompile(`(?m)^model name\s*: (.*)`)
+
+func describeMachine(ctx context.Context) (string, error) {
+	cpus, err := os.ReadFile("/proc/cpuinfo")
 	if err != nil {
-		return err
+		return "", err
 	}
-	return os.WriteFile(path, drawn, 0o666)
+	model := runtime.GOARCH // Linux on arm64 gives no name
+	if m := processor.FindSubmatch(cpus); m != nil {
+		model = string(m[1])
+	}
+	b := build.New(ctx)
+	var versions []string
+	for _, who := range peers {
+		versions = append(versions, names[who]+" "+b.Version(who))
+	}
+	return fmt.Sprintf("Measured on %d cores (%s), against conda-forge's %s.\n", runtime.NumCPU(), model, strings.Join(versions, ", ")), b.Err
 }
