@@ -44,6 +44,9 @@ type arena struct {
 
 	attachKnown, canAttach bool
 
+	short *shortCalls  // nil unless it is the whole team's
+	holds atomic.Int32 // how many calls of leave are to have no effect
+
 	wide    atomic.Bool // the mailbox has been used whole since it was trimmed
 	widened time.Time   // when it last was
 }
@@ -148,6 +151,9 @@ func (t *Team) accept(reservations []reservation) *arena {
 // in rounds that its owner waits for, so that is free at once. The last rank to leave clears the common
 // area, but for the page with the header, which the owner clears when it next needs room.
 func (t *Team) leave(a *arena) {
+	if a.holds.Add(-1) >= 0 {
+		return
+	}
 	e, units, unit := t.engine, &t.runtime.units, a.mailboxUnit(t.nearRank)
 	e.ClearRegion(e.CollectiveRegion(e.Rank())[unit*unitBytes:][:t.mailbox])
 	units.give(uint8(unit), t.mailbox/unitBytes)

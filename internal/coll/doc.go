@@ -7,6 +7,7 @@
 //
 // On a team that spans hosts, algorithms also know where the ranks are (placement.go, host_*.go). The ranks of one
 // host may share an arena (arena.go): memory in which they pass data in rounds, with no messages (rounds.go).
+// On a team of one host, short calls need neither rounds nor a schedule (short.go).
 //
 // Data is cut into pieces, and a segment is the part of a schedule that moves one piece. Scratch memory is what a
 // segment needs beside the caller's buffers.

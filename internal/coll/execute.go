@@ -159,6 +159,8 @@ func (o *operation) perform(s *step) engine.Request {
 		binary.NativeEndian.PutUint64(o.resolve(&s.dst).Contiguous(), o.attachable())
 	case doConfirm:
 		o.confirm(o.resolve(&s.src).Contiguous())
+	case doShort:
+		return o.runShort()
 	case doRead:
 		address := binary.NativeEndian.Uint64(o.resolve(&s.src).Contiguous()) + uint64(o.rank*o.bytes)
 		if err := o.engine.ReadPeer(int(o.team.local.Peers[s.peer]), o.resolve(&s.dst).Contiguous(), uintptr(address)); err != nil {

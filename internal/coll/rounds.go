@@ -25,7 +25,7 @@ const (
 func bankOffset(ranks int) int { return roundUp(nodeOffset+ranks*cacheLine, pageBytes) }
 
 func bankBytes(ranks int) int {
-	return (commonUnits(ranks)*unitBytes - bankOffset(ranks)) / 2 / pageBytes * pageBytes
+	return (commonUnits(ranks)*unitBytes - bankOffset(ranks) - shortLayout(ranks).Bytes()) / 2 / pageBytes * pageBytes
 }
 
 func (b *builder) await()  { b.add(step{action: doAwait}) }
@@ -65,7 +65,7 @@ func (b *builder) commonRow(n int) row {
 // where it last read, so a line crosses between their cores once, and not twice.
 func (b *builder) tradedRow(n int) row {
 	r := b.commonRow(n)
-	if b.size == 2 && b.size*r.pitch > shortRow {
+	if b.size == 2 && b.size*r.pitch > inlineBytes {
 		r.first.traded, r.pitch = true, b.bank/2
 	}
 	return r

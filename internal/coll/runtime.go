@@ -3,6 +3,7 @@ package coll
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
@@ -17,6 +18,7 @@ type Runtime struct {
 	arenaAfter int
 	units      unitAllocator
 	tasks      sync.Pool
+	outliving  sync.Map // freed teams, and their shortCalls, that a call is still using
 	// worldPlacement is nil if the job is on one host.
 	worldPlacement *placement
 }
@@ -75,10 +77,12 @@ func (r *Runtime) World(c engine.Context) *Team {
 
 // Team makes the team of any other intracommunicator.
 func (r *Runtime) Team(c engine.Context) *Team {
-	return &Team{
+	t := &Team{
 		runtime: r, engine: r.engine, local: c, nextAttempt: r.arenaAfter, leads: c.Rank == 0,
 		geometry: geometry{rank: int(c.Rank), size: len(c.Peers)},
 	}
+	t.mu.LongestNap = time.Millisecond // a blocking call may hold it for any time
+	return t
 }
 
 // Inter makes the team of an intercommunicator. local.Peers is this rank's group and remote.Peers

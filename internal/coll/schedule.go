@@ -96,6 +96,7 @@ const (
 	doCheckBlockLength               // check that the length from peer in src is count
 	doPostAddress                    // store in dst the address of the input, or 0 if attach will not serve
 	doConfirm                        // if an address in src is 0, start again with another algorithm
+	doShort                          // run the whole call in the rings of package short
 	doRead                           // fill dst with this rank's block of peer's input, whose address is in src
 )
 

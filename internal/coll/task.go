@@ -59,7 +59,7 @@ func (t *Team) admitTask(k *task, c *Call) error {
 	if k.placement != nil {
 		k.bank = 0 // in the arena's queue, calls would cross the network one at a time
 	}
-	k.build(&k.first, k.choose(t.runtime.forced[k.kind], nil), cursor{})
+	k.build(&k.first, k.pick(), cursor{})
 	switch {
 	case k.first.algorithm.inArena:
 		return t.enqueue(&k.operation)

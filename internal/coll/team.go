@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/spinlock"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
@@ -37,7 +39,7 @@ type Team struct {
 	freed atomic.Bool
 
 	// mu gives calls their order. It covers the fields below, and is held throughout a blocking call.
-	mu sync.Mutex
+	mu spinlock.Mutex
 	geometry
 	near               []int32 // the peer IDs of the members that can share an arena with this rank, if any
 	nearRank           int     // this rank's place among them
@@ -45,6 +47,7 @@ type Team struct {
 	blockingCalls      int
 	nextAttempt        int // the blocking call at which to ask for an arena
 	arena              *arena
+	short              *shortCalls // nil unless all ranks share the arena, or there is just one
 	foreground         *foreground
 	promised           int // scratch memory of the persistent calls that take no turns
 
@@ -62,7 +65,6 @@ type foreground struct {
 	keys    [cachedPlans]planKey
 	plans   []*plan
 	evicted int
-	row     []byte // for the shortcut
 }
 
 // A planKey holds all that the schedule of a regular call depends on.
@@ -88,6 +90,9 @@ func (t *Team) locate() {
 		here := t.engine.Host(t.engine.Rank())
 		t.groupsSpanHosts = slices.ContainsFunc(t.everyone(), func(id int32) bool { return t.engine.Host(int(id)) != here })
 	}
+	if t.size == 1 && !t.inter() {
+		t.short = t.newShortCalls(nil)
+	}
 	if len(t.near) == 1 || len(t.near) > mostMembers || t.inter() {
 		t.near = nil
 	} else if t.placement == nil {
@@ -97,6 +102,10 @@ func (t *Team) locate() {
 
 func (t *Team) adopt(a *arena, mailboxUnits int) {
 	t.arena, t.bank, t.mailbox, t.nextAttempt = a, bankBytes(len(t.near)), mailboxUnits*unitBytes, 0
+	if t.placement == nil {
+		t.short = t.newShortCalls(a)
+		a.short = t.short
+	}
 	if t.foreground != nil {
 		clear(t.foreground.keys[:])
 	}
@@ -128,20 +137,8 @@ func modeOf(number int) engine.Mode {
 
 // Run is the blocking form. c does not escape: call := coll.Bcast(buf, root); team.Run(&call).
 func (t *Team) Run(c *Call) error {
-	switch c.kind {
-	case barrier:
-		return t.Barrier()
-	case allreduce:
-		return t.Allreduce(c.in, c.out, c.op)
-	default:
-		t.mu.Lock()
-		defer t.unlock()
-		return t.runSchedule(c)
-	}
-}
-
-// runSchedule is Run with mu held.
-func (t *Team) runSchedule(c *Call) error {
+	t.mu.Lock()
+	defer t.unlock()
 	if t.foreground == nil {
 		t.foreground = &foreground{operation: operation{team: t, engine: t.engine, blocking: true}}
 	}
@@ -198,7 +195,7 @@ func (f *foreground) firstSegment() *plan {
 		f.evicted++
 		p, f.keys[i] = f.plans[i], key
 	}
-	f.build(p, f.choose(f.team.runtime.forced[f.kind], nil), cursor{})
+	f.build(p, f.pick(), cursor{})
 	return p
 }
 
@@ -296,21 +293,28 @@ func (t *Team) unlock() {
 	t.releaseIfFreed()
 }
 
-// releaseIfFreed loads freed atomically even when Free has just stored it. TryLock begins with a plain load, which on
-// arm64 could pass that store, and so see mu held by a caller that has since left without seeing freed.
+// releaseIfFreed reads freed with a full barrier. A load could pass the store that has just unlocked mu, and Free would then
+// find mu held by a caller that has left without seeing freed.
 func (t *Team) releaseIfFreed() {
-	if t.freed.Load() {
-		t.release()
+	if t.freed.CompareAndSwap(true, true) {
+		goruntime.Enter(t.release)
 	}
 }
 
 func (t *Team) release() {
 	if !t.mu.TryLock() {
-		return // whoever holds mu calls this again from unlock
+		// Whoever holds mu calls this again from unlock. That may be a direct call, which the collector does not see.
+		if t.runtime.outliving.Store(t, nil); !t.mu.TryLock() {
+			return
+		}
 	}
+	defer t.runtime.outliving.Delete(t)
 	defer t.mu.Unlock()
 	a := t.arena
-	t.arena, t.foreground = nil, nil
+	if t.short != nil {
+		t.short.outlive()
+	}
+	t.arena, t.short, t.foreground = nil, nil, nil
 	t.queueMu.Lock()
 	idle := t.last.Load() == nil
 	if a != nil && !idle {

@@ -166,6 +166,9 @@ func (c *Comm) Team() (*coll.Team, error) {
 	return c.makeTeam()
 }
 
+// ExistingTeam is Team for a direct call. It returns nil if there is none yet.
+func (c *Comm) ExistingTeam() *coll.Team { return c.team.Load() }
+
 func (c *Comm) makeTeam() (*coll.Team, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
