@@ -73,14 +73,13 @@ func TestShortCallsKeepTheirDataOverManyLaps(t *testing.T) {
 // The ranks that have data make a whole ring of calls before the one that needs it makes any, and no more.
 func TestARankThatNeedsNothingRunsAheadByOneRing(t *testing.T) {
 	const size = 3
-	slots := shortLayout(size).Slots()
 	for _, k := range []kind{bcast, gather, gatherv, scatter, scatterv, reduce, scan, exscan} {
 		for f := range persistentForm {
 			var ahead sync.WaitGroup
 			var begun atomic.Int64
 			ahead.Add(size - 1)
 			runJob(t, size, func(m *member) error {
-				c := trial{kind: k, count: 1, element: 1, root: size - 1, plain: true}
+				c, slots := trial{kind: k, count: 1, element: 1, root: size - 1, plain: true}, m.world.short.Slots()
 				if k == bcast || k == scatter || k == scatterv {
 					c.root = 0
 				}

@@ -16,6 +16,8 @@ const (
 	inlineBytes = slotBytes - 16
 
 	leastSlots, mostSlots = 4, 256
+	// A full ring costs a turn of the run queue. Ranks that have a core each do better with fewer pages to touch.
+	mostSlotsUncrowded = 64
 	// mostQuarter is the longest post. Beyond that, the writer's copy and the reader's should overlap.
 	mostQuarter = 16 << 10
 )
@@ -93,6 +95,9 @@ func New(e *engine.Engine, peers []int32, rank int, l Layout, memory []byte) *Ri
 	if len(peers) == 1 {
 		r.Layout = Layout{1, mostSlots, mostQuarter}
 	}
+	if !r.crowded {
+		r.slots = min(r.slots, mostSlotsUncrowded)
+	}
 	for kind := range Kinds {
 		r.longest[kind] = r.longestOf(kind)
 	}
@@ -106,7 +111,7 @@ func New(e *engine.Engine, peers []int32, rank int, l Layout, memory []byte) *Ri
 }
 
 // Slots returns how many calls a rank can get ahead of another.
-func (l Layout) Slots() int { return l.slots }
+func (r *Ring) Slots() int { return r.slots }
 
 // Calls returns how many this rank has finished.
 func (r *Ring) Calls() uint64 { return r.number - 1 }
@@ -177,12 +182,23 @@ func (r *Ring) reserve(n int) (offset int, w Wait) {
 	if w.Word != nil || n <= inlineBytes {
 		return 0, w
 	}
+	if r.lastUse[0] == 0 {
+		r.touchPayloadArea()
+	}
 	if turns {
 		r.using, r.used = (r.using+1)&3, 0
 	}
 	offset, r.lastUse[r.using&3] = (1+r.slots)*slotBytes+r.using*r.quarter+r.used, r.number
 	r.used += (n + cacheLine - 1) &^ (cacheLine - 1)
 	return offset, w
+}
+
+// touchPayloadArea comes before its first use. A reader's first fault then maps many pages, where it would take one for each.
+func (r *Ring) touchPayloadArea() {
+	const page = 4096
+	for offset := (1 + r.slots) * slotBytes; offset < r.partBytes(); offset += page {
+		*(*byte)(unsafe.Add(r.part(r.rank), offset)) = 0
+	}
 }
 
 // clear raises cleared to at least a call that each rank shows, or returns what to wait for first.
