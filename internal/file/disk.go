@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -26,9 +27,10 @@ type disk struct {
 
 	writeOnly bool
 	reopen    sync.Once // sets reader
-	reader    *os.File  // for finding the size of a direct file that is write-only
+	reader    *os.File  // see readable
 
 	dirty, closed atomic.Bool
+	unmappable    atomic.Bool // storing through a mapping has been refused
 	locked        sync.Mutex // the kernel's locks do not keep apart the users of one descriptor
 }
 
@@ -54,12 +56,32 @@ func (d *disk) fd() int { return int(d.file.Fd()) }
 
 func (d *disk) statfs(status *unix.Statfs_t) error { return unix.Fstatfs(d.fd(), status) }
 
+// readable returns a descriptor like the rank's own that may also read, or nil if the user may only write the file.
+func (d *disk) readable() *os.File {
+	if !d.writeOnly {
+		return d.file
+	}
+	d.reopen.Do(func() {
+		flag := os.O_RDWR // for a mapping
+		if d.direct {
+			flag = os.O_RDONLY
+		}
+		reader, err := os.OpenFile("/proc/self/fd/"+strconv.Itoa(d.fd()), flag, 0)
+		if err == nil && (!d.direct || bypassCache(int(reader.Fd())) == nil) {
+			d.reader = reader
+		} else if err == nil {
+			_ = reader.Close() // nothing was written
+		}
+	})
+	return d.reader
+}
+
 func (d *disk) close() error {
 	if d.closed.Swap(true) {
 		return nil
 	}
 	if d.reopen.Do(func() {}); d.reader != nil {
-		_ = d.reader.Close() // nothing was written
+		_ = d.reader.Close() // it has written nothing but through a mapping on a local disk, which closing does not flush
 	}
 	return classify(d.file.Close())
 }

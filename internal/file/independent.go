@@ -78,9 +78,13 @@ func (t *transfer) worthSieving(stripes []datatype.Stripe, span int) bool {
 
 func (t *transfer) runByRun(data []byte, position int) (done int, err error) {
 	d := t.file.disk
-	if d.direct && len(data) > 0 {
-		if from, to := t.view.bounds(position, len(data)); to-from > len(data) {
-			return d.overlapped(t.Write, runsOf(t.view, data, position))
+	if (t.Write || d.direct) && len(data) > 0 {
+		switch from, to := t.view.bounds(position, len(data)); {
+		case to-from <= len(data):
+		case t.Write:
+			return d.writeRuns(runsOf(t.view, data, position))
+		default:
+			return d.overlapped(false, runsOf(t.view, data, position))
 		}
 	}
 	for offset, size := range t.view.Runs(position, len(data)) {

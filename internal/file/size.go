@@ -2,9 +2,7 @@ package file
 
 import (
 	"errors"
-	"os"
 	"sort"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,7 +17,7 @@ func (d *disk) size() (int, error) {
 	}
 	size, err := serverSize(d.fd())
 	if err == nil && d.direct {
-		if reader := d.directReader(); reader != nil {
+		if reader := d.readable(); reader != nil {
 			size, err = confirmSize(int(reader.Fd()), size)
 		}
 	}
@@ -47,22 +45,6 @@ func confirmSize(fd, size int) (_ int, err error) {
 	}
 	size = sort.Search(past, func(offset int) bool { return present(offset, 1) == 0 })
 	return size, err
-}
-
-// directReader returns a descriptor that reads past the cache, or nil if the user may only write the file.
-func (d *disk) directReader() *os.File {
-	if !d.writeOnly {
-		return d.file
-	}
-	d.reopen.Do(func() {
-		reader, err := os.Open("/proc/self/fd/" + strconv.Itoa(d.fd()))
-		if err == nil && bypassCache(int(reader.Fd())) == nil {
-			d.reader = reader
-		} else if err == nil {
-			_ = reader.Close() // nothing was written
-		}
-	})
-	return d.reader
 }
 
 func (d *disk) truncate(size int) error {

@@ -320,20 +320,12 @@ func (x *exchange) fill(b []byte, offset int) error {
 }
 
 func (x *exchange) flush(origin int) error {
-	if d := x.file.disk; d.direct {
-		_, err := d.overlapped(true, func(yield func(int, []byte) bool) {
-			for from, to := range x.covered.runs() {
-				if !yield(origin+from, x.chunk[from:to]) {
-					return
-				}
+	_, err := x.file.disk.writeRuns(func(yield func(int, []byte) bool) {
+		for from, to := range x.covered.runs() {
+			if !yield(origin+from, x.chunk[from:to]) {
+				return
 			}
-		})
-		return err
-	}
-	for from, to := range x.covered.runs() {
-		if _, err := x.file.disk.write(x.chunk[from:to], origin+from); err != nil {
-			return err
 		}
-	}
-	return nil
+	})
+	return err
 }
