@@ -47,7 +47,7 @@ type Window struct {
 
 	// These change under the engine's lock.
 	channels   atomic.Pointer[channel] // the head of a list of those made so far
-	regions    regions
+	regions    *region
 	operations map[uint32]*Operation // that other ranks have asked for, by their encoding
 
 	mu        sync.Mutex // covers what follows; never held in a wait
