@@ -136,7 +136,7 @@ func (w *Win[T]) CompareAndSwap(expected, value T, rank, index int) (old T, err 
 	if _, err := w.where(rank, index, 1); err != nil {
 		return old, err
 	}
-	result := new(T)
-	_, err = w.request(w.core.CompareAndSwap(unsafe.Pointer(&value), unsafe.Pointer(&expected), unsafe.Pointer(result), sizeOf[T](), rank, index, true)).Wait()
-	return *result, err
+	all := []T{value, expected, old} // copies, so that the arguments need not escape to the heap
+	_, err = w.request(w.core.CompareAndSwap(unsafe.Pointer(&all[0]), unsafe.Pointer(&all[1]), unsafe.Pointer(&all[2]), sizeOf[T](), rank, index, true)).Wait()
+	return all[2], err
 }

@@ -2,11 +2,11 @@ package rma
 
 import (
 	"math/bits"
-	"slices"
 	"time"
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
@@ -39,41 +39,65 @@ func (w *Window) check(at *Where) (access, error) {
 	case t == nil:
 		return access{}, w.errTarget(at.Rank)
 	case !w.mayAccess(t):
-		return access{}, fault.New(fault.Epoch, "rank %d has no epoch open on rank %d, for %d bytes at displacement %d; call Fence, Start or Lock first",
-			w.rank, at.Rank, at.Len, at.Displacement)
+		return access{}, goruntime.NewError(func() error {
+			return fault.New(fault.Epoch, "rank %d has no epoch open on rank %d, for %d bytes at displacement %d; call Fence, Start or Lock first",
+				w.rank, at.Rank, at.Len, at.Displacement)
+		})
 	case at.Len == 0:
 		return access{}, nil
-	case at.Displacement < 0 && w.flavor != Dynamic:
-		return access{}, fault.New(fault.Displacement, "displacement %d on rank %d is negative", at.Displacement, at.Rank)
-	}
-	if high, low := bits.Mul(uint(max(at.Displacement, -at.Displacement)), uint(t.unit)); high != 0 || low > datatype.MaxBytes {
-		return access{}, fault.New(fault.Range, "displacement %d, in units of %d bytes, lies past any memory of rank %d", at.Displacement, t.unit, at.Rank)
+	// Only the target knows the range of a dynamic window.
+	case w.flavor == Dynamic && !t.inBounds(at.Displacement), w.flavor != Dynamic && !t.holds(at.Displacement, at.Lower, at.Upper):
+		return access{}, goruntime.NewError(func() error { return w.errRange(t, at) })
 	}
 	a := access{t, at.Displacement * t.unit, epoch(t.epoch.Load())}
 	if a.epoch <= changing {
 		a.epoch = fenceEpoch
 	}
-	// Only the target knows the range of a dynamic window.
-	if w.flavor != Dynamic && !t.holds(at.Displacement, at.Lower, at.Upper) {
-		return access{}, fault.New(fault.Range, "displacement %d, in units of %d bytes, reaches bytes %d to %d of rank %d, which has %d",
-			at.Displacement, t.unit, a.offset+at.Lower, a.offset+at.Upper-1, at.Rank, t.size)
-	}
 	return a, nil
+}
+
+// inBounds reports whether a displacement, which may be negative, lies within reach of any memory.
+func (t *target) inBounds(displacement int) bool {
+	high, low := bits.Mul(uint(max(displacement, -displacement)), uint(t.unit))
+	return high == 0 && low <= datatype.MaxBytes
+}
+
+func (w *Window) errRange(t *target, at *Where) error {
+	switch {
+	case at.Displacement < 0 && w.flavor != Dynamic:
+		return fault.New(fault.Displacement, "displacement %d on rank %d is negative", at.Displacement, at.Rank)
+	case !t.inBounds(at.Displacement):
+		return fault.New(fault.Range, "displacement %d, in units of %d bytes, lies past any memory of rank %d", at.Displacement, t.unit, at.Rank)
+	}
+	offset := at.Displacement * t.unit
+	return fault.New(fault.Range, "displacement %d, in units of %d bytes, reaches bytes %d to %d of rank %d, which has %d",
+		at.Displacement, t.unit, offset+at.Lower, offset+at.Upper-1, at.Rank, t.size)
+}
+
+// errSizes is an error that names two numbers of bytes.
+//
+//go:noinline
+func errSizes(class fault.Class, format string, first, second int) error {
+	return goruntime.NewError(func() error { return fault.New(class, format, first, second) })
 }
 
 func checkFit(from, to int) error {
 	if from > to {
-		return fault.New(fault.Truncate, "%d bytes do not fit in the %d that are to take them", from, to)
+		return errSizes(fault.Truncate, "%d bytes do not fit in the %d that are to take them", from, to)
 	}
 	return nil
 }
 
 // done ends a call that has nothing left to do. If the caller asked for a request, it gets one that is complete.
-func (w *Window) done(request bool, err error) (engine.Request, error) {
+func (w *Window) done(request bool, err error) (q engine.Request, _ error) {
 	if !request || err != nil {
 		return 0, err
 	}
-	return w.engine.Isend(&engine.Context{}, datatype.Buffer{}, engine.ProcNull, 0, engine.Standard)
+	err = goruntime.NewError(func() (err error) {
+		q, err = w.engine.Isend(&engine.Context{}, datatype.Buffer{}, engine.ProcNull, 0, engine.Standard)
+		return err
+	})
+	return q, err
 }
 
 // Put starts to copy a buffer into a window. Its request, if one is asked for, finishes once the buffer is free.
@@ -120,7 +144,7 @@ func (w *Window) move(kind kind, local datatype.Buffer, at *Where, a access, req
 		to, from = from, to
 	}
 	if contiguous {
-		copyBytes(to.Base, from.Base, local.Len)
+		w.copyMapped(to.Base, from.Base, local.Len)
 	} else {
 		datatype.Copy(to, from)
 	}
@@ -128,20 +152,21 @@ func (w *Window) move(kind kind, local datatype.Buffer, at *Where, a access, req
 }
 
 // For a short Put or Get, a copy by the kernel is slower than a frame to a target that is inside an MPI call, but
-// far faster than waking a target that computes. So after a slow reply, the next short copies go through the kernel.
+// far faster than waking a target that computes. So after two slow replies in a row, the next short copies go through
+// the kernel. One proves nothing, since a target that waits falls asleep while the kernel does the copying.
 // Only the first few after each flush do, because a burst of frames shares the cost of the wake-up.
 const (
-	shortCopy            = 4 << 10
-	slowReply            = 15 * time.Microsecond
-	copiesAfterSlowReply = 64
-	copiesPerFlush       = 4
+	shortCopy              = 4 << 10
+	slowReply              = 15 * time.Microsecond
+	copiesAfterSlowReplies = 128
+	copiesPerFlush         = 4
 )
 
 // copyByAttach has the kernel copy contiguous bytes, whose range has been checked, to or from the private memory
 // of a rank on this host. It reports whether it did so.
-func (w *Window) copyByAttach(write bool, local datatype.Buffer, rank, offset int) bool {
+func (w *Window) copyByAttach(write bool, local datatype.Buffer, rank, offset int) (copied bool) {
 	t, peer := &w.targets[rank], int(w.jobRank(rank))
-	if t.sync == nil || w.flavor != Created || !w.engine.CanAttach(peer) {
+	if t.sync == nil || w.flavor != Created {
 		return false
 	}
 	if local.Len < shortCopy {
@@ -151,7 +176,12 @@ func (w *Window) copyByAttach(write bool, local datatype.Buffer, rank, offset in
 		}
 		ch.shortCopiesLeft.Add(-1)
 	}
-	return w.engine.CopyPeer(write, peer, local.Base, t.address+uintptr(offset), local.Len) == nil
+	if w.engine.CanAttach(peer) {
+		goruntime.Enter(func() {
+			copied = w.engine.CopyPeer(write, peer, local.Base, t.address+uintptr(offset), local.Len) == nil
+		})
+	}
+	return copied
 }
 
 // Accumulate starts to combine a buffer into a window, atomically for each element.
@@ -175,7 +205,7 @@ func (w *Window) GetAccumulate(from, into datatype.Buffer, at Where, o *Operatio
 	if o.code == op.NoOp {
 		from = datatype.Buffer{}
 	} else if from.Len != at.Len {
-		return 0, fault.New(fault.Count, "the operand has %d bytes and the target %d; they must be equal", from.Len, at.Len)
+		return 0, errSizes(fault.Count, "the operand has %d bytes and the target %d; they must be equal", from.Len, at.Len)
 	}
 	if err := checkFit(at.Len, into.Len); err != nil {
 		return 0, err
@@ -185,7 +215,7 @@ func (w *Window) GetAccumulate(from, into datatype.Buffer, at Where, o *Operatio
 
 func (w *Window) accumulate(from, into datatype.Buffer, n int, at *Where, a access, o *Operation, request bool) (engine.Request, error) {
 	if n%o.size != 0 {
-		return 0, fault.New(fault.Type, "%d bytes are not a whole number of elements of %d", n, o.size)
+		return 0, errSizes(fault.Type, "%d bytes are not a whole number of elements of %d", n, o.size)
 	}
 	if a.base != nil {
 		o.apply(a.sync, at.Buffer(a.base, a.offset).Slice(0, n), from, into)
@@ -212,7 +242,7 @@ func (w *Window) CompareAndSwap(operand, expected, result unsafe.Pointer, n, ran
 		return 0, errElementSize(n)
 	}
 	t := newTransfer(swapFrame, &at, a, n)
-	t.operand = datatype.Bytes(slices.Concat(bytesAt(operand, n), bytesAt(expected, n)))
+	t.operand, t.expected = datatype.Buffer{Base: operand, Len: n}, expected
 	t.result = datatype.Buffer{Base: result, Len: n}
 	return w.submit(rank, request, &t)
 }

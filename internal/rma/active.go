@@ -2,8 +2,11 @@ package rma
 
 import (
 	"cmp"
+	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/comm"
 )
 
@@ -16,7 +19,12 @@ func (w *Window) Fence(last bool) error {
 		return err
 	}
 	w.fenced.Store(true)
-	err = cmp.Or(w.flushAll(flushFrame), w.barrier())
+	w.memoryBarrier()
+	if flushErr := w.flushAll(flushFrame); flushErr == nil {
+		err = w.barrier()
+	} else {
+		err = goruntime.NewError(func() error { return cmp.Or(flushErr, w.barrier()) })
+	}
 	if last {
 		w.fenced.Store(false)
 		w.fence.Store(noFence)
@@ -26,33 +34,54 @@ func (w *Window) Fence(last bool) error {
 	return err
 }
 
-// ranksOf returns the rank in the window of each member of a group. For an empty group that is empty, but not nil.
-func (w *Window) ranksOf(group *comm.Group) ([]int, error) {
+// A groupEpoch is an epoch of Post or Start. Programs use one group again and again, so its ranks outlast the epoch.
+type groupEpoch struct {
+	open  bool
+	group *comm.Group
+	ranks []int // of the group's members, in the window
+}
+
+// begin opens an epoch that is closed. It needs mu.
+func (w *Window) begin(e *groupEpoch, group *comm.Group) error {
+	if e.group != group {
+		if err := goruntime.NewError(func() error { return w.translate(e, group) }); err != nil {
+			return err
+		}
+	}
+	e.open = true
+	return nil
+}
+
+func (w *Window) translate(e *groupEpoch, group *comm.Group) error {
 	ranks := make([]int, group.Size())
 	for i := range ranks {
 		ranks[i] = i
 	}
-	found, err := group.Translate(ranks, w.group)
-	for i, rank := range found {
-		if ranks[i] = rank; rank == comm.Undefined {
-			return nil, fault.New(fault.Group, "member %d of the group is not in the window's", i)
-		}
+	ranks, err := group.Translate(ranks, w.group)
+	if i := slices.Index(ranks, comm.Undefined); i >= 0 {
+		return fault.New(fault.Group, "member %d of the group is not in the window's", i)
 	}
-	return ranks, err
+	if err == nil {
+		e.group, e.ranks = group, ranks
+	}
+	return err
 }
 
 // Post lets the origins access this rank's part, until Wait.
 func (w *Window) Post(origins *comm.Group) error {
-	ranks, err := w.ranksOf(origins)
 	w.mu.Lock()
-	if err = cmp.Or(err, w.usable()); err == nil && w.posted != nil {
+	err := w.usable()
+	if err == nil && w.posted.open {
 		err = w.errEpoch("Post", "an epoch of Post is open; call Wait first")
+	}
+	if err == nil {
+		err = w.begin(&w.posted, origins)
 	}
 	if err != nil {
 		w.mu.Unlock()
 		return err
 	}
-	w.posted = ranks
+	ranks := w.posted.ranks
 	w.completes += uint64(len(ranks))
 	w.mu.Unlock()
 	for _, rank := range ranks {
@@ -69,17 +98,20 @@ func (w *Window) Post(origins *comm.Group) error {
 
 // Start opens an epoch on the targets, once each has posted. With noCheck the program says that they have.
 func (w *Window) Start(targets *comm.Group, noCheck bool) error {
-	ranks, err := w.ranksOf(targets)
 	w.mu.Lock()
-	if err = cmp.Or(err, w.checkUnlocked("Start"), w.checkUnstarted("Start")); err == nil {
+	err := w.checkNoAccess("Start")
+	if err == nil {
 		err = w.leaveFence("Start")
+	}
+	if err == nil {
+		err = w.begin(&w.started, targets)
 	}
 	if err != nil {
 		w.mu.Unlock()
 		return err
 	}
-	w.started = ranks
-	w.groupEpoch.Store(true)
+	ranks := w.started.ranks
+	w.barsLock.Store(true)
 	w.mu.Unlock()
 	for _, rank := range ranks {
 		t := &w.targets[rank]
@@ -88,7 +120,7 @@ func (w *Window) Start(targets *comm.Group, noCheck bool) error {
 				return err
 			}
 		}
-		t.epoch.Store(uint32(startEpoch))
+		cacheline.Release(&t.epoch, uint32(startEpoch))
 	}
 	return nil
 }
@@ -109,43 +141,48 @@ func (w *Window) awaitPost(rank int) error {
 // Complete ends the epoch of Start, and completes its operations.
 func (w *Window) Complete() error {
 	w.mu.Lock()
-	ranks := w.started
-	for _, rank := range ranks {
-		w.targets[rank].epoch.Store(uint32(noEpoch))
-	}
-	if w.started = nil; ranks != nil {
-		w.groupEpoch.Store(false)
-	}
+	open, ranks := w.started.open, w.started.ranks
 	w.mu.Unlock()
-	if ranks == nil {
-		return cmp.Or(w.usable(), w.errEpoch("Complete", "no epoch of Start is open"))
+	if !open {
+		return w.errUnopened("Complete", "no epoch of Start is open")
 	}
-	b := batch{Window: w}
+	w.memoryBarrier()
+	var err error
+	for i := 0; i < len(ranks) && err == nil; i++ {
+		err = w.startComplete(ranks[i])
+	}
 	for _, rank := range ranks {
-		if t := &w.targets[rank]; t.sync == nil {
-			b.send(rank, completeFrame, noEpoch)
-		} else if !b.flush(rank, completeFrame) {
-			t.sync.completes.Add(1)
-			w.engine.Wake(w.jobRank(rank))
-		}
+		cacheline.Release(&w.targets[rank].epoch, uint32(noEpoch))
+		err = w.awaitSyncsAfter(rank, err)
 	}
-	return b.finish()
+	w.mu.Lock()
+	w.started.open = false
+	w.barsLock.Store(false)
+	w.mu.Unlock()
+	return err
+}
+
+func (w *Window) startComplete(rank int) error {
+	t := &w.targets[rank]
+	if t.sync == nil {
+		return w.startSync(rank, completeFrame, noEpoch)
+	}
+	sent, err := w.startFlush(rank, completeFrame)
+	if !sent {
+		t.sync.completes.Add(1)
+		w.engine.Wake(w.jobRank(rank))
+	}
+	return err
 }
 
 // Wait ends the epoch of Post, once each origin has called Complete.
 func (w *Window) Wait() error {
-	ranks, completes, err := w.exposure("Wait")
+	origins, completes, err := w.exposure("Wait")
 	if err != nil {
 		return err
 	}
-	if word := &w.own().sync.completes; word.Load() < completes {
-		blame := make([]int32, len(ranks))
-		for i, rank := range ranks {
-			blame[i] = w.jobRank(rank)
-		}
-		if err := w.await(word, completes, blame); err != nil {
-			return err
-		}
+	if err := w.await(&w.own().sync.completes, completes, origins.Members()); err != nil {
+		return err
 	}
 	w.endExposure()
 	return nil
@@ -168,20 +205,20 @@ func (w *Window) Test() (bool, error) {
 }
 
 // exposure returns the origins of the open epoch of Post, and the count of calls of Complete that ends it.
-func (w *Window) exposure(call string) (origins []int, completes uint64, err error) {
+func (w *Window) exposure(call string) (origins *comm.Group, completes uint64, err error) {
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.posted == nil {
-		err = cmp.Or(w.usable(), w.errEpoch(call, "no epoch of Post is open"))
+	if origins, completes = w.posted.group, w.completes; !w.posted.open {
+		err = w.errUnopened(call, "no epoch of Post is open")
 	}
-	return w.posted, w.completes, err
+	w.mu.Unlock()
+	return origins, completes, err
 }
 
 func (w *Window) endExposure() {
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, rank := range w.posted {
+	for _, rank := range w.posted.ranks {
 		w.targets[rank].exposed.Store(false)
 	}
-	w.posted = nil
+	w.posted.open = false
+	w.mu.Unlock()
 }

@@ -9,6 +9,6 @@ import (
 
 func TestTheMethodsThatCCallsAreDirectSafe(t *testing.T) {
 	// The linker drops what no test calls.
-	runtime.KeepAlive([]any{(*Window).TryPut, (*Window).TryGet, (*Window).TryFetchAndOp, (*Window).TryCompareAndSwap})
-	directsafe.Check(t, `rma\.\(\*Window\)\.(Try\w+|Lock|Unlock|Flush|FlushAll|Sync)$`)
+	runtime.KeepAlive([]any{(*Window).TryPut, (*Window).TryGet, (*Window).TryFetchAndOp, (*Window).TryAccumulate})
+	directsafe.Check(t, `rma\.\(\*Window\)\.(Try\w+|Put|Get|(Get)?Accumulate|CompareAndSwap|Query|(Lock|Unlock|Flush)(All)?|Sync|Fence|Post|Start|Complete|Wait|Test)$`)
 }

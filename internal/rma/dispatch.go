@@ -3,6 +3,7 @@ package rma
 import (
 	"sync/atomic"
 
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/p2p/active"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 	"github.com/sluice-mpi/sluice/internal/transport"
@@ -15,12 +16,13 @@ type dispatcher struct {
 	maxPayload int
 	ids        atomic.Uint32 // the last that was given to a window
 	windows    map[uint32]*Window
-	latest     *Window              // that the last frame was for, to save a look-up
-	stalled    map[int32][]*channel // by job rank: those that have a frame for which there was no room
+	recent     [64]*Window               // by the low bits of the ID, since a direct call cannot look in a map
+	stalled    map[int32]*fifo[*channel] // by job rank: those that have a frame for which there was no room
 
 	// What resolve found for the current command, and room to pack its elements.
-	spans     []span
-	operation *Operation
+	spans     []span // the first spanCount are in use
+	spanCount int
+	operation goruntime.Unowned[Operation] // its window keeps it
 	packed    []byte
 
 	peakDeferredBytes int // the most that one channel has held at once
@@ -28,7 +30,7 @@ type dispatcher struct {
 
 func dispatcherOf(e *engine.Engine) *dispatcher {
 	return e.Handler(active.Window, func(port *engine.Port) active.Handler {
-		return &dispatcher{port: port, maxPayload: port.MaxPayload(), windows: map[uint32]*Window{}, stalled: map[int32][]*channel{}}
+		return &dispatcher{port: port, maxPayload: port.MaxPayload(), windows: map[uint32]*Window{}, stalled: map[int32]*fifo[*channel]{}}
 	}).(*dispatcher)
 }
 
@@ -49,7 +51,7 @@ func (d *dispatcher) remove(w *Window) bool {
 	}
 	defer d.port.Leave(false)
 	delete(d.windows, w.own().id)
-	d.latest = nil
+	d.recent[w.own().id%uint32(len(d.recent))] = nil
 	idle := true
 	for ch := w.channels.Load(); ch != nil; ch = ch.next {
 		ch.closed, idle = true, idle && !ch.queued
@@ -57,14 +59,15 @@ func (d *dispatcher) remove(w *Window) bool {
 	return idle
 }
 
-// Receive implements active.Handler. It drops a frame that is not from a member of a window.
+// Receive implements active.Handler. It drops a frame that is not from a member of a window. It works in a direct call.
 func (d *dispatcher) Receive(h *transport.Header, payload []byte) {
-	w := d.latest
-	if w == nil || w.own().id != h.Context {
-		if w = d.windows[h.Context]; w == nil {
-			return
-		}
-		d.latest = w
+	recent := &d.recent[h.Context%uint32(len(d.recent))]
+	if *recent == nil || (*recent).own().id != h.Context {
+		goruntime.Enter(func() { *recent = d.windows[h.Context] })
+	}
+	w := *recent
+	if w == nil {
+		return
 	}
 	if uint(h.Rank) >= uint(len(w.targets)) || w.jobRank(int(h.Rank)) != h.Source {
 		return
@@ -77,17 +80,24 @@ func (d *dispatcher) Receive(h *transport.Header, payload []byte) {
 	}
 }
 
-// Resume implements active.Handler.
+// enlist puts a channel at the end of its peer's stalled ones. It needs the runtime.
+func (d *dispatcher) enlist(ch *channel) {
+	if d.stalled[ch.peer] == nil {
+		d.stalled[ch.peer] = new(fifo[*channel])
+	}
+	d.stalled[ch.peer].push(&ch)
+}
+
+// Resume implements active.Handler. It stops at the first channel that stalls again, since those of the other windows
+// would find no room either. That channel has asked for another call.
 func (d *dispatcher) Resume(peer int32) {
-	channels := d.stalled[peer]
-	d.stalled[peer] = channels[:0] // each is put back, if at all, at or before its old place
-	for _, ch := range channels {
+	for queue, stalled := d.stalled[peer], false; queue != nil && queue.len > 0 && !stalled; {
+		ch := *queue.front()
+		queue.pop()
 		if ch.stalled = false; !ch.closed {
 			ch.replyToDeferred()
 			ch.sendQueued()
 		}
-	}
-	if kept := len(d.stalled[peer]); kept < len(channels) {
-		clear(channels[kept:])
+		stalled = ch.stalled
 	}
 }

@@ -15,6 +15,7 @@
 //  4. The lock of MPI_Win_lock lies in the segment of the target's host. Origins on that host queue for it
 //     themselves, and the target queues on behalf of the others.
 //
-// C calls these methods directly, so they and all that they call must follow the rules of package goruntime:
-// Lock, Unlock, Flush, FlushAll, Sync, and those whose names start with Try.
+// C calls directly the methods that access a window or open and close its epochs, and a target executes commands in
+// whichever direct call reads them. So all of that follows the rules of package goruntime, and enters the runtime only
+// for errors, requests, queues, RDMA, and some of the work on datatypes with gaps.
 package rma

@@ -1,7 +1,6 @@
 package rma
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
@@ -40,11 +39,20 @@ func (w *Window) mayAccess(t *target) bool {
 	return w.fence.Load() == usedFence
 }
 
+//go:noinline
 func (w *Window) errEpoch(call, reason string) error {
-	return fault.New(fault.Epoch, "%s on rank %d: %s", call, w.rank, reason)
+	return goruntime.NewError(func() error { return fault.New(fault.Epoch, "%s on rank %d: %s", call, w.rank, reason) })
 }
 
-// errLock is errEpoch for a reason that names a rank. A direct call may use it.
+// errUnopened is errEpoch for a call that finds no epoch to end, as it also does on a window that was freed.
+func (w *Window) errUnopened(call, reason string) error {
+	if err := w.usable(); err != nil {
+		return err
+	}
+	return w.errEpoch(call, reason)
+}
+
+// errLock is errEpoch for a reason that names a rank.
 //
 //go:noinline
 func (w *Window) errLock(call, format string, rank int) error {
@@ -53,21 +61,22 @@ func (w *Window) errLock(call, format string, rank int) error {
 
 // checkInactive fails if any epoch but a fence's is open. It needs mu.
 func (w *Window) checkInactive(call string) error {
-	if w.posted != nil {
+	if w.posted.open {
 		return w.errEpoch(call, "an epoch of Post is open; call Wait first")
 	}
-	return cmp.Or(w.checkUnlocked(call), w.checkUnstarted(call))
+	return w.checkNoAccess(call)
 }
 
-func (w *Window) checkUnlocked(call string) error {
+// checkNoAccess fails if an epoch of Lock, LockAll or Start is open. It needs mu.
+func (w *Window) checkNoAccess(call string) error {
 	if w.locks.Load() > 0 {
 		return w.errEpoch(call, "a lock is held; unlock it first")
 	}
-	return w.usable()
+	return w.checkUnstarted(call)
 }
 
 func (w *Window) checkUnstarted(call string) error {
-	if w.started != nil {
+	if w.started.open {
 		return w.errEpoch(call, "an epoch of Start is open; call Complete first")
 	}
 	return w.usable()

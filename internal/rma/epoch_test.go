@@ -93,10 +93,9 @@ func TestAFlushDoesNotWaitForALock(t *testing.T) {
 				asked = w.channelTo(1).awaited.len > 0
 				w.dispatcher.port.Leave(false)
 			}
-			b := batch{Window: w}
-			b.send(1, flushFrame, noEpoch)
-			b.send(1, localFlush, noEpoch)
-			check(b.finish())
+			check(w.startSync(1, flushFrame, noEpoch))
+			check(w.startSync(1, localFlush, noEpoch))
+			check(w.awaitSyncs(1))
 		}
 		barrier(world)
 		if locker.Wait(); w.rank <= 1 {

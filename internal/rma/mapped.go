@@ -1,6 +1,7 @@
 package rma
 
 import (
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/cacheline"
@@ -15,7 +16,7 @@ import (
 func (w *Window) TryPut(from unsafe.Pointer, n, rank, displacement int) (done bool) {
 	goruntime.InlineOuter(func() {
 		if _, to := w.reach(n, rank, displacement); to != nil {
-			copyBytes(to, from, n)
+			w.copyMapped(to, from, n)
 			done = true
 		}
 	})
@@ -26,7 +27,7 @@ func (w *Window) TryPut(from unsafe.Pointer, n, rank, displacement int) (done bo
 func (w *Window) TryGet(into unsafe.Pointer, n, rank, displacement int) (done bool) {
 	goruntime.InlineOuter(func() {
 		if _, from := w.reach(n, rank, displacement); from != nil {
-			copyBytes(into, from, n)
+			w.copyMapped(into, from, n)
 			done = true
 		}
 	})
@@ -42,6 +43,20 @@ func (w *Window) TryFetchAndOp(operand, result unsafe.Pointer, rank, displacemen
 		}
 	})
 	return done
+}
+
+// TryAccumulate is GetAccumulate on n bytes of whole elements. With a nil result it is Accumulate. For NoOp the operand is
+// nil. Unlike those of the other Try methods, these arguments escape.
+func (w *Window) TryAccumulate(operand, result unsafe.Pointer, n, rank, displacement int, o *Operation) bool {
+	if n == o.size {
+		return w.TryFetchAndOp(operand, result, rank, displacement, o)
+	}
+	t, target := w.reach(n, rank, displacement)
+	if target == nil || operand == result {
+		return false
+	}
+	o.applyToArray(t.sync, bytesAt(target, n), bytesAt(operand, n*int(flag(operand != nil))), bytesAt(result, n*int(flag(result != nil))))
+	return true
 }
 
 // TryCompareAndSwap is CompareAndSwap on an element of n bytes.
@@ -74,28 +89,49 @@ func (w *Window) IsMapped(rank int) bool {
 	return uint(rank) < uint(len(w.targets)) && w.targets[rank].base != nil
 }
 
-// AllMapped reports whether every member's part is mapped here.
-func (w *Window) AllMapped() bool { return w.allMapped }
-
-// copyBytes allows the two ranges to overlap, as they may when a rank accesses its own part.
-// It is split in two so that the copy of one word is inlined.
-func copyBytes(to, from unsafe.Pointer, n int) {
+// copyMapped is a Put or Get on a mapped part. It is split in two so that the copy of one word is inlined.
+func (w *Window) copyMapped(to, from unsafe.Pointer, n int) {
 	if n == 8 {
 		*(*uint64)(to) = *(*uint64)(from)
 	} else {
-		copyOther(to, from, n)
+		w.copyOther(to, from, n)
 	}
 }
 
-func copyOther(to, from unsafe.Pointer, n int) {
+func (w *Window) copyOther(to, from unsafe.Pointer, n int) {
 	switch {
 	case isWord(n):
 		storeWord(to, n, loadWord(from, n))
-	case uintptr(to) < uintptr(from)+uintptr(n) && uintptr(from) < uintptr(to)+uintptr(n):
+	case uintptr(to) < uintptr(from)+uintptr(n) && uintptr(from) < uintptr(to)+uintptr(n): // a rank accesses its own part
 		copy(bytesAt(to, n), bytesAt(from, n))
+	case n >= longCopy && w.floods(n):
+		cacheline.Bypass(bytesAt(to, n), bytesAt(from, n))
 	default:
 		cacheline.Copy(bytesAt(to, n), bytesAt(from, n))
 	}
+}
+
+// Nobody may read what a Put or Get has copied before the next synchronization. If more than a cache can hold is copied
+// until then, fetching the lines that are overwritten only wastes the memory's bandwidth.
+const (
+	cachedBytes = 16 << 20 // with their sources, they would fill a large last-level cache
+	longCopy    = 32 << 10 // bypassing the cache ends with a fence, which is too dear for a shorter copy
+)
+
+// A volume counts the bytes of long copies. Threads may upset it, which costs only time.
+type volume struct {
+	period            atomic.Uint32 // the window's count of memory barriers when current began
+	current, previous atomic.Int64
+}
+
+// floods counts a long copy, and reports whether those since the last synchronization, or those before it, exceed the cache.
+func (w *Window) floods(n int) bool {
+	v := &w.copied
+	if period := w.memoryBarriers.Load(); period != v.period.Load() {
+		v.period.Store(period)
+		v.previous.Store(v.current.Swap(0))
+	}
+	return max(v.current.Add(int64(n)), v.previous.Load()) > cachedBytes
 }
 
 func bytesAt(p unsafe.Pointer, n int) []byte { return unsafe.Slice((*byte)(p), n) }

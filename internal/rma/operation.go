@@ -24,13 +24,13 @@ type Wide func(code op.Code, value datatype.Scalar, size int) op.Kernel
 type Operation struct {
 	code   op.Code
 	size   int
-	kernel op.Kernel // nil for Replace and NoOp
+	loop   op.Loop   // none for Replace and NoOp, and if Go lacks the arithmetic
+	wide   op.Kernel // in that last case
 	wire   uint32    // its encoding in a frame, from which the target makes it again
 	onWord wordOperation
 }
 
-// A wordOperation is one that applyToElement computes in registers. It needs no kernel, which a direct call from C
-// could not call.
+// A wordOperation is one that applyToElement computes in registers, which is faster than calling a kernel.
 type wordOperation uint8
 
 const (
@@ -61,7 +61,7 @@ func wordOperationOf(code op.Code, value, index datatype.Scalar) wordOperation {
 }
 
 func errElementSize(n int) error {
-	return fault.New(fault.Type, "an element of %d bytes cannot be changed atomically; it may have 1 to %d", n, MaxElement)
+	return errSizes(fault.Type, "an element of %d bytes cannot be changed atomically; it may have 1 to %d", n, MaxElement)
 }
 
 // NewOperation returns an operation on elements of one type. index is zero unless the element is a pair, as for MinLoc.
@@ -76,15 +76,15 @@ func NewOperation(code op.Code, value, index datatype.Scalar, wide Wide) (*Opera
 	case code == op.Replace || code == op.NoOp:
 		return o, nil
 	case index == datatype.Scalar{}:
-		o.kernel = op.For(code, value).Kernel()
+		o.loop = op.For(code, value)
 	default:
-		o.kernel = op.ForPairs(code, op.PairFormat{Value: value, Index: index, IndexOffset: value.Size, Stride: o.size}).Kernel()
+		o.loop = op.ForPairs(code, op.PairFormat{Value: value, Index: index, IndexOffset: value.Size, Stride: o.size})
 		defined = (code == op.MinLoc || code == op.MaxLoc) && value.Kind == datatype.Extended && index == datatype.Scalar{Kind: datatype.Signed, Size: 4}
 	}
-	if o.kernel == nil && defined && wide != nil {
-		o.kernel = wide(code, value, o.size)
+	if !o.loop.Exists() && defined && wide != nil {
+		o.wide = wide(code, value, o.size)
 	}
-	if o.kernel == nil {
+	if !o.loop.Exists() && o.wide == nil {
 		return nil, fault.New(fault.Op, "the operation is not defined on this type of element, of %d bytes", o.size)
 	}
 	return o, nil
@@ -92,29 +92,36 @@ func NewOperation(code op.Code, value, index datatype.Scalar, wide Wide) (*Opera
 
 // operationOf decodes the operation of a frame. It needs the engine's lock.
 func (w *Window) operationOf(wire uint32) (*Operation, error) {
-	if o := w.operations[wire]; o != nil {
-		return o, nil
+	for _, o := range w.operations {
+		if o != nil && o.wire == wire {
+			return o, nil
+		}
 	}
-	scalar := func(bits uint32) datatype.Scalar {
-		return datatype.Scalar{Kind: datatype.Kind(bits & 15), Size: int(bits >> 4 & 255)}
-	}
-	o, err := NewOperation(op.Code(wire&15), scalar(wire>>4), scalar(wire>>16), w.wide)
-	const kept = 64
-	if w.operations == nil || len(w.operations) == kept {
-		w.operations = map[uint32]*Operation{}
-	}
-	if err == nil {
-		w.operations[wire] = o
-	}
-	return o, err
+	err := goruntime.NewError(func() error {
+		scalar := func(bits uint32) datatype.Scalar {
+			return datatype.Scalar{Kind: datatype.Kind(bits & 15), Size: int(bits >> 4 & 255)}
+		}
+		o, err := NewOperation(op.Code(wire&15), scalar(wire>>4), scalar(wire>>16), w.wide)
+		if err == nil {
+			copy(w.operations[1:], w.operations[:])
+			w.operations[0] = o
+		}
+		return err
+	})
+	return w.operations[0], err
 }
 
 // combine copies the target's packed elements to result, which may be empty, and then applies the operation to them.
 func (o *Operation) combine(target, operand, result []byte) {
-	copy(result, target)
-	if o.kernel != nil {
-		o.kernel(operand, target)
-	} else if o.code == op.Replace {
+	if len(result) > 0 {
+		copy(result, target)
+	}
+	switch {
+	case o.loop.Exists():
+		o.loop.Run(operand, target)
+	case o.wide != nil:
+		goruntime.Enter(func() { o.wide(operand, target) })
+	case o.code == op.Replace:
 		copy(target, operand)
 	}
 }
@@ -176,17 +183,15 @@ func (o *Operation) applyToElement(s *syncState, target, operand, result unsafe.
 //
 //go:noinline
 func (o *Operation) applyKernel(s *syncState, target, operand, result unsafe.Pointer) {
-	goruntime.Enter(func() {
-		s.lockAccumulate()
-		if o.code != op.NoOp {
-			copyBytes(unsafe.Pointer(&s.operand), operand, o.size)
-		}
-		if result != nil {
-			copyBytes(result, target, o.size)
-		}
-		o.combine(bytesAt(target, o.size), s.operand[:o.size], nil)
-		s.unlockAccumulate()
-	})
+	s.lockAccumulate()
+	if o.code != op.NoOp {
+		copy(s.operand[:], bytesAt(operand, o.size))
+	}
+	if result != nil {
+		copy(bytesAt(result, o.size), bytesAt(target, o.size))
+	}
+	o.combine(bytesAt(target, o.size), s.operand[:o.size], nil)
+	s.unlockAccumulate()
 }
 
 // step is the most bytes that are accumulated in one hold of the accumulate lock.
@@ -196,17 +201,33 @@ var scratches = sync.Pool{New: func() any { return new([2][step]byte) }}
 
 // apply is an accumulate on mapped memory. The operand is empty for NoOp, and the result if none is wanted.
 func (o *Operation) apply(s *syncState, target, operand, result datatype.Buffer) {
-	contiguous := target.Layout == nil && operand.Layout == nil && result.Layout == nil
-	if contiguous && target.Len == o.size {
+	switch contiguous := target.Layout == nil && operand.Layout == nil && result.Layout == nil; {
+	case contiguous && target.Len == o.size:
 		o.applyToElement(s, target.Base, operand.Base, result.Base)
-		return
+	case contiguous && (result.Len == 0 || operand.Base != result.Base):
+		o.applyToArray(s, target.Contiguous(), operand.Contiguous(), result.Contiguous())
+	default:
+		goruntime.Enter(func() { o.applyPacked(s, target, operand, result) })
 	}
-	if contiguous && target.Len <= step && (result.Len == 0 || operand.Base != result.Base) {
+}
+
+// applyToArray is apply for contiguous bytes, where the result is not the operand.
+func (o *Operation) applyToArray(s *syncState, target, operand, result []byte) {
+	for len(target) > step {
+		n := step / o.size * o.size
+		operands, results := min(n, len(operand)), min(n, len(result))
 		s.lockAccumulate()
-		o.combine(target.Contiguous(), operand.Contiguous(), result.Contiguous())
+		o.combine(target[:n], operand[:operands], result[:results])
 		s.unlockAccumulate()
-		return
+		target, operand, result = target[n:], operand[operands:], result[results:]
 	}
+	s.lockAccumulate()
+	o.combine(target, operand, result)
+	s.unlockAccumulate()
+}
+
+// applyPacked is apply for any buffers.
+func (o *Operation) applyPacked(s *syncState, target, operand, result datatype.Buffer) {
 	scratch := scratches.Get().(*[2][step]byte)
 	defer scratches.Put(scratch)
 	packed := func(b datatype.Buffer, room []byte, offset int, inPlace bool) []byte {

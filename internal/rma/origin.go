@@ -4,8 +4,11 @@ import (
 	"encoding/binary"
 	"strings"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/cacheline"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 	"github.com/sluice-mpi/sluice/internal/transport"
@@ -32,17 +35,20 @@ type channel struct {
 	closed  bool
 
 	queue       fifo[transfer]
-	awaited     fifo[awaitedReply]
+	awaited     fifo[awaitedResult]
 	replyBytes  int   // the sum over awaited
 	unflushed   bool  // a command that gets no reply has been sent since the last flush
 	writes      int   // puts and accumulates since the last flush
 	flushesEach bool  // the last flush followed a single write, so the next write carries thenFlush
-	failure     error // a refusal, kept for the next request that completes
+	failure     error // a refusal, kept for the next request or synchronization that ends
 
-	posts             atomic.Uint64 // the member's calls of Post for this rank, if it is on another host
-	issued, completed atomic.Uint64 // operations that were submitted, and those known to be complete at the target
-	shortCopies       atomic.Int32  // that copyByAttach has been asked for since the last flush
-	shortCopiesLeft   atomic.Int32  // that it may still make
+	posts                    atomic.Uint64 // the member's calls of Post for this rank, if it is on another host
+	issued, completed        atomic.Uint64 // operations that were submitted, and those known to be complete at the target
+	syncsStarted, syncsEnded atomic.Uint64 // see flush.go
+	failed                   atomic.Bool   // failure is set
+	wasSlow                  atomic.Bool   // the last reply that timedWait saw
+	shortCopies              atomic.Int32  // that copyByAttach has been asked for since the last flush
+	shortCopiesLeft          atomic.Int32  // that it may still make
 
 	targetSide
 	rdmaTransfers
@@ -55,33 +61,70 @@ type transfer struct {
 	place           datatype.Place // from the start of the target's part
 	done            int            // bytes that have been sent or asked for
 	operand, result datatype.Buffer
+	expected        unsafe.Pointer // the second operand of a compare-and-swap
 	operation       *Operation
-	request         engine.Request
+	ending
 }
 
 func newTransfer(k kind, at *Where, a access, n int) transfer {
 	return transfer{kind: k, epoch: a.epoch, place: datatype.Place{Len: n, First: a.offset + at.First, Layout: at.Layout}}
 }
 
+// An ending says who waits for a transfer.
+type ending struct {
+	request engine.Request
+	syncs   bool   // it counts in syncsEnded
+	issued  uint64 // the operations that are then complete at the target; zero if it completes none
+}
+
 // An awaitedReply says what to do when a command's reply comes.
 type awaitedReply struct {
-	result     datatype.Buffer
-	request    engine.Request
+	ending
 	replyBytes int  // what the target stores for the command if it has to defer the reply
 	follows    bool // it has no reply of its own, and completes with the entry before it
 	rdma       bool // the reply is an envelope from which to read the result
 	locks      bool // the reply grants a lock
 }
 
+// An awaitedResult is an awaitedReply with the buffer that takes the reply's bytes.
+type awaitedResult struct {
+	awaitedReply
+	result datatype.Buffer
+}
+
+// await adds to the replies that are due.
+func (ch *channel) await(e awaitedReply, result datatype.Buffer) {
+	slot := ch.awaited.extend()
+	slot.awaitedReply, slot.result.Len, slot.result.Skip = e, result.Len, result.Skip
+	switch {
+	case result.Len == 0:
+	case goruntime.Direct() && result.Layout == nil: // C's memory is not the collector's
+		*(*uintptr)(unsafe.Pointer(&slot.result.Base)) = uintptr(result.Base)
+	default:
+		goruntime.Enter(func() { slot.result = result })
+	}
+}
+
+// endOldest ends the first of the replies that are due.
+func (ch *channel) endOldest() {
+	e := ch.awaited.front()
+	goruntime.Forget(&e.result.Base)
+	goruntime.Forget((*unsafe.Pointer)(unsafe.Pointer(&e.result.Layout)))
+	ch.awaited.skip()
+	ch.end(e.ending)
+}
+
 // channelTo needs the engine's lock.
 func (w *Window) channelTo(rank int) *channel {
-	ch := w.targets[rank].channel.Load()
-	if ch == nil {
-		ch = &channel{Window: w, next: w.channels.Load(), rank: rank, peer: w.jobRank(rank)}
-		w.channels.Store(ch)
-		w.targets[rank].channel.Store(ch)
+	t := &w.targets[rank]
+	if t.channel.Load() == nil {
+		goruntime.Enter(func() {
+			ch := &channel{Window: w, next: w.channels.Load(), rank: rank, peer: w.jobRank(rank)}
+			w.channels.Store(ch)
+			t.channel.Store(ch)
+		})
 	}
-	return ch
+	return t.channel.Load()
 }
 
 // submit sends what there is room for, and queues the rest.
@@ -93,22 +136,28 @@ func (w *Window) submit(rank int, request bool, t *transfer) (engine.Request, er
 	ch := w.channelTo(rank)
 	if t.kind.hasPlace() {
 		ch.issued.Add(1)
+	} else if t.syncs = t.kind.synchronizes(); t.syncs {
+		if ch.syncsStarted.Add(1); t.kind != localFlush {
+			t.issued = ch.issued.Load()
+		}
 	}
 	if request {
-		t.request = port.NewRequest()
-	}
-	if budget := turnBytes; ch.queue.len > 0 || !ch.advance(t, &budget) {
-		ch.queue.push(t)
+		goruntime.Enter(func() { t.request = port.NewRequest() })
 	}
 	var drained engine.Request
-	if ch.queue.len >= maxQueued {
-		drained = port.NewRequest()
-		ch.queue.push(&transfer{kind: drain, request: drained})
+	if budget := turnBytes; ch.queue.len > 0 || !ch.advance(t, &budget) {
+		goruntime.Enter(func() {
+			if ch.queue.push(t); ch.queue.len >= maxQueued {
+				drained = port.NewRequest()
+				ch.queue.push(&transfer{kind: drain, ending: ending{request: drained}})
+			}
+		})
 	}
 	port.Leave(t.place.Len > turnBytes)
 	return t.request, w.wait(drained, nil)
 }
 
+// sendQueued needs the runtime.
 func (ch *channel) sendQueued() {
 	for budget := turnBytes; ch.queue.len > 0 && ch.advance(ch.queue.front(), &budget); {
 		ch.queue.pop()
@@ -119,7 +168,7 @@ func (ch *channel) sendQueued() {
 func (ch *channel) stall() {
 	if ch.dispatcher.port.Retry(ch.peer); !ch.stalled {
 		ch.stalled = true
-		ch.dispatcher.stalled[ch.peer] = append(ch.dispatcher.stalled[ch.peer], ch)
+		goruntime.Enter(func() { ch.dispatcher.enlist(ch) })
 	}
 }
 
@@ -137,26 +186,29 @@ func (ch *channel) reserve(k kind, e epoch, n int) (*transport.Header, []byte) {
 
 // advance sends frames of a transfer, and reports whether it sent the last. If not, sendQueued continues once there
 // is room or a reply has come.
-func (ch *channel) advance(t *transfer, budget *int) bool {
-	port := ch.dispatcher.port
+func (ch *channel) advance(t *transfer, budget *int) (sent bool) {
 	if t.kind >= flushFrame && t.kind != drain {
 		ch.flushesEach, ch.writes = t.kind == flushFrame && ch.writes == 1, 0
 	}
 	switch {
 	case t.kind == drain:
-		port.Complete(t.request, nil)
+		ch.complete(t.request)
 		return true
+	case t.place.Layout != nil && goruntime.Direct(): // once, where each of its frames would enter twice
+		goruntime.Enter(func() { sent = ch.advance(t, budget) })
+		return sent
 	case ch.usesRDMA(t):
-		return ch.startRDMA(t)
+		goruntime.Enter(func() { sent = ch.startRDMA(t) })
+		return sent
 	case ch.asOrigin > 0 && !t.kind.hasPlace(): // synchronization waits for RDMA
 		return false
 	case t.kind != localFlush && (t.kind != flushFrame || ch.unflushed): // it needs a frame
 	case ch.awaited.len == 0 || ch.awaited.front().locks:
 		// A flush with nothing to wait for. Lock is called only once the earlier operations are complete.
-		ch.finish(t.request)
+		ch.end(t.ending)
 		return true
 	default: // a flush that only has to wait for the replies that are due
-		ch.awaited.push(&awaitedReply{request: t.request, follows: true})
+		ch.await(awaitedReply{ending: t.ending, follows: true}, datatype.Buffer{})
 		return true
 	}
 	for {
@@ -191,22 +243,22 @@ type fragment struct {
 
 // sent records the reply that a frame will get, or completes the request if it gets none.
 func (ch *channel) sent(t *transfer, p fragment) {
-	e := awaitedReply{result: t.result}
+	e, result := awaitedReply{}, t.result
 	switch t.kind {
 	case postFrame:
 		return
 	case putFrame, accumulateFrame:
 		if ch.unflushed = !p.flushes; p.last {
 			ch.writes++
-			ch.dispatcher.port.Complete(t.request, nil)
+			ch.complete(t.request)
 		}
 		if !p.flushes {
 			return
 		}
 	case getFrame:
-		e.result, e.replyBytes = t.result.Slice(t.done, p.n), p.where
+		result, e.replyBytes = result.Slice(t.done, p.n), p.where
 	case fetchFrame, swapFrame:
-		e.result, e.replyBytes = t.result.Slice(t.done, p.n), p.n
+		result, e.replyBytes = result.Slice(t.done, p.n), p.n
 	case flushFrame, completeFrame, unlockFrame:
 		ch.unflushed = false
 	case lockFrame:
@@ -214,41 +266,47 @@ func (ch *channel) sent(t *transfer, p fragment) {
 	default:
 	}
 	if p.last && !p.flushes {
-		e.request = t.request
+		e.ending = t.ending
 	}
 	ch.replyBytes += e.replyBytes
-	ch.awaited.push(&e)
+	ch.await(e, result)
 	ch.dispatcher.port.Expect(1)
 }
 
 // emit sends a frame, and reports whether there was room.
 func (ch *channel) emit(t *transfer, p fragment) bool {
-	var o Operation
+	code, wire := op.Replace, uint32(0)
 	if t.operation != nil {
-		o = *t.operation
+		code, wire = t.operation.code, t.operation.wire
 	}
-	h, payload := ch.reserve(t.kind, t.epoch, p.where+operandBytes(t.kind, o.code, p.n))
+	h, payload := ch.reserve(t.kind, t.epoch, p.where+operandBytes(t.kind, code, p.n))
 	if h == nil {
 		return false
 	}
-	if h.Tag, h.ID = int32(o.wire), uint32(p.n); p.flushes {
+	if h.Tag, h.ID = int32(wire), uint32(p.n); p.flushes {
 		h.Flags |= thenFlush
 	}
 	if p.where == offsetBytes {
 		binary.LittleEndian.PutUint64(payload, uint64(t.place.First+t.done))
 	} else if p.where > 0 {
-		rest := payload
-		t.place.Stripes(t.done, p.n, func(offset, size, count, stride int) bool {
-			stripe{offset, size, count, stride * int(flag(count > 1))}.encode(rest)
-			rest = rest[stripeBytes:]
-			return true
-		})
+		goruntime.Enter(func() { t.encodeStripes(payload, p.n) })
 	}
-	if operands := payload[p.where:]; len(operands) > 0 {
+	if operands := payload[p.where:]; t.kind == swapFrame {
+		copy(operands[copy(operands, t.operand.Contiguous()):], bytesAt(t.expected, p.n))
+	} else if len(operands) > 0 {
 		pack(operands, t.operand, t.done)
 	}
 	ch.dispatcher.port.Publish(t.kind.hasReply() || p.flushes)
 	return true
+}
+
+// encodeStripes says where the transfer's next n bytes lie.
+func (t *transfer) encodeStripes(where []byte, n int) {
+	t.place.Stripes(t.done, n, func(offset, size, count, stride int) bool {
+		stripe{offset, size, count, stride * int(flag(count > 1))}.encode(where)
+		where = where[stripeBytes:]
+		return true
+	})
 }
 
 // cut returns the next fragment of a transfer: as many whole elements as fit a frame.
@@ -266,8 +324,14 @@ func (ch *channel) cut(t *transfer) (p fragment) {
 		}
 		return p
 	}
-	fit, room := 0, ch.maxPayload
-	t.place.Stripes(t.done, p.n, func(_, size, count, _ int) bool {
+	goruntime.Enter(func() { p = t.cutStripes(p.n, element, ch.maxPayload) })
+	return p
+}
+
+// cutStripes is cut for a place with gaps, of which at most n bytes fit.
+func (t *transfer) cutStripes(n, element, room int) (p fragment) {
+	fit := 0
+	t.place.Stripes(t.done, n, func(_, size, count, _ int) bool {
 		room -= stripeBytes
 		taken := max(0, min(size*count, room-2*stripeBytes)) // cutting a stripe short may take two more
 		fit, room = fit+taken, room-taken
@@ -287,29 +351,60 @@ func (ch *channel) takeReply(k kind, class int32, payload []byte) {
 		return
 	}
 	e := ch.awaited.front()
+	if e.rdma || k != replyFrame || len(payload) != e.result.Len {
+		goruntime.Enter(func() { ch.takeRareReply(e, k, class, payload) })
+	} else {
+		unpack(e.result, payload)
+	}
+	ch.replyBytes -= e.replyBytes
+	ch.dispatcher.port.Expect(-1)
+	for more := true; more; more = ch.awaited.len > 0 && ch.awaited.front().follows {
+		ch.endOldest()
+	}
+	if ch.queue.len > 0 {
+		goruntime.Enter(ch.sendQueued)
+	}
+}
+
+// takeRareReply handles an envelope for RDMA, a refusal, or a reply of the wrong length.
+func (ch *channel) takeRareReply(e *awaitedResult, k kind, class int32, payload []byte) {
 	switch {
 	case e.rdma && ch.readRemote(e, k, payload):
-	case k == replyFrame && len(payload) == e.result.Len:
-		unpack(e.result, payload)
+		return
 	case ch.failure != nil:
 	case k == refusalFrame && uint(class) < uint(len(refusals)):
 		ch.failure = &refusal{refusals[class], strings.ToValidUTF8(string(payload), "?")}
 	default:
 		ch.failure = errMalformed("the length of its answer", len(payload))
 	}
-	ch.replyBytes -= e.replyBytes
-	ch.dispatcher.port.Expect(-1)
-	for more := true; more; more = ch.awaited.len > 0 && ch.awaited.front().follows {
-		ch.finish(ch.awaited.front().request)
-		ch.awaited.pop()
-	}
-	ch.sendQueued()
+	ch.failed.Store(true)
 }
 
-func (ch *channel) finish(q engine.Request) {
+// takeFailure needs the runtime.
+func (ch *channel) takeFailure() (err error) {
+	if err, ch.failure = ch.failure, nil; err != nil {
+		ch.failed.Store(false)
+	}
+	return err
+}
+
+// end tells whoever waits that a transfer has its reply.
+func (ch *channel) end(e ending) {
+	if e.issued != 0 {
+		ch.completed.Store(e.issued)
+	}
+	if e.syncs {
+		ch.syncsEnded.Add(1)
+	}
+	if e.request != 0 {
+		goruntime.Enter(func() { ch.dispatcher.port.Complete(e.request, ch.takeFailure()) })
+	}
+}
+
+// complete finishes a request that needs no reply, if there is one.
+func (ch *channel) complete(q engine.Request) {
 	if q != 0 {
-		ch.dispatcher.port.Complete(q, ch.failure)
-		ch.failure = nil
+		goruntime.Enter(func() { ch.dispatcher.port.Complete(q, nil) })
 	}
 }
 

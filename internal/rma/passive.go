@@ -18,7 +18,7 @@ func (w *Window) Lock(rank int, exclusive, noCheck bool) error {
 	if t == nil {
 		return w.errTarget(rank)
 	}
-	if w.groupEpoch.Load() || w.fence.Load() != noFence {
+	if w.barsLock.Load() || w.fence.Load() != noFence {
 		if err := w.admitLock(); err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (w *Window) acquire(rank int, kind epoch) (err error) {
 		err = w.askForLock(rank, kind)
 	default:
 		if ticket, _ := t.sync.takeTicket(kind, false); !ticket.due() {
-			err = w.awaitTurn(ticket)
+			err = w.await(ticket.word, ticket.turn, w.group.Members())
 		}
 	}
 	if err == nil {
@@ -75,11 +75,6 @@ func (w *Window) askForLock(rank int, kind epoch) error {
 	return goruntime.NewError(func() error { return w.wait(w.submit(rank, true, &transfer{kind: lockFrame, epoch: kind})) })
 }
 
-//go:noinline
-func (w *Window) awaitTurn(t ticket) error {
-	return goruntime.NewError(func() error { return w.await(t.word, t.turn, w.group.Members()) })
-}
-
 // Unlock completes the operations on a target, and ends the epoch of Lock.
 func (w *Window) Unlock(rank int) (err error) {
 	t := w.target(rank)
@@ -87,11 +82,13 @@ func (w *Window) Unlock(rank int) (err error) {
 		return w.errTarget(rank)
 	}
 	kind := epoch(t.epoch.Load())
-	if kind < noCheckLock || w.groupEpoch.Load() || !t.epoch.CompareAndSwap(uint32(kind), uint32(changing)) {
+	if kind < noCheckLock || w.barsLock.Load() || !t.epoch.CompareAndSwap(uint32(kind), uint32(changing)) {
 		return w.errLock("Unlock", "Lock has not locked rank %d", rank)
 	}
 	if t.base == nil {
-		err = w.unlockUnmapped(rank, kind)
+		if err = w.startUnlock(rank, kind); err == nil {
+			err = w.awaitSyncs(rank)
+		}
 	}
 	if w.release(t, kind); err == nil {
 		err = w.pollIf(w.memoryBarrier())
@@ -100,23 +97,14 @@ func (w *Window) Unlock(rank int) (err error) {
 	return err
 }
 
-//go:noinline
-func (w *Window) unlockUnmapped(rank int, kind epoch) error {
-	return goruntime.NewError(func() error {
-		b := batch{Window: w}
-		b.unlock(rank, kind)
-		return b.finish()
-	})
-}
-
-// unlock adds the frame that completes the operations on a target. If the lock lies on another host, the same
+// startUnlock sends the frame that completes the operations on a target. If the lock lies on another host, the same
 // frame releases it.
-func (b *batch) unlock(rank int, kind epoch) {
-	if b.targets[rank].sync == nil && kind >= sharedLock {
-		b.send(rank, unlockFrame, kind)
-	} else {
-		b.flush(rank, flushFrame)
+func (w *Window) startUnlock(rank int, kind epoch) error {
+	if w.targets[rank].sync == nil && kind >= sharedLock {
+		return w.startSync(rank, unlockFrame, kind)
 	}
+	_, err := w.startFlush(rank, flushFrame)
+	return err
 }
 
 // release ends the epoch on a target, and gives up its lock if that lies on this host.
@@ -130,12 +118,12 @@ func (w *Window) release(t *target, kind epoch) {
 // wakeHost wakes all members on this host, since a ticket does not say whose it is.
 //
 //go:noinline
-func (w *Window) wakeHost() { goruntime.Enter(func() { w.engine.Wake(w.onHost...) }) }
+func (w *Window) wakeHost() { w.engine.Wake(w.onHost...) }
 
 // LockAll takes a shared lock on every member.
 func (w *Window) LockAll(noCheck bool) error {
 	w.mu.Lock()
-	err := cmp.Or(w.checkUnlocked("LockAll"), w.checkUnstarted("LockAll"))
+	err := w.checkNoAccess("LockAll")
 	if err == nil {
 		err = w.leaveFence("LockAll")
 	}
@@ -144,14 +132,17 @@ func (w *Window) LockAll(noCheck bool) error {
 		return err
 	}
 	w.lockedAll = true
-	w.groupEpoch.Store(true)
+	w.barsLock.Store(true)
 	w.locks.Add(1)
 	w.mu.Unlock()
 	kind, first := sharedLock, 0
 	if noCheck {
 		kind = noCheckLock
 	} else if w.across != nil {
-		first, err = w.tryAll()
+		err = goruntime.NewError(func() (err error) {
+			first, err = w.tryAll()
+			return err
+		})
 	}
 	// Waiting in the order of the ranks, while holding no lock of a higher rank, rules out a deadlock with other
 	// calls of LockAll and the exclusive locks that are queued between them.
@@ -182,16 +173,15 @@ func (w *Window) tryAll() (held int, err error) {
 	if held = slices.Index(granted, 0); held < 0 {
 		held = len(granted)
 	}
-	b := batch{Window: w}
 	for rank := range w.targets {
 		if rank < held {
 			w.targets[rank].epoch.Store(uint32(sharedLock))
 		} else if granted[rank] != 0 {
-			b.unlock(rank, sharedLock)
+			err = cmp.Or(err, w.startUnlock(rank, sharedLock))
 			w.release(&w.targets[rank], sharedLock)
 		}
 	}
-	return held, b.finish()
+	return held, w.awaitAllSyncs(err)
 }
 
 func flag(b bool) byte {
@@ -208,24 +198,27 @@ func (w *Window) UnlockAll() error {
 	kind := epoch(last.epoch.Load())
 	if !w.lockedAll || kind < noCheckLock {
 		w.mu.Unlock()
-		return cmp.Or(w.usable(), w.errEpoch("UnlockAll", "no epoch of LockAll is open"))
+		return w.errUnopened("UnlockAll", "no epoch of LockAll is open")
 	}
 	last.epoch.Store(uint32(changing))
 	w.mu.Unlock()
-	b := batch{Window: w}
-	for rank := range w.targets {
-		b.unlock(rank, kind)
+	var err error
+	for rank := 0; rank < len(w.targets) && err == nil; rank++ {
+		err = w.startUnlock(rank, kind)
 	}
-	err := b.finish()
+	err = w.awaitAllSyncs(err)
 	for rank := range w.targets {
 		w.release(&w.targets[rank], kind)
 	}
 	w.mu.Lock()
 	w.lockedAll = false
-	w.groupEpoch.Store(false)
+	w.barsLock.Store(false)
 	w.locks.Add(-1)
 	w.mu.Unlock()
-	return cmp.Or(err, w.pollIf(w.memoryBarrier()))
+	if err != nil {
+		return err
+	}
+	return w.pollIf(w.memoryBarrier())
 }
 
 func flushKind(local bool) kind {
@@ -245,37 +238,32 @@ func (w *Window) Flush(rank int, local bool) error {
 
 //go:noinline
 func (w *Window) flushChannel(rank int, local bool) error {
-	return goruntime.NewError(func() error {
-		if w.target(rank) == nil {
-			return w.errTarget(rank)
-		}
-		if w.locks.Load() == 0 {
-			return w.errLock("Flush", "rank %d is not locked", rank)
-		}
-		b := batch{Window: w}
-		if b.flush(rank, flushKind(local)) {
-			return b.finish()
-		}
-		return w.pollIf(w.memoryBarrier())
-	})
-}
-
-// FlushAll is Flush for every target.
-func (w *Window) FlushAll(local bool) error {
-	if w.locks.Load() == 0 || w.channels.Load() != nil {
-		return w.flushChannels(local)
+	if w.target(rank) == nil {
+		return w.errTarget(rank)
+	}
+	if w.locks.Load() == 0 {
+		return w.errLock("Flush", "rank %d is not locked", rank)
+	}
+	switch sent, err := w.startFlush(rank, flushKind(local)); {
+	case err != nil:
+		return err
+	case sent:
+		return w.awaitSyncs(rank)
 	}
 	return w.pollIf(w.memoryBarrier())
 }
 
-//go:noinline
-func (w *Window) flushChannels(local bool) error {
-	return goruntime.NewError(func() error {
-		if w.locks.Load() == 0 {
-			return cmp.Or(w.usable(), w.errEpoch("FlushAll", "no rank is locked"))
+// FlushAll is Flush for every target.
+func (w *Window) FlushAll(local bool) error {
+	if w.locks.Load() == 0 {
+		return w.errUnopened("FlushAll", "no rank is locked")
+	}
+	if w.channels.Load() != nil {
+		if err := w.flushAll(flushKind(local)); err != nil {
+			return err
 		}
-		return cmp.Or(w.flushAll(flushKind(local)), w.pollIf(w.memoryBarrier()))
-	})
+	}
+	return w.pollIf(w.memoryBarrier())
 }
 
 // Sync orders this rank's loads and stores on its part with those of the others.
@@ -307,4 +295,4 @@ func (w *Window) pollIf(due bool) error {
 }
 
 //go:noinline
-func (w *Window) poll() error { return goruntime.NewError(func() error { return w.engine.Poll() }) }
+func (w *Window) poll() error { return w.engine.Poll() }

@@ -46,7 +46,7 @@ func (ch *channel) startRDMA(t *transfer) bool {
 	if ch.asOrigin, ch.unflushed = ch.asOrigin+1, true; k == rdmaPutFrame {
 		port.Lend(ch.peer, t.operand.Contiguous(), payload[rangeBytes:], ch.endsAtOrigin(t.request))
 	} else {
-		ch.awaited.push(&awaitedReply{result: t.result, request: t.request, rdma: true})
+		ch.await(awaitedReply{ending: t.ending, rdma: true}, t.result)
 		port.Expect(1)
 	}
 	port.Publish(true)
@@ -68,7 +68,7 @@ func (ch *channel) endAtTarget() {
 
 // readRemote takes the reply to an rdmaGetFrame, and reports whether it is an envelope. If so it starts the read,
 // whose end completes the request.
-func (ch *channel) readRemote(e *awaitedReply, k kind, payload []byte) bool {
+func (ch *channel) readRemote(e *awaitedResult, k kind, payload []byte) bool {
 	if k != replyFrame || len(payload) != engine.EnvelopeSize {
 		ch.asOrigin--
 		return false

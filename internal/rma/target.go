@@ -3,11 +3,9 @@ package rma
 import (
 	"errors"
 	"slices"
-	"unsafe"
 
-	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/base/fault"
-	"github.com/sluice-mpi/sluice/internal/coll/op"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
@@ -31,6 +29,13 @@ type pendingCommand struct {
 	ticket bool   // a ticket has been taken or tried for it
 }
 
+// fail records why a command is refused, unless err is nil.
+func (d *pendingCommand) fail(err error) {
+	if err != nil {
+		goruntime.Enter(func() { d.err = err })
+	}
+}
+
 // serve handles one frame from the origin.
 func (ch *channel) serve(h *transport.Header, payload []byte) {
 	r, err := decode(h, payload, ch.maxPayload)
@@ -41,7 +46,7 @@ func (ch *channel) serve(h *transport.Header, payload []byte) {
 	case r.kind == postFrame:
 		ch.posts.Add(1)
 	case r.kind == rdmaPutFrame || r.kind == rdmaGetFrame:
-		ch.serveRDMA(r, payload)
+		goruntime.Enter(func() { ch.serveRDMA(r, payload) })
 	case r.kind.hasReply():
 		ch.replyOrDefer(&pendingCommand{command: r, err: err})
 	case r.kind.writes():
@@ -51,7 +56,7 @@ func (ch *channel) serve(h *transport.Header, payload []byte) {
 		if err == nil {
 			ch.execute(&r, nil)
 		} else if ch.refused == nil {
-			ch.refused = err
+			goruntime.Enter(func() { ch.refused = err })
 		}
 		if h.Flags&thenFlush != 0 {
 			ch.replyOrDefer(&pendingCommand{command: command{kind: flushFrame}})
@@ -61,7 +66,7 @@ func (ch *channel) serve(h *transport.Header, payload []byte) {
 
 func (ch *channel) replyOrDefer(d *pendingCommand) {
 	if ch.deferred.len > 0 || !ch.reply(d) {
-		ch.deferReply(d)
+		goruntime.Enter(func() { ch.deferReply(d) })
 	}
 }
 
@@ -78,10 +83,12 @@ func (ch *channel) checkEpoch(r *command) error {
 		open = ch.lock == r.epoch || origin.sync != nil && ch.own().sync.locked() // an origin on this host takes the lock itself
 	default:
 	}
-	if !open {
-		return fault.New(fault.Epoch, "rank %d has no epoch open for rank %d, which accessed %d bytes", ch.Window.rank, ch.rank, r.length)
+	if open {
+		return nil
 	}
-	return nil
+	return goruntime.NewError(func() error {
+		return fault.New(fault.Epoch, "rank %d has no epoch open for rank %d, which accessed %d bytes", ch.Window.rank, ch.rank, r.length)
+	})
 }
 
 // deferReply queues a command, with copies of what it still needs from its frame.
@@ -119,12 +126,12 @@ func (ch *channel) replyToDeferred() {
 }
 
 // reply executes a command and sends its reply. If it returns false the command has to wait, and is passed again later.
-func (ch *channel) reply(d *pendingCommand) bool {
+func (ch *channel) reply(d *pendingCommand) (sent bool) {
 	n := d.length
 	switch d.kind {
 	case getFrame, fetchFrame, swapFrame:
 		if d.err == nil && d.result == nil {
-			d.err = ch.resolve(&d.command)
+			d.fail(ch.resolve(&d.command))
 		}
 	case lockFrame, tryLockFrame:
 		if n = int(flag(d.kind == tryLockFrame)); !ch.takeLock(d) {
@@ -139,7 +146,8 @@ func (ch *channel) reply(d *pendingCommand) bool {
 		ch.synchronize(d)
 	}
 	if d.err != nil {
-		return ch.refuse(d.err)
+		goruntime.Enter(func() { sent = ch.refuse(d.err) })
+		return sent
 	}
 	h, payload := ch.reserve(replyFrame, noEpoch, n)
 	switch {
@@ -150,7 +158,7 @@ func (ch *channel) reply(d *pendingCommand) bool {
 	case d.kind == tryLockFrame:
 		payload[0] = flag(ch.lock != noEpoch)
 	case d.kind == rdmaGetFrame:
-		ch.offerRead(d, payload)
+		goruntime.Enter(func() { ch.offerRead(d, payload) })
 	case n > 0:
 		ch.execute(&d.command, payload)
 	}
@@ -167,18 +175,28 @@ func (ch *channel) synchronize(d *pendingCommand) {
 	case d.kind == completeFrame && ch.targets[ch.rank].exposed.Load():
 		own.completes.Add(1)
 	case d.kind == completeFrame:
-		d.err = fault.New(fault.Epoch, "rank %d has not posted for rank %d", ch.Window.rank, ch.rank)
+		d.fail(errRanks("rank %d has not posted for rank %d", ch.Window.rank, ch.rank))
 	case d.kind == unlockFrame && ch.lock == noEpoch:
-		d.err = fault.New(fault.Epoch, "rank %d holds no lock on rank %d", ch.rank, ch.Window.rank)
+		d.fail(errRanks("rank %d holds no lock on rank %d", ch.rank, ch.Window.rank))
 	case d.kind == unlockFrame:
 		if own.release(ch.lock) {
 			ch.wakeHost()
 		}
 		ch.lock = noEpoch
 	}
-	if d.kind = flushFrame; d.err == nil {
-		d.err, ch.refused = ch.refused, nil
+	if d.kind = flushFrame; d.err == nil && ch.refused != nil {
+		d.fail(goruntime.NewError(func() (err error) {
+			err, ch.refused = ch.refused, nil
+			return err
+		}))
 	}
+}
+
+// errRanks is an error of epochs that names two ranks.
+//
+//go:noinline
+func errRanks(format string, first, second int) error {
+	return goruntime.NewError(func() error { return fault.New(fault.Epoch, format, first, second) })
 }
 
 // takeLock queues for this rank's lock on behalf of the origin. It reports whether the reply can be sent.
@@ -187,7 +205,7 @@ func (ch *channel) takeLock(d *pendingCommand) bool {
 	case d.ticket || d.err != nil:
 		return !ch.queued
 	case ch.lock != noEpoch || d.epoch != sharedLock && d.epoch != exclusiveLock:
-		d.err = fault.New(fault.Epoch, "rank %d asked rank %d for a lock that it cannot have", ch.rank, ch.Window.rank)
+		d.fail(errRanks("rank %d asked rank %d for a lock that it cannot have", ch.rank, ch.Window.rank))
 		return true
 	}
 	d.ticket = true
@@ -196,7 +214,7 @@ func (ch *channel) takeLock(d *pendingCommand) bool {
 		return true
 	}
 	if ch.queued = !t.due(); ch.queued {
-		ch.dispatcher.port.StartTask(&grant{channel: ch, ticket: t, kind: d.epoch})
+		goruntime.Enter(func() { ch.dispatcher.port.StartTask(&grant{channel: ch, ticket: t, kind: d.epoch}) })
 	} else {
 		ch.lock = d.epoch
 	}
@@ -237,121 +255,4 @@ func (ch *channel) refuse(err error) bool {
 	copy(payload, text)
 	ch.dispatcher.port.Publish(false)
 	return true
-}
-
-// A span is a stripe of this rank's memory whose range has been checked.
-type span struct {
-	base                unsafe.Pointer
-	size, count, stride int
-}
-
-// resolve checks the whole of a command before any of it is executed, and leaves its memory in the dispatcher's spans.
-func (ch *channel) resolve(r *command) error {
-	s := ch.dispatcher
-	s.spans = s.spans[:0]
-	if r.kind == accumulateFrame || r.kind == fetchFrame {
-		o, err := ch.operationOf(r.operation)
-		if err != nil {
-			return err
-		}
-		if s.operation = o; r.length%o.size != 0 {
-			return errMalformed("its number of bytes", r.length)
-		}
-	}
-	left := r.length
-	for where := r.where; len(where) > 0; {
-		stripe, rest, err := nextStripe(where, left)
-		if err == nil {
-			err = ch.resolveStripe(stripe)
-		}
-		if err != nil {
-			return err
-		}
-		where, left = rest, left-stripe.size*stripe.count
-	}
-	if left != 0 {
-		return errMalformed("the number of bytes without a place", left)
-	}
-	return nil
-}
-
-func (ch *channel) resolveStripe(s stripe) error {
-	last := (s.count - 1) * s.stride
-	lower, upper := s.offset+min(last, 0), s.offset+max(last, 0)+s.size
-	if base, room := ch.memoryAt(lower); room >= upper-lower {
-		ch.dispatcher.spans = append(ch.dispatcher.spans, span{unsafe.Add(base, s.offset-lower), s.size, s.count, s.stride})
-		return nil
-	}
-	if ch.flavor != Dynamic {
-		return fault.New(fault.Range, "rank %d reached bytes %d to %d of rank %d, which has %d", ch.rank, lower, upper-1, ch.Window.rank, ch.own().size)
-	}
-	// The runs may lie in several regions.
-	for i := range s.count {
-		for offset, left := s.offset+i*s.stride, s.size; left > 0; {
-			base, room := ch.memoryAt(offset)
-			if room == 0 {
-				return fault.New(fault.Range, "rank %d reached %d bytes at displacement %d (byte %#x) of rank %d, which has attached nothing there",
-					ch.rank, left, offset/ch.own().unit, offset, ch.Window.rank)
-			}
-			n := min(left, room)
-			ch.dispatcher.spans = append(ch.dispatcher.spans, span{base, n, 1, 0})
-			offset, left = offset+n, left-n
-		}
-	}
-	return nil
-}
-
-// memoryAt returns this rank's memory at an offset of the window, and how much of it follows.
-func (w *Window) memoryAt(offset int) (unsafe.Pointer, int) {
-	if w.flavor == Dynamic {
-		return w.regions.find(offset)
-	}
-	if own := w.own(); uint(offset) < uint(own.size) {
-		return unsafe.Add(own.base, offset), own.size - offset
-	}
-	return nil, 0
-}
-
-// execute carries out the command that resolve has just accepted.
-func (ch *channel) execute(r *command, result []byte) {
-	s := ch.dispatcher
-	switch r.kind {
-	case putFrame:
-		s.copySpans(r.operands, true)
-		return
-	case getFrame:
-		s.copySpans(result, false)
-		return
-	default:
-	}
-	c, first := ch.own().sync, s.spans[0]
-	c.lockAccumulate()
-	defer c.unlockAccumulate()
-	target, scattered := bytesAt(first.base, first.size), first.size < r.length
-	if scattered {
-		s.packed = slices.Grow(s.packed[:0], r.length)[:r.length]
-		target = s.packed
-		s.copySpans(target, false)
-	}
-	if r.kind == swapFrame {
-		swap(unsafe.Pointer(&target[0]), unsafe.Pointer(&r.operands[0]), unsafe.Pointer(&r.operands[r.length]), unsafe.Pointer(&result[0]), r.length)
-	} else if s.operation.combine(target, r.operands, result); s.operation.code == op.NoOp {
-		return
-	}
-	if scattered {
-		s.copySpans(target, true)
-	}
-}
-
-func (s *dispatcher) copySpans(packed []byte, write bool) {
-	for _, p := range s.spans {
-		for i := range p.count {
-			if run := bytesAt(unsafe.Add(p.base, i*p.stride), p.size); write {
-				cacheline.Copy(run, packed[:p.size])
-			} else {
-				cacheline.Copy(packed[:p.size], run)
-			}
-			packed = packed[p.size:]
-		}
-	}
 }

@@ -62,7 +62,7 @@ func newVictim(world *comm.Comm, flavor Flavor) victim {
 func (v victim) receive(f frame) (refused error) {
 	check(v.dispatcher.port.Enter())
 	defer v.dispatcher.port.Leave(false)
-	v.dispatcher.spans = v.dispatcher.spans[:0]
+	v.dispatcher.spanCount = 0
 	v.dispatcher.Receive(&transport.Header{Source: 1, Rank: 1, Context: v.own().id, Flags: f.flags, Tag: int32(f.operation), ID: f.n}, f.payload)
 	inside := func(at uintptr, size int) bool {
 		offset := int(at-uintptr(unsafe.Pointer(&v.memory[0]))) - guardBytes
@@ -71,8 +71,8 @@ func (v victim) receive(f frame) (refused error) {
 		}
 		return offset >= 0 && offset+size <= partBytes
 	}
-	for _, p := range v.dispatcher.spans { // which is all that a request reads or writes
-		require(inside(uintptr(p.base), p.size) && inside(uintptr(p.base)+uintptr((p.count-1)*p.stride), p.size), "%+v located %+v", f, p)
+	for _, p := range v.dispatcher.spans[:v.dispatcher.spanCount] { // which is all that a request reads or writes
+		require(inside(uintptr(p.start()), p.size) && inside(uintptr(p.start())+uintptr((p.count-1)*p.stride), p.size), "%+v located %+v", f, p)
 	}
 	for i := range v.memory {
 		require(v.memory[i] == canary || inside(uintptr(unsafe.Pointer(&v.memory[i])), 1), "%+v changed byte %d", f, i)

@@ -1,12 +1,12 @@
 package rma
 
 import (
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/spinlock"
 	"github.com/sluice-mpi/sluice/internal/comm"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
@@ -24,14 +24,14 @@ const (
 
 // A Window is one rank's end of a window.
 type Window struct {
-	targets    []target      // by rank
-	fence      atomic.Uint32 // noFence, idleFence or usedFence
-	locks      atomic.Int32  // that this rank holds or waits for; LockAll counts as one
-	groupEpoch atomic.Bool   // an epoch of Start or LockAll is open, so Lock and Unlock are errors
-	freed      atomic.Bool
-	fenced     atomic.Bool // other ranks may access this one in a fence's epoch
-	allMapped  bool        // every part is mapped here, so the window never sends a frame
-	flavor     Flavor
+	targets   []target      // by rank
+	fence     atomic.Uint32 // noFence, idleFence or usedFence
+	locks     atomic.Int32  // that this rank holds or waits for; LockAll counts as one
+	barsLock  atomic.Bool   // an epoch of Start or LockAll is open, so Lock and Unlock are errors
+	freed     atomic.Bool
+	fenced    atomic.Bool // other ranks may access this one in a fence's epoch
+	allMapped bool        // every part is mapped here, so the window never sends a frame
+	flavor    Flavor
 
 	rank       int
 	group      *comm.Group
@@ -48,16 +48,17 @@ type Window struct {
 	// These change under the engine's lock.
 	channels   atomic.Pointer[channel] // the head of a list of those made so far
 	regions    *region
-	operations map[uint32]*Operation // that other ranks have asked for, by their encoding
+	operations [8]*Operation // the latest that other ranks have asked for
 
-	mu        sync.Mutex // covers what follows; never held in a wait
+	mu        spinlock.Mutex // covers what follows; never held in a wait
 	lockedAll bool
-	started   []int  // the targets of Start; nil outside its epoch
-	posted    []int  // the origins of Post; nil outside its epoch
-	completes uint64 // calls of Complete that all calls of Post so far ask for
+	started   groupEpoch // of Start
+	posted    groupEpoch // of Post
+	completes uint64     // calls of Complete that all calls of Post so far ask for
 
 	// Every flush writes this count, so it lies away from the fields that every access reads.
 	memoryBarriers atomic.Uint32
+	copied         volume
 }
 
 // A target is what this rank knows of one member's part.
@@ -144,25 +145,30 @@ func (w *Window) await(word *atomic.Uint64, atLeast uint64, blame []int32) error
 		return w.engine.WaitFor(word, atLeast, blame)
 	}
 	// WaitFor spins without reading frames, and the rank that would raise the word may be waiting for this one's reply.
-	return w.wait(w.engine.Watch(word, atLeast, blame))
+	return w.engine.BlockFor(engine.OwnContextID, engine.Condition{Word: word, AtLeast: atLeast, Blame: blame})
 }
 
 // wait takes the results of a call that starts a request, and waits for the request if there is one.
 func (w *Window) wait(q engine.Request, err error) error {
-	if q != 0 {
-		_, err = w.engine.Wait(q)
+	if q == 0 {
+		return err
 	}
-	return err
+	return goruntime.NewError(func() error {
+		_, err := w.engine.Wait(q)
+		return err
+	})
 }
 
 // barrier waits for all members. It also orders each one's earlier loads and stores before every one's later ones.
 func (w *Window) barrier() error {
 	if w.across != nil {
-		team, err := w.across.Team()
-		if err != nil {
-			return err
-		}
-		return team.Barrier()
+		return goruntime.NewError(func() error {
+			team, err := w.across.Team()
+			if err != nil {
+				return err
+			}
+			return team.Barrier()
+		})
 	}
 	w.arrivalsDue += uint64(len(w.onHost))
 	arrivals := w.segment.arrivals()
@@ -176,8 +182,9 @@ func (w *Window) barrier() error {
 // CheckIdle returns an error if the window was freed, or has an open epoch that forbids Free.
 func (w *Window) CheckIdle() error {
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.checkInactive("Free")
+	err := w.checkInactive("Free")
+	w.mu.Unlock()
+	return err
 }
 
 // Free ends the window once every member has called it, and gives back the memory that it allocated.

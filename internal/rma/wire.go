@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/transport"
@@ -54,6 +55,10 @@ func (k kind) writes() bool { return k <= accumulateFrame }
 
 func (k kind) hasReply() bool { return getFrame <= k && k <= rdmaGetFrame }
 
+func (k kind) synchronizes() bool {
+	return k == flushFrame || k == completeFrame || k == unlockFrame || k == localFlush
+}
+
 func (k kind) hasPlace() bool { return k <= swapFrame && k != postFrame && k != rdmaPutFrame }
 
 // operandBytes returns the size of the operands in a frame that accesses n bytes.
@@ -88,8 +93,9 @@ type command struct {
 	where, operands []byte
 }
 
+//go:noinline
 func errMalformed(what string, value int) error {
-	return fault.New(fault.Range, "a malformed request: %s is %d", what, value)
+	return goruntime.NewError(func() error { return fault.New(fault.Range, "a malformed request: %s is %d", what, value) })
 }
 
 // decode rejects a frame that has or accesses more than limit bytes. The command has its kind even after an error.

@@ -11,7 +11,7 @@ static int deleted, handled;
 static int count_deletion(MPI_Win win, int key, void *value, void *state) { return deleted += value == &deleted, MPI_SUCCESS; }
 static void count_error(MPI_Win *win, int *code, ...) { handled += class_of(*code) == MPI_ERR_RMA_RANGE; }
 
-/* A direct call adds to single words, and a kernel to arrays. All must be atomic together. */
+/* Single words are added in registers, and arrays by a loop. All must be atomic together. */
 static void atomics(MPI_Win win, long *part, const MPI_Aint *starts) {
     long ones[2] = {1, 1}, old, next, expected;
     MPI_Win_lock_all(0, win);
@@ -31,7 +31,6 @@ static void atomics(MPI_Win win, long *part, const MPI_Aint *starts) {
     CHECK(rank != 0 || (part[0] == size * (2 * TURNS + TURNS / 100) && part[1] == size * TURNS));
 }
 
-/* A free lock is taken outside the runtime, and the others are awaited inside it. */
 static void locks(MPI_Win win, long *part, const MPI_Aint *starts) {
     for (int i = 0; i < TURNS / 10; i++) {
         long pair[2];
@@ -98,6 +97,33 @@ static void derived(MPI_Win win, long *part, const MPI_Aint *starts) {
     CHECK(back[0] == 0 && back[1] == 3 && back[2] == 2);
     MPI_Win_unlock(right, win);
     MPI_Type_free(&downward), MPI_Group_free(&group);
+}
+
+/* Runs twice too. Arrays that pass the step of the accumulate lock are in package rma's tests. */
+static void arrays(MPI_Win win, long *part, const MPI_Aint *starts) {
+    enum { N = 9 };
+    int right = (rank + 1) % size;
+    long ramp[N], fives[N], old[3][N];
+    MPI_Request requests[4];
+    for (int i = 0; i < N; i++) ramp[i] = i, fives[i] = old[1][i] = 5;
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_lock_all(0, win);
+    MPI_Rput(ramp, N, MPI_LONG, right, starts[right], N, MPI_LONG, win, requests), MPI_Win_flush(right, win);
+    MPI_Raccumulate(fives, N, MPI_LONG, right, starts[right], N, MPI_LONG, MPI_MAX, win, requests + 1);
+    MPI_Get_accumulate(ramp, N, MPI_LONG, old[0], N, MPI_LONG, right, starts[right], N, MPI_LONG, MPI_SUM, win);
+    MPI_Rget_accumulate(old[1], N, MPI_LONG, old[1], N, MPI_LONG, right, starts[right], N, MPI_LONG, MPI_PROD, win, requests + 2);
+    MPI_Win_flush_local_all(win), MPI_Win_flush(right, win);
+    MPI_Rget(old[2], N, MPI_LONG, right, starts[right], N, MPI_LONG, win, requests + 3);
+    MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < 4; i++) CHECK(requests[i] == MPI_REQUEST_NULL);
+    for (int i = 0; i < N; i++) CHECK(old[0][i] == (i > 5 ? i : 5) && old[1][i] == old[0][i] + i && old[2][i] == 5 * old[1][i]);
+    MPI_Rget_accumulate(NULL, 0, MPI_DATATYPE_NULL, old[0], N, MPI_LONG, right, starts[right], N, MPI_LONG, MPI_NO_OP, win, requests);
+    MPI_Wait(requests, MPI_STATUS_IGNORE);
+    CHECK(!memcmp(old[0], old[2], sizeof old[0]));
+    MPI_Win_unlock_all(win);
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK(!memcmp(part, old[2], sizeof old[2]));
+    MPI_Barrier(MPI_COMM_WORLD);
 }
 
 static void errors(MPI_Win win, int flavor, const MPI_Aint *starts) {
@@ -173,6 +199,10 @@ int main(void) {
             MPI_Win_allocate_shared(sizeof memory, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &part, &win);
             MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &first);
             CHECK(part == first + rank * WORDS && bytes == sizeof memory && unit == 1);
+            MPI_Win_shared_query(win, rank, &bytes, &unit, &first);
+            CHECK(part == first && bytes == sizeof memory && unit == 1);
+            MPI_Win_shared_query_c(win, 0, &bytes, &own, &first);
+            CHECK(part == first + rank * WORDS && own-- == 1);
         }
         if (f == 2) MPI_Win_create_c(memory, sizeof memory, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
         if (f == 3) MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win), MPI_Win_attach(win, memory, sizeof memory), MPI_Get_address(memory, &own);
@@ -182,6 +212,7 @@ int main(void) {
         locks(win, part, starts);
         elements(win, part, starts), elements(win, part, starts);
         derived(win, part, starts);
+        arrays(win, part, starts), arrays(win, part, starts);
         errors(win, flavors[f], starts);
         properties(win, flavors[f], part);
         MPI_Win stale = win;

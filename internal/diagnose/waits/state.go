@@ -121,7 +121,9 @@ func (t *Tracker) describeOperation(r *request.Record) waitfor.Operation {
 	case request.Receive, request.Matched:
 		o.Kind, o.Envelope, o.Moving = waitfor.Receive, t.envelopeOf(r.Key), r.Stage != request.Queued
 	case request.Watch:
-		o.Kind, o.Comm = waitfor.Meeting, t.comm(r.OwnContext)
+		if peers, _ := r.Blame(); len(peers) > 0 || r.OwnContext != engine.OwnContextID { // else it is a window's flush
+			o.Kind, o.Comm = waitfor.Meeting, t.comm(r.OwnContext)
+		}
 	default:
 	}
 	return o

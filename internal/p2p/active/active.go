@@ -8,13 +8,14 @@
 //  1. Between two ranks, an active message stays behind the control frames that were sent before it.
 //  2. A handler gets every frame of its ID, in order, even those that came before it was registered.
 //
-// The caller holds the engine's lock, and all needs the runtime.
+// The caller holds the engine's lock, and all needs the runtime but Receive and a Port.
 package active
 
 import (
 	"math/bits"
 	"slices"
 
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/p2p/outbox"
 	"github.com/sluice-mpi/sluice/internal/p2p/rendezvous"
@@ -40,7 +41,7 @@ const Diagnosis = outbox.FirstHandler<<handlers - outbox.FirstHandler<<Search
 
 // A Handler is called under the engine's lock, by whichever caller is inside the library or by the helper.
 type Handler interface {
-	// Receive takes a frame, which is valid until it returns.
+	// Receive takes a frame, which is valid until it returns. That of windows is called outside the runtime too.
 	Receive(h *transport.Header, payload []byte)
 	// Resume follows Retry, or a Reserve that found no room.
 	Resume(to peer.ID)
@@ -79,11 +80,18 @@ func (t *Table) Handler(id ID) Handler { return t.handlers[id] }
 
 // Receive takes a frame of a kind from outbox.Active on.
 func (t *Table) Receive(h *transport.Header, payload []byte) {
-	if id := h.Kind - outbox.Active; t.handlers[id] != nil {
-		t.handlers[id].Receive(h, payload)
-	} else {
-		t.early[id] = append(t.early[id], frame{*h, slices.Clone(payload)})
+	id := ID(h.Kind - outbox.Active)
+	if id == Window && t.handlers[Window] != nil {
+		t.handlers[Window].Receive(h, payload)
+		return
 	}
+	goruntime.Enter(func() {
+		if t.handlers[id] != nil {
+			t.handlers[id].Receive(h, payload)
+		} else {
+			t.early[id] = append(t.early[id], frame{*h, slices.Clone(payload)})
+		}
+	})
 }
 
 // Resume calls the handlers among the senders that the outbox returned.
@@ -119,7 +127,7 @@ func (p Port) Reserve(to peer.ID, n int) (h *transport.Header, payload []byte) {
 		return nil, nil
 	}
 	if h.Kind = outbox.Active + uint8(p.id); p.id == Window && !p.table.Contacted(to) {
-		p.table.contacted.Add(to, &struct{}{})
+		goruntime.Enter(func() { p.table.contacted.Add(to, &struct{}{}) })
 	}
 	return h, payload
 }

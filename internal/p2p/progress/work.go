@@ -63,7 +63,7 @@ func (c *Core) dispatch(h *transport.Header, payload []byte) {
 		if h.Kind == outbox.Active+uint8(active.Monitor) {
 			c.skipSpin = c.poller != 0
 		}
-		goruntime.Enter(func() { c.Active.Receive(h, payload) })
+		c.Active.Receive(h, payload)
 	}
 }
 
