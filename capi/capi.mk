@@ -60,7 +60,7 @@ $(CAPI)/lib/libsluice-core.so: $(CAPI)/generated $(CAPI)/toolchain $(capi_go) ca
 
 # No direct call may reach the runtime.
 $(CAPI)/checked: $(CAPI)/lib/libsluice-core.so
-	$(capi_run) ./internal/tools/directcheck -roots '/face\.Direct[A-Z]' $<
+	$(capi_run) ./internal/tools/directcheck -roots '(/face|^main)\.Direct[A-Z]' $<
 	@touch $@
 
 $(CAPI)/lib/libmpi_abi.so.1: capi_abi := -DMPI_ABI

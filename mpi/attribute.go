@@ -3,6 +3,7 @@ package mpi
 import (
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/comm"
+	"github.com/sluice-mpi/sluice/internal/comm/attr"
 )
 
 // A Key attaches a value of type T to communicators, on one rank. With one, a library keeps its state
@@ -18,19 +19,22 @@ type Key[T any] struct{ core comm.Key }
 func NewKey[T any](onDup func(c *Comm, value T) (T, bool, error), onDelete func(c *Comm, value T) error) *Key[T] {
 	key := new(Key[T])
 	if onDup != nil {
-		key.core.Copy = func(owner *comm.Comm, value any) (any, bool, error) {
-			return onDup(wrapperOf(owner), attributeAs[T](value))
+		key.core.Copy = func(owner *comm.Comm, value attr.Value) (attr.Value, bool, error) {
+			copied, keep, err := onDup(wrapperOf(owner), attributeAs[T](value))
+			return attr.Value{Object: copied}, keep, err
 		}
 	}
 	if onDelete != nil {
-		key.core.Delete = func(owner *comm.Comm, value any) error { return onDelete(wrapperOf(owner), attributeAs[T](value)) }
+		key.core.Delete = func(owner *comm.Comm, value attr.Value) error {
+			return onDelete(wrapperOf(owner), attributeAs[T](value))
+		}
 	}
 	return key
 }
 
 // attributeAs allows for the nil that an interface type T can hold.
-func attributeAs[T any](value any) T {
-	typed, _ := value.(T)
+func attributeAs[T any](value attr.Value) T {
+	typed, _ := value.Object.(T)
 	return typed
 }
 
@@ -54,7 +58,7 @@ func (k *Key[T]) Set(c *Comm, value T) error {
 	if err := k.usableOn(c); err != nil {
 		return err
 	}
-	return c.core.Attributes().Set(c.core, &k.core, value)
+	return c.core.Attributes().Set(c.core, &k.core, attr.Value{Object: value})
 }
 
 // Get returns the value attached to c, if there is one.

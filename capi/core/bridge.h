@@ -12,11 +12,43 @@
 enum { SLUICE_PREDEFINED = 256, SLUICE_FACTS = 2048, SLUICE_INDEX_MASK = (1 << 22) - 1 };
 
 /* What the shim may answer about one object without crossing into Go. The core writes the handle last. */
-struct sluice_fact {
-    uint32_t handle;
-    int32_t rank;
-    int64_t size;
+#define SLUICE_FACTS_OF(kind) \
+    struct { \
+        uint32_t handle; \
+        struct sluice_##kind##_fact of; \
+    }
+
+struct sluice_comm_fact {
+    int32_t rank, size;
+    int32_t usable;                  /* from the start, unlike the result of MPI_Comm_idup */
+    int32_t remote_size;             /* 0 unless it is an intercommunicator */
+    int32_t topology;                /* as MPI_Topo_test gives it */
+    int32_t first, second, weighted; /* its dimensions; its nodes and edges; or its sources and destinations */
 };
+
+struct sluice_datatype_fact {
+    int32_t plain;   /* committed, and with no gaps */
+    int32_t element; /* the size of its basic elements; 0 unless they are all alike */
+    int64_t size, lower, extent, true_lower, true_extent;
+    int64_t combiner, integers, addresses, counts, olds; /* its envelope */
+};
+
+struct sluice_group_fact {
+    int32_t rank, size;
+};
+
+struct sluice_op_fact {
+    int64_t commutes;
+    uintptr_t function; /* 0 unless it came from MPI_Op_create or its _c form */
+};
+
+/* One place of package attr's Board, which explains it. */
+enum { SLUICE_BOARD_BITS = 8 };
+struct sluice_attribute {
+    uint32_t version;
+    uint64_t name, value;
+};
+typedef struct sluice_attribute sluice_board[1 << SLUICE_BOARD_BITS];
 
 /* What the shim does for the C files of the core. */
 struct sluice_host {
@@ -41,7 +73,12 @@ struct sluice_shared {
     /* Written by the core, and by the shim where a signal handler finalizes. */
     int32_t initialized, finalized, running, finalize_at_exit, records;
     struct sluice_ending ending;
-    struct sluice_fact comms[SLUICE_FACTS], datatypes[SLUICE_FACTS];
+    int32_t thread_level;
+    SLUICE_FACTS_OF(comm) comms[SLUICE_FACTS];
+    SLUICE_FACTS_OF(datatype) datatypes[SLUICE_FACTS];
+    SLUICE_FACTS_OF(group) groups[SLUICE_FACTS];
+    SLUICE_FACTS_OF(op) ops[SLUICE_FACTS];
+    sluice_board comm_attributes, datatype_attributes, win_attributes;
 };
 
 /* The error handler that the shim must run once the core has returned, so that it may throw or jump. */

@@ -23,6 +23,7 @@ var sharedConstants = map[string]string{
 	"capi/internal/face": "SLUICE_PREDEFINED=predefinedSlots SLUICE_INDEX_MASK=indexMask SLUICE_THREAD_NAME=ownThread",
 	"internal/launch/boot": "SLUICE_JOINED=joined SLUICE_LEAVING_IN_GO=leavingInGo SLUICE_LEAVING_IN_C=leavingInC SLUICE_LEFT=left " +
 		"SLUICE_NOBODY=nobody SLUICE_GO=goCode SLUICE_C=cCode",
+	"internal/comm/attr":   "SLUICE_BOARD_BITS=boardBits",
 	"internal/base/dynlib": "SLUICE_THREAD_NAME=ownThread",
 	"internal/coll/op":     "SUM=Sum PROD=Prod MIN=Min MAX=Max LAND=Land LOR=Lor LXOR=Lxor BAND=Band BOR=Bor BXOR=Bxor MINLOC=MinLoc MAXLOC=MaxLoc",
 }

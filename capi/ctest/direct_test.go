@@ -90,3 +90,10 @@ func TestMessagesInABusyProcess(t *testing.T) {
 		})
 	}
 }
+
+func TestReuseWhileTheCollectorRuns(t *testing.T) {
+	program := abis[0].compile(t, "testdata/reuse.c")
+	if output, status := launch(t, "2", "--bind-to", "none", "GOGC=1", "GODEBUG=clobberfree=1", program); status != 0 || output != "ok\n" {
+		t.Errorf("status %d:\n%s", status, output)
+	}
+}

@@ -14,7 +14,7 @@
 
 struct sluice_shared sluice_shared;
 bool sluice_forked;
-__thread bool sluice_on_main_thread;
+__thread bool sluice_on_main_thread __attribute__((tls_model("initial-exec")));
 __thread struct sluice_thread sluice_thread __attribute__((tls_model("initial-exec")));
 const uintptr_t sluice_no_goroutine[128] = {0};
 intptr_t sluice_g_offset;

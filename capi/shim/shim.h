@@ -18,7 +18,7 @@
 #pragma GCC visibility push(hidden)
 
 extern struct sluice_shared sluice_shared;
-extern __thread bool sluice_on_main_thread;
+extern __thread bool sluice_on_main_thread __attribute__((tls_model("initial-exec")));
 extern bool sluice_forked;
 
 /* The generator writes these. */

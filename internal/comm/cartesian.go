@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/coll"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
@@ -12,6 +13,16 @@ import (
 type Cartesian struct {
 	Dims     []int
 	Periodic []bool
+	strides  []int // the ranks from one coordinate to the next
+	nodes    int
+}
+
+func newCartesian(dims []int, periodic []bool) *Cartesian {
+	g := &Cartesian{Dims: dims, Periodic: periodic, strides: make([]int, len(dims)), nodes: 1}
+	for dim, extent := range slices.Backward(dims) {
+		g.strides[dim], g.nodes = g.nodes, g.nodes*extent
+	}
+	return g
 }
 
 // CartCreate returns a communicator of the first ranks that fill the grid. Ranks keep their numbers.
@@ -23,7 +34,7 @@ func (c *Comm) CartCreate(dims []int, periodic []bool) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.splitInto(&Cartesian{slices.Clone(dims), slices.Clone(periodic)}, min(rank, 0))
+	return c.splitInto(newCartesian(slices.Clone(dims), slices.Clone(periodic)), min(rank, 0))
 }
 
 // CartMap returns the rank that CartCreate would give this process, or Undefined.
@@ -42,7 +53,10 @@ func (c *Comm) CartMap(dims []int) (int, error) {
 }
 
 // Cartesian returns the communicator's grid, which the caller must not change.
-func (c *Comm) Cartesian() (*Cartesian, error) { return topologyOf[*Cartesian](c, "Cartesian") }
+func (c *Comm) Cartesian() (*Cartesian, error) {
+	t, ok := c.topology.(*Cartesian)
+	return t, c.checkTopology(ok, "Cartesian")
+}
 
 // CartSub splits a grid into grids of the dimensions that remain.
 func (c *Comm) CartSub(remain []bool) (*Comm, error) {
@@ -53,41 +67,56 @@ func (c *Comm) CartSub(remain []bool) (*Comm, error) {
 	if len(remain) != len(grid.Dims) {
 		return nil, fault.New(fault.Dims, "%d flags for a grid of %d dimensions", len(remain), len(grid.Dims))
 	}
-	sub, color := &Cartesian{}, 0
-	for i, coord := range grid.coords(c.Rank()) {
+	var dims []int
+	var periodic []bool
+	color := 0
+	for i, extent := range grid.Dims {
 		if remain[i] {
-			sub.Dims, sub.Periodic = append(sub.Dims, grid.Dims[i]), append(sub.Periodic, grid.Periodic[i])
+			dims, periodic = append(dims, extent), append(periodic, grid.Periodic[i])
 		} else {
-			color = color*grid.Dims[i] + coord
+			color = color*extent + grid.coord(c.Rank(), i)
 		}
 	}
-	return c.splitInto(sub, color)
+	return c.splitInto(newCartesian(dims, periodic), color)
 }
 
-func (g *Cartesian) nodes() int { return product(g.Dims) }
-
-func product(extents []int) int {
-	n := 1
-	for _, extent := range extents {
-		n *= extent
+// CheckRank returns nil if the rank is on the grid.
+func (g *Cartesian) CheckRank(rank int) error {
+	if uint(rank) >= uint(g.nodes) {
+		return g.outside(rank)
 	}
-	return n
+	return nil
+}
+
+func (g *Cartesian) outside(rank int) error {
+	return goruntime.NewError(func() error { return fault.New(fault.Rank, "rank %d is outside a grid of %d", rank, g.nodes) })
+}
+
+// coord returns one coordinate of a rank on the grid. Ranks fit in 32 bits, in which a division is faster.
+func (g *Cartesian) coord(rank, dim int) int {
+	return int(uint32(rank) / uint32(g.strides[dim]) % uint32(g.Dims[dim]))
 }
 
 // Coords returns the place of a rank on the grid.
 func (g *Cartesian) Coords(rank int) ([]int, error) {
-	if rank < 0 || rank >= g.nodes() {
-		return nil, fault.New(fault.Rank, "rank %d is outside a grid of %d", rank, g.nodes())
+	if err := g.CheckRank(rank); err != nil {
+		return nil, err
 	}
-	return g.coords(rank), nil
+	coords := make([]int, len(g.Dims))
+	PlaceOf(g, rank, coords)
+	return coords, nil
 }
 
-func (g *Cartesian) coords(rank int) []int {
-	coords := make([]int, len(g.Dims))
-	for i, extent := range slices.Backward(g.Dims) {
-		coords[i], rank = rank%extent, rank/extent
+// PlaceOf is Coords for a rank that is on the grid. It fills one coordinate for each dimension.
+func PlaceOf[T int | int32](g *Cartesian, rank int, coords []T) {
+	rest := uint32(rank)
+	for dim := len(coords) - 1; dim >= 0; dim-- {
+		if extent := uint32(g.Dims[dim]); rest < extent {
+			coords[dim], rest = T(rest), 0
+		} else {
+			coords[dim], rest = T(rest%extent), rest/extent
+		}
 	}
-	return coords
 }
 
 // Rank returns the rank at a place. Coordinates wrap round in periodic dimensions.
@@ -95,49 +124,71 @@ func (g *Cartesian) Rank(coords []int) (int, error) {
 	if len(coords) != len(g.Dims) {
 		return 0, fault.New(fault.Dims, "%d coordinates for a grid of %d dimensions", len(coords), len(g.Dims))
 	}
+	return RankAt(g, coords)
+}
+
+// RankAt is Rank for exactly one coordinate in each dimension, as Go or C holds them.
+func RankAt[T int | int32](g *Cartesian, coords []T) (int, error) {
 	rank := 0
-	for i, coord := range coords {
-		wrapped, ok := g.wrap(i, coord)
+	for dim, coord := range coords {
+		wrapped, ok := g.wrap(dim, int(coord))
 		if !ok {
-			return 0, fault.New(fault.Argument, "coordinate %d is %d; that dimension is not periodic and runs from 0 to %d",
-				i, coord, g.Dims[i]-1)
+			return 0, g.offTheEdge(dim, int(coord))
 		}
-		rank = rank*g.Dims[i] + wrapped
+		rank += wrapped * g.strides[dim]
 	}
 	return rank, nil
 }
 
+func (g *Cartesian) offTheEdge(dim, coord int) error {
+	return goruntime.NewError(func() error {
+		return fault.New(fault.Argument, "coordinate %d is %d; that dimension is not periodic and runs from 0 to %d",
+			dim, coord, g.Dims[dim]-1)
+	})
+}
+
 func (g *Cartesian) wrap(dim, coord int) (int, bool) {
 	extent := g.Dims[dim]
-	wrapped := (coord%extent + extent) % extent
-	return wrapped, g.Periodic[dim] || wrapped == coord
+	if uint(coord) < uint(extent) {
+		return coord, true
+	}
+	if coord %= extent; coord < 0 {
+		coord += extent
+	}
+	return coord, g.Periodic[dim]
 }
 
 // Shift returns the ranks that lie distance before and after a rank along one dimension: ProcNull past an edge.
 func (g *Cartesian) Shift(rank, dim, distance int) (source, dest int, err error) {
 	if dim < 0 || dim >= len(g.Dims) {
-		return 0, 0, fault.New(fault.Dims, "there is no dimension %d in a grid of %d", dim, len(g.Dims))
+		return 0, 0, goruntime.NewError(func() error {
+			return fault.New(fault.Dims, "there is no dimension %d in a grid of %d", dim, len(g.Dims))
+		})
 	}
-	if g.Periodic[dim] {
-		distance %= g.Dims[dim] // so that no sum overflows
+	extent, stride, from, periodic := g.Dims[dim], g.strides[dim], g.coord(rank, dim), g.Periodic[dim]
+	if periodic && (distance > extent || distance < -extent) {
+		distance %= extent
 	}
-	return g.step(rank, dim, -distance), g.step(rank, dim, distance), nil
-}
-
-func (g *Cartesian) step(rank, dim, distance int) int {
-	stride := product(g.Dims[dim+1:])
-	from := rank / stride % g.Dims[dim]
-	to, ok := g.wrap(dim, from+distance)
-	if !ok {
-		return engine.ProcNull
+	step := func(to int) int {
+		switch {
+		case uint(to) < uint(extent):
+		case !periodic:
+			return engine.ProcNull
+		case to < 0:
+			to += extent
+		default:
+			to -= extent
+		}
+		return rank + (to-from)*stride
 	}
-	return rank + (to-from)*stride
+	return step(from - distance), step(from + distance), nil
 }
 
 func (g *Cartesian) neighbors(rank int) *coll.Neighbors {
 	var ranks []int
 	for dim := range g.Dims {
-		ranks = append(ranks, g.step(rank, dim, -1), g.step(rank, dim, 1))
+		before, after, _ := g.Shift(rank, dim, 1)
+		ranks = append(ranks, before, after)
 	}
 	return &coll.Neighbors{Sources: ranks, Destinations: ranks, Cartesian: true}
 }

@@ -30,8 +30,8 @@ func DimsCreate(nodes int, dims []int) error {
 	if open == 0 && rest != 1 {
 		return fault.New(fault.Dims, "the extents %v make %d nodes, not %d", dims, nodes/rest, nodes)
 	}
-	search := factorSearch{divisors: divisors(rest), parts: open, spread: math.MaxInt}
-	search.extend(nil, rest)
+	search := factorSearch{divisors: divisors(rest, make([]int, 32)), parts: open, spread: math.MaxInt}
+	search.extend(make([]int, 0, 8), rest)
 	for i := range dims {
 		if dims[i] != 0 {
 			continue
@@ -45,15 +45,19 @@ func DimsCreate(nodes int, dims []int) error {
 }
 
 // divisors returns those of n above 1, in increasing order.
-func divisors(n int) []int {
-	var found []int
-	for d := 1; d*d <= n; d++ {
-		if n%d == 0 {
-			found = append(found, d, n/d)
+func divisors(n int, room []int) []int {
+	found := room[:0]
+	for d := uint32(1); int(d)*int(d) <= n; d++ {
+		if uint32(n)%d == 0 {
+			found = append(found, int(d))
 		}
 	}
-	slices.Sort(found)
-	return slices.Compact(found)[1:]
+	for _, d := range slices.Backward(found) {
+		if d*d != n {
+			found = append(found, n/d)
+		}
+	}
+	return found[1:]
 }
 
 // A factorSearch tries non-increasing lists of factors in lexical order, by branch and bound.
@@ -89,7 +93,7 @@ func (s *factorSearch) extend(factors []int, rest int) {
 			least = factors[len(factors)-1]
 		}
 		if spread := factors[0] - least; spread < s.spread || spread == s.spread && s.liftsSmallEnd(factors) {
-			s.best, s.spread = slices.Clone(factors), spread
+			s.best, s.spread = append(s.best[:0], factors...), spread
 		}
 		return
 	}
@@ -97,7 +101,13 @@ func (s *factorSearch) extend(factors []int, rest int) {
 		return
 	}
 	// Of the factors still to come, the first is at least their geometric mean and the last at most that.
-	mean := math.Pow(float64(rest), 1/float64(left))
+	mean := float64(rest)
+	switch {
+	case left == 2:
+		mean = math.Sqrt(mean)
+	case left > 2:
+		mean = math.Exp(math.Log(mean) / float64(left))
+	}
 	const slack = 1e-6
 	start, _ := slices.BinarySearch(s.divisors, int(math.Ceil(mean-slack)))
 	for _, d := range s.divisors[start:] {

@@ -69,3 +69,11 @@ func BenchmarkDimsCreateWithMostDivisors(b *testing.B) {
 		}
 	}
 }
+
+func product(extents []int) int {
+	n := 1
+	for _, extent := range extents {
+		n *= extent
+	}
+	return n
+}

@@ -21,7 +21,10 @@ func (g *DistGraph) neighbors(int) *coll.Neighbors {
 }
 
 // DistGraph returns this rank's part of the communicator's graph, which the caller must not change.
-func (c *Comm) DistGraph() (*DistGraph, error) { return topologyOf[*DistGraph](c, "distributed graph") }
+func (c *Comm) DistGraph() (*DistGraph, error) {
+	t, ok := c.topology.(*DistGraph)
+	return t, c.checkTopology(ok, "distributed graph")
+}
 
 // DistGraphCreateAdjacent returns a communicator of the same ranks, each of which gives its own part of the graph.
 func (c *Comm) DistGraphCreateAdjacent(part DistGraph) (*Comm, error) {

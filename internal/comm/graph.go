@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/coll"
 )
 
@@ -42,20 +43,26 @@ func (c *Comm) GraphMap(index, edges []int) (int, error) {
 }
 
 // Graph returns the communicator's graph, which the caller must not change.
-func (c *Comm) Graph() (*Graph, error) { return topologyOf[*Graph](c, "graph") }
+func (c *Comm) Graph() (*Graph, error) {
+	t, ok := c.topology.(*Graph)
+	return t, c.checkTopology(ok, "graph")
+}
 
 // Neighbors returns those of any rank. The caller must not change them.
 func (g *Graph) Neighbors(rank int) ([]int, error) {
 	if rank < 0 || rank >= len(g.Index) {
-		return nil, fault.New(fault.Rank, "rank %d is outside a graph of %d", rank, len(g.Index))
+		return nil, goruntime.NewError(func() error { return fault.New(fault.Rank, "rank %d is outside a graph of %d", rank, len(g.Index)) })
 	}
-	return g.neighbors(rank).Sources, nil
+	return g.edgesOf(rank), nil
+}
+
+func (g *Graph) edgesOf(rank int) []int {
+	if rank == 0 {
+		return g.Edges[:g.Index[0]]
+	}
+	return g.Edges[g.Index[rank-1]:g.Index[rank]]
 }
 
 func (g *Graph) neighbors(rank int) *coll.Neighbors {
-	ranks := g.Edges[:g.Index[rank]]
-	if rank > 0 {
-		ranks = ranks[g.Index[rank-1]:]
-	}
-	return &coll.Neighbors{Sources: ranks, Destinations: ranks}
+	return &coll.Neighbors{Sources: g.edgesOf(rank), Destinations: g.edgesOf(rank)}
 }

@@ -1,10 +1,12 @@
 package comm
 
 import (
+	"math/bits"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
@@ -30,8 +32,8 @@ type Group struct {
 	members []peer.ID
 	own     int // this process's rank plus one; 0 outside the group
 
-	indexed sync.Once
-	index   map[peer.ID]int32 // the rank of each member whose ID differs from it
+	// index is a hash table of ranks plus one, by the member's ID. It is made on first use, and never replaced.
+	index atomic.Pointer[[]int32]
 }
 
 // newGroup keeps members. self is this process's ID, or is negative if it cannot be among them.
@@ -65,45 +67,80 @@ func (g *Group) find(id peer.ID) int {
 	if int(id) < len(g.members) && g.members[id] == id {
 		return int(id)
 	}
-	g.indexed.Do(func() {
-		g.index = make(map[peer.ID]int32)
-		for rank, member := range g.members {
-			if int(member) != rank {
-				g.index[member] = int32(rank)
+	if g.index.Load() == nil {
+		const fewMembers = 16 // are searched faster than a table is made
+		if len(g.members) <= fewMembers {
+			for rank, member := range g.members {
+				if member == id {
+					return rank
+				}
 			}
+			return Undefined
 		}
-	})
-	if rank, ok := g.index[id]; ok {
-		return int(rank)
+		goruntime.Enter(g.makeIndex)
+	}
+	index := *g.index.Load()
+	for i := firstPlace(id, index); index[i] != 0; i = (i + 1) & (len(index) - 1) {
+		if rank := int(index[i] - 1); g.members[rank] == id {
+			return rank
+		}
 	}
 	return Undefined
 }
 
-// Translate returns the rank in other of each given rank of g: Undefined if it has none, ProcNull for ProcNull.
-func (g *Group) Translate(ranks []int, other *Group) ([]int, error) {
-	translated := make([]int, len(ranks))
-	for i, rank := range ranks {
-		if rank == engine.ProcNull {
-			translated[i] = rank
-			continue
+// firstPlace is Fibonacci hashing, which spreads IDs that are evenly spaced.
+func firstPlace(id peer.ID, index []int32) int {
+	return int(uint64(uint32(id)*2654435769) * uint64(len(index)) >> 32)
+}
+
+func (g *Group) makeIndex() {
+	index := make([]int32, 2<<bits.Len(uint(len(g.members))))
+	for rank, member := range g.members {
+		i := firstPlace(member, index)
+		for index[i] != 0 {
+			i = (i + 1) & (len(index) - 1)
 		}
-		if err := g.checkRank(rank); err != nil {
+		index[i] = int32(rank + 1)
+	}
+	g.index.CompareAndSwap(nil, &index)
+}
+
+// RankIn returns the rank in other of a rank of g: Undefined if it has none, ProcNull for ProcNull.
+func (g *Group) RankIn(other *Group, rank int) (int, error) {
+	if rank == engine.ProcNull {
+		return rank, nil
+	}
+	if err := g.checkRank(rank); err != nil {
+		return 0, err
+	}
+	return other.find(g.members[rank]), nil
+}
+
+// Translate is RankIn for several ranks.
+func (g *Group) Translate(ranks []int, other *Group) (translated []int, err error) {
+	translated = make([]int, len(ranks))
+	for i, rank := range ranks {
+		if translated[i], err = g.RankIn(other, rank); err != nil {
 			return nil, err
 		}
-		translated[i] = other.find(g.members[rank])
 	}
 	return translated, nil
 }
 
 // Compare returns Identical, Similar or Unequal.
 func (g *Group) Compare(other *Group) Likeness {
-	switch {
-	case g == other || slices.Equal(g.members, other.members):
+	if g == other || slices.Equal(g.members, other.members) {
 		return Identical
-	case g.Size() == other.Size() && len(g.filter(other, false)) == 0:
-		return Similar
 	}
-	return Unequal
+	if g.Size() != other.Size() {
+		return Unequal
+	}
+	for _, member := range g.members {
+		if other.find(member) == Undefined {
+			return Unequal
+		}
+	}
+	return Similar
 }
 
 // filter returns the members of g that are in other, or those that are not.
@@ -174,10 +211,14 @@ func (g *Group) mark(ranks []int) ([]bool, error) {
 }
 
 func (g *Group) checkRank(rank int) error {
-	if rank < 0 || rank >= g.Size() {
-		return fault.New(fault.Rank, "rank %d is outside a group of %d", rank, g.Size())
+	if uint(rank) >= uint(len(g.members)) {
+		return g.outside(rank)
 	}
 	return nil
+}
+
+func (g *Group) outside(rank int) error {
+	return goruntime.NewError(func() error { return fault.New(fault.Rank, "rank %d is outside a group of %d", rank, g.Size()) })
 }
 
 // A Range is the ranks First, First+Stride and so on, as far as Last. Stride may be negative.

@@ -60,3 +60,18 @@ func TestBadRangesAreRefusedQuickly(t *testing.T) {
 		}
 	}
 }
+
+func TestRanksAreFoundInGroupsOfAnySize(t *testing.T) {
+	for size := 1; size < 100; size++ {
+		members := make([]int32, size)
+		for rank := range members {
+			members[rank] = int32(size-rank) * 64
+		}
+		g := newGroup(members, -1)
+		for rank, member := range members {
+			if found, absent := g.find(member), g.find(member+1); found != rank || absent != Undefined {
+				t.Fatalf("rank %d of %d was found as %d, and a stranger as %d", rank, size, found, absent)
+			}
+		}
+	}
+}

@@ -2,6 +2,7 @@ package comm
 
 import (
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/coll"
 )
 
@@ -13,12 +14,16 @@ type topology interface {
 // Topology returns the communicator's *Cartesian, *Graph or *DistGraph, or nil.
 func (c *Comm) Topology() any { return c.topology }
 
-func topologyOf[T topology](c *Comm, kind string) (T, error) {
-	t, ok := c.topology.(T)
-	if !ok {
-		return t, fault.New(fault.Topology, "the communicator has no %s topology", kind)
+// checkTopology is for a call that needs a kind of topology, which the communicator has or lacks.
+func (c *Comm) checkTopology(has bool, kind string) error {
+	if !has {
+		return noTopology(kind)
 	}
-	return t, c.Err()
+	return c.Err()
+}
+
+func noTopology(kind string) error {
+	return goruntime.NewError(func() error { return fault.New(fault.Topology, "the communicator has no %s topology", kind) })
 }
 
 // Neighbors returns the ranks that neighborhood collectives receive from and send to, in the order of their

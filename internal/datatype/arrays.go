@@ -2,6 +2,7 @@ package datatype
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 )
@@ -63,53 +64,47 @@ func array(sizes []int, order int, old *Type, part func(d int, s shape, stride i
 
 // Subarray returns the box of subsizes elements at starts, in an array of sizes elements.
 func Subarray(sizes, subsizes, starts []int, order int, old *Type) (*Type, error) {
+	return Make(Recipe{CombinerSubarray, slices.Concat([]int{len(sizes)}, sizes, subsizes, starts, []int{order}), []*Type{old}})
+}
+
+func subarray(sizes, subsizes, starts []int, order int, old *Type) (shape, error) {
 	if err := checkArray(sizes, order, old.depth); err != nil {
-		return nil, err
+		return shape{}, err
 	}
 	for d, size := range sizes {
 		if subsizes[d] < 0 || starts[d] < 0 || subsizes[d] > size-starts[d] {
-			return nil, fault.New(fault.Argument, "in dimension %d, %d elements from index %d do not lie within its %d",
+			return shape{}, fault.New(fault.Argument, "in dimension %d, %d elements from index %d do not lie within its %d",
 				d, subsizes[d], starts[d], size)
 		}
 	}
-	s := array(sizes, order, old, func(d int, s shape, stride int) shape {
+	return array(sizes, order, old, func(d int, s shape, stride int) shape {
 		return s.times(subsizes[d], stride).at(product(starts[d], stride))
-	})
-	t, err := derive(s, CombinerSubarray, []*Type{old}, argument(RoleInteger, len(sizes)), argument(RoleCount, sizes...),
-		argument(RoleCount, subsizes...), argument(RoleCount, starts...), argument(RoleOrder, order))
-	return deepened(t, len(sizes)), err
-}
-
-// deepened counts each dimension of an array as a level of nesting, as it is in the layout.
-func deepened(t *Type, dimensions int) *Type {
-	if t != nil {
-		t.depth += dimensions - 1
-	}
-	return t
+	}), nil
 }
 
 // Darray returns one rank's share of an array of sizes elements, dealt to a row-major grid of ranks.
 func Darray(ranks, rank int, sizes, distributions, blockSizes, grid []int, order int, old *Type) (*Type, error) {
+	numbers := slices.Concat([]int{ranks, rank, len(sizes)}, sizes, distributions, blockSizes, grid, []int{order})
+	return Make(Recipe{CombinerDarray, numbers, []*Type{old}})
+}
+
+func darray(ranks, rank int, sizes, distributions, blockSizes, grid []int, order int, old *Type) (shape, error) {
 	if err := checkArray(sizes, order, old.depth); err != nil {
-		return nil, err
+		return shape{}, err
 	}
 	coordinates, err := gridCoordinates(ranks, rank, grid)
 	if err != nil {
-		return nil, err
+		return shape{}, err
 	}
 	blocks := make([]int, len(sizes))
 	for d, size := range sizes {
 		if blocks[d], err = blockSize(d, size, distributions[d], blockSizes[d], grid[d]); err != nil {
-			return nil, err
+			return shape{}, err
 		}
 	}
-	s := array(sizes, order, old, func(d int, s shape, stride int) shape {
+	return array(sizes, order, old, func(d int, s shape, stride int) shape {
 		return dealt(s, stride, sizes[d], blocks[d], coordinates[d], grid[d])
-	})
-	t, err := derive(s, CombinerDarray, []*Type{old}, argument(RoleInteger, ranks, rank, len(sizes)),
-		argument(RoleCount, sizes...), argument(RoleDistribution, distributions...),
-		argument(RoleBlockSize, blockSizes...), argument(RoleInteger, grid...), argument(RoleOrder, order))
-	return deepened(t, len(sizes)), err
+	}), nil
 }
 
 func gridCoordinates(ranks, rank int, grid []int) ([]int, error) {

@@ -1,6 +1,9 @@
 package datatype
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A Layout is an endless row of equal cells, each stride bytes after the last. A cell is one run of bytes,
 // or a list of blocks; a block is a run, or the start of another Layout. The user of a Layout says how
@@ -83,20 +86,20 @@ const mostWords = 6
 func wordsOf(blocks []block) *words {
 	size, total := 8, blocks[len(blocks)-1].end
 	for _, b := range blocks {
-		if b.end%8 != 0 {
+		if b.end&7 != 0 {
 			size = 4
 		}
-		if b.end%4 != 0 || b.offset < math.MinInt32 || b.offset > math.MaxInt32-total {
+		if b.end&3 != 0 || b.offset < math.MinInt32 || b.offset > math.MaxInt32-total {
 			return nil
 		}
 	}
 	if total/size > mostWords*len(blocks) {
 		return nil
 	}
-	offsets := make([]int32, 0, total/size)
-	for i, b := range blocks {
-		for at := 0; at < b.end-start(blocks, i); at += size {
-			offsets = append(offsets, int32(b.offset+at))
+	offsets, n, done := make([]int32, total/size), 0, 0
+	for _, b := range blocks {
+		for at := b.offset; done < b.end; at, n, done = at+size, n+1, done+size {
+			offsets[n] = int32(at)
 		}
 	}
 	return &words{size, offsets}
@@ -186,10 +189,15 @@ func (j *joiner) span() span {
 	}
 	stride, even := j.blocks[1].offset, true
 	for i, b := range j.blocks {
-		even = even && b == block{i * stride, (i + 1) * first.size, first.layout}
+		if even = b == (block{i * stride, (i + 1) * first.size, first.layout}); !even {
+			break
+		}
 	}
 	if even {
 		return first.times(len(j.blocks), stride)
+	}
+	if len(j.blocks) < cap(j.blocks)/2 {
+		j.blocks = slices.Clone(j.blocks)
 	}
 	l := listLayout(j.blocks, 0)
 	return span{j.offset, l.size, l}

@@ -45,33 +45,8 @@ func (r *representer) of(t *Type) (twin *Type, err error) {
 	case t.recipe.Combiner == CombinerNamed: // a marker
 		twin = t
 	default:
-		twin, err = t.recipe.with(olds)
+		twin, err = Make(Recipe{t.recipe.Combiner, t.recipe.Numbers, olds})
 	}
 	r.done[t] = twin
 	return twin, err
-}
-
-// with makes the call again, on other types.
-func (r Recipe) with(olds []*Type) (*Type, error) {
-	a := func(i int) []int { return r.Arguments[i].Values }
-	switch r.Combiner {
-	case CombinerResized:
-		return Resized(olds[0], a(0)[0], a(0)[1])
-	case CombinerContiguous:
-		return Contiguous(a(0)[0], olds[0])
-	case CombinerVector:
-		return Vector(a(0)[0], a(0)[1], a(1)[0], olds[0])
-	case CombinerHvector:
-		return Hvector(a(0)[0], a(0)[1], a(1)[0], olds[0])
-	case CombinerIndexed, CombinerHindexed, CombinerIndexedBlock, CombinerHindexedBlock:
-		return indexed(r.Combiner, a(1), r.Arguments[2], olds[0])
-	case CombinerStruct:
-		return Struct(a(1), a(2), olds)
-	case CombinerSubarray:
-		return Subarray(a(1), a(2), a(3), a(4)[0], olds[0])
-	case CombinerDarray:
-		return Darray(a(0)[0], a(0)[1], a(1), a(2), a(3), a(4), a(5)[0], olds[0])
-	default:
-		return Dup(olds[0])
-	}
 }

@@ -34,5 +34,5 @@ func (t *Type) InSection(count int, s Section) (*Type, error) {
 		}
 		return true
 	})
-	return derive(pieces.shape(), CombinerContiguous, []*Type{t}, argument(RoleCount, count))
+	return derive(new(pieces.shape()), &Recipe{CombinerContiguous, []int{count}, []*Type{t}})
 }

@@ -52,11 +52,19 @@ func (t *Type) Scalars() (value, index Scalar) {
 	return t.pair[0], t.pair[1]
 }
 
+// ElementSize returns the size of each basic element, or 0 unless they are all of one basic type.
+func (t *Type) ElementSize() int {
+	if t.unit == nil {
+		return 0
+	}
+	return t.unit.scalar.Size
+}
+
 // Elements returns the basic elements in so many packed bytes, and whether the last of them is whole.
 func (t *Type) Elements(bytes int) (elements int, whole bool) {
 	for t.Size() > 0 {
 		elements, bytes = elements+bytes/t.Size()*t.elements, bytes%t.Size()
-		if bytes == 0 || t.members == nil {
+		if bytes == 0 || len(t.members) == 0 {
 			break
 		}
 		i := sort.Search(len(t.members), func(i int) bool { return t.members[i].bytes > bytes })

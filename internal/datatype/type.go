@@ -18,6 +18,8 @@ type Type struct {
 	row    *Layout // of consecutive elements; nil if they form one run
 	depth  int
 	recipe Recipe
+
+	onlyMember [1]member // spares most types an allocation
 }
 
 // A Kind says how the bytes of a scalar are to be read.

@@ -151,11 +151,11 @@ func second[T any](_ T, err error) error { return err }
 
 func TestRecipeKeepsItsOwnArguments(t *testing.T) {
 	lengths, displacements := []int{2, 0}, []int{8, -8}
-	typ := must(Hindexed(lengths, displacements, intType))
+	typ := must(Struct(lengths, displacements, []*Type{intType, intType}))
 	clear(lengths)
 	clear(displacements)
-	want := Recipe{CombinerHindexed, []Argument{{RoleCount, []int{2}}, {RoleCount, []int{2, 0}}, {RoleAddress, []int{8, -8}}}, []*Type{intType}}
-	if got := typ.Recipe(); !reflect.DeepEqual(got, want) {
+	want := [6]Argument{{RoleCount, []int{2, 2, 0}}, {RoleAddress, []int{8, -8}}}
+	if got := typ.Recipe().Arguments(); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -19,7 +19,7 @@ static void step(int number, siginfo_t *info, void *opaque) {
     in_shim += strstr(place.dli_fname, "/libmpi") != NULL;
     in_core += strstr(place.dli_fname, "/libsluice-core") != NULL;
     CHECK(MPI_Comm_rank(MPI_COMM_WORLD, &own) == MPI_SUCCESS && own == rank);
-    CHECK(MPI_Comm_test_inter(MPI_COMM_WORLD, &own) == MPI_SUCCESS && !own);
+    CHECK(MPI_Comm_compare(MPI_COMM_WORLD, MPI_COMM_WORLD, &own) == MPI_SUCCESS && own == MPI_IDENT);
 }
 
 /* An unwinder that looks in the wrong place then finds no address. */

@@ -9,6 +9,9 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-mpi/sluice/capi/internal/table"
+	"github.com/sluice-mpi/sluice/internal/comm"
+	"github.com/sluice-mpi/sluice/internal/comm/attr"
+	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/launch/boot"
 )
 
@@ -18,7 +21,12 @@ type Shared struct {
 	flush, allocate, release, environment, started           Address
 	initialized, finalized, running, finalizeAtExit, records atomic.Int32
 	ending                                                   boot.Ending
-	comms, datatypes                                         facts
+	threadLevel                                              atomic.Int32
+	comms                                                    facts[commFact]
+	datatypes                                                facts[datatypeFact]
+	groups                                                   facts[groupFact]
+	ops                                                      facts[opFact]
+	commAttributes, datatypeAttributes, winAttributes        attr.Board
 }
 
 // Words are the arguments of a C callback.
@@ -42,6 +50,14 @@ var (
 		requestNull, messageNull, messageNoProc Handle
 		handleWidth                             int
 		statusSize, countAt, sourceAt           Address
+
+		cart, graph, distGraph, defaultBlockSize                  int
+		maxObjectName, maxProcessorName, maxInfoKey, maxInfoValue int
+		// These are indexed by the library's own values.
+		likenesses    [comm.Unequal + 1]int
+		combiners     [datatype.CombinerResized + 1]int
+		orders        [datatype.OrderFortran + 1]int
+		distributions [datatype.DistributeCyclic + 1]int
 	}
 )
 
@@ -60,7 +76,7 @@ func Load(sharedStruct Address, invoker Invoker) {
 		if value, ok := c.Number(); ok {
 			constants[c.Name] = value
 			if c.Text != "" {
-				classTexts[value] = c.Text
+				defineClass(value, c.Text)
 			}
 		}
 	}
@@ -71,12 +87,21 @@ func Load(sharedStruct Address, invoker Invoker) {
 	abi.requestNull = Handle(constant("MPI_REQUEST_NULL"))
 	abi.messageNull, abi.messageNoProc = Handle(constant("MPI_MESSAGE_NULL")), Handle(constant("MPI_MESSAGE_NO_PROC"))
 	abi.statusSize, abi.sourceAt = Address(4*constant("MPI_F_STATUS_SIZE")), Address(4*constant("MPI_F_SOURCE"))
+	abi.cart, abi.graph, abi.distGraph = constant("MPI_CART"), constant("MPI_GRAPH"), constant("MPI_DIST_GRAPH")
+	abi.defaultBlockSize = constant("MPI_DISTRIBUTE_DFLT_DARG")
+	abi.maxObjectName, abi.maxProcessorName = constant("MPI_MAX_OBJECT_NAME"), constant("MPI_MAX_PROCESSOR_NAME")
+	// The standard ABI's limit on a key counts the terminator, and MPICH's does not.
+	abi.maxInfoKey, abi.maxInfoValue = constant("MPI_MAX_INFO_KEY")-int(shared.standardABI), constant("MPI_MAX_INFO_VAL")
+	tabulate(likenesses, abi.likenesses[:])
+	tabulate(combiners, abi.combiners[:])
+	tabulate(orders, abi.orders[:])
+	tabulate(distributions, abi.distributions[:])
 
 	defineErrhandlers()
 	defineInfos()
 	sessions.open(sessionKind, "session", "MPI_SESSION_NULL", "MPI_ERR_SESSION")
 	comms.open(commKind, "communicator", "MPI_COMM_NULL", "MPI_ERR_COMM")
-	keyvals.open(keyvalKind, "attribute key", "MPI_KEYVAL_INVALID", "MPI_ERR_KEYVAL")
+	defineKeyvals()
 	defineWindows()
 	defineGroups()
 	defineDatatypes()
@@ -114,6 +139,13 @@ func (e enum[T]) toC(own T) int {
 	panic("a value has no C constant")
 }
 
+// tabulate stores each constant at the index of the library's value.
+func tabulate[T ~int | ~uint8](e enum[T], into []int) {
+	for name, own := range e {
+		into[own] = constant(name)
+	}
+}
+
 // callC calls a C function whose arguments all pass by value, and returns its int result.
 func callC(function Address, arguments ...int) int {
 	var words Words
@@ -127,4 +159,12 @@ func flag(b bool) int {
 		return 1
 	}
 	return 0
+}
+
+// known translates a constant. One that is none becomes -1, which whoever takes it refuses.
+func known(e enum[int], value int) int {
+	if own, ok := e.fromC(value); ok {
+		return own
+	}
+	return -1
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 )
 
 // A code that the library returns is a class in its low bits, and above them the place of its message among
@@ -17,6 +18,15 @@ const (
 
 // classTexts has the predefined classes.
 var classTexts = map[int]string{}
+
+// isClass has those that fit the low bits of a code.
+var isClass [classMask + 1]bool
+
+func defineClass(class int, text string) {
+	if classTexts[class] = text; class <= classMask {
+		isClass[class] = true
+	}
+}
 
 type addedCode struct {
 	class int
@@ -95,11 +105,16 @@ func lastUsedCode() int {
 	return last
 }
 
-func ErrorClass(code int) (int, error) {
-	if class := classOfCode(code); class >= 0 {
+func ErrorClass(code int) (class int, _ error) {
+	if class = code & classMask; code == 0 || class != 0 && isClass[class] && uint(code)>>classBits < messages {
 		return class, nil
 	}
-	return constant("MPI_ERR_UNKNOWN"), nil
+	goruntime.Enter(func() {
+		if class = classOfCode(code); class < 0 {
+			class = constant("MPI_ERR_UNKNOWN")
+		}
+	})
+	return class, nil
 }
 
 func ErrorString(code int, text Chars) (int, error) {

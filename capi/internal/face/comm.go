@@ -1,6 +1,8 @@
 package face
 
 import (
+	"sync/atomic"
+
 	"github.com/sluice-mpi/sluice/internal/comm"
 	"github.com/sluice-mpi/sluice/internal/comm/info"
 )
@@ -13,7 +15,8 @@ type Comm struct {
 	errhandler handling
 	buffer     attachment
 	hints      info.Hints // those that the program gave and that are known
-	session    *Session   // nil if it descends from MPI_COMM_WORLD or MPI_COMM_SELF
+	name       atomic.Pointer[string]
+	session    *Session // nil if it descends from MPI_COMM_WORLD or MPI_COMM_SELF
 }
 
 var comms registry[Comm, *Comm]
@@ -22,6 +25,9 @@ func wrapComm(inner *comm.Comm, handler *Errhandler, session *Session) *Comm {
 	c := &Comm{Comm: inner, session: session}
 	c.plain = &origin{comm: c, ordinary: true, completion: nullsHandle}
 	c.errhandler.set(handler)
+	if name := inner.Name(); name != "" {
+		rename(&c.name, name)
+	}
 	inner.Face = c
 	return c
 }
@@ -33,7 +39,7 @@ func newComm(inner *comm.Comm, handler *Errhandler, session *Session) (*Comm, er
 	}
 	c, err := comms.add(wrapComm(inner, handler, session))
 	if err == nil {
-		shared.comms.publish(c.handle, c.Rank(), c.Size())
+		c.publish()
 	}
 	return c, err
 }
@@ -52,7 +58,7 @@ func CommRank(c *Comm) (int, error)       { return c.Rank(), nil }
 func CommSize(c *Comm) (int, error)       { return c.Size(), nil }
 func CommGroup(c *Comm) (*Group, error)   { return newGroup(c.Group(), c.session) }
 func CommTestInter(c *Comm) (bool, error) { return c.IsInter(), nil }
-func CommCompare(a, b *Comm) (int, error) { return likenesses.toC(a.Compare(b.Comm)), nil }
+func CommCompare(a, b *Comm) (int, error) { return abi.likenesses[a.Compare(b.Comm)], nil }
 
 // CommGetParent gives the null handle: no process is ever spawned.
 func CommGetParent() (*Comm, error) { return nil, nil }
@@ -88,18 +94,16 @@ func CommDisconnect(c *Comm) error {
 
 func CommSetName(c *Comm, name string) error {
 	c.SetName(name)
+	rename(&c.name, name)
 	return nil
 }
 
 // CommGetName accepts the null handle, as MPI asks.
 func CommGetName(handle Address, into Chars) (int, error) {
-	name := comms.nullName
 	if c := comms.find(Handle(handle)); c != nil {
-		name = c.Name()
-	} else if Handle(handle) != comms.null {
-		return 0, blame("comm", comms.invalid(Handle(handle)))
+		return into.putName(&c.name), nil
 	}
-	return into.put(name, constant("MPI_MAX_OBJECT_NAME")), nil
+	return into.putNullName(&comms.handleKind, Handle(handle), "comm")
 }
 
 // assertions are the hints that a communicator keeps and reports. Each is a promise, which may go unused.

@@ -21,6 +21,14 @@ type Datatype struct {
 	name       atomic.Pointer[string]
 	attributes attr.Table[*Datatype]
 	lifetime
+	bytes int // an estimate of what it keeps reachable, which stops at spareBytes
+
+	// room spares the common constructors three allocations.
+	room struct {
+		numbers [3]int
+		olds    [1]*Datatype
+		types   [1]*datatype.Type
+	}
 }
 
 // A lifetime keeps a handle valid after it is freed, while a reduction may still pass it to the program.
@@ -32,6 +40,12 @@ type lifetime struct {
 // drop gives up a hold, or the program's own, and reports whether that was the last.
 func (l *lifetime) drop() bool { return l.holds.Add(-1) < 0 }
 
+// renew starts another life after the last hold has been dropped.
+func (l *lifetime) renew() {
+	l.holds.Add(1)
+	l.freed.Store(false)
+}
+
 var datatypes registry[Datatype, *Datatype]
 
 func (t *Datatype) isPredefined() bool { return t.loops != nil }
@@ -40,29 +54,54 @@ func (t *Datatype) isPredefined() bool { return t.loops != nil }
 func (t *Datatype) register() (*Datatype, error) {
 	t, err := datatypes.add(t)
 	if err == nil {
-		shared.datatypes.publish(t.handle, 0, t.Size())
+		t.publish()
 	}
 	return t, err
+}
+
+// revive makes a spare like new.
+func (t *Datatype) revive(h Handle) {
+	t.handle = h
+	t.lifetime.renew()
+	t.committed.Store(false)
+	if fact := shared.datatypes.of(h); fact != nil {
+		fact.plain = 0
+	}
+	shared.datatypes.republish(h)
 }
 
 func (t *Datatype) release() {
 	if t.drop() {
 		shared.datatypes.withdraw(t.handle)
-		goruntime.Enter(func() { datatypes.remove(t) })
+		datatypes.remove(t)
+	}
+}
+
+func (t *Datatype) commit() {
+	if t.committed.Load() {
+		return
+	}
+	t.committed.Store(true)
+	if fact := shared.datatypes.of(t.handle); fact != nil {
+		fact.plain = int32(flag(t.Dense()))
 	}
 }
 
 func TypeCommit(t *Datatype) error {
-	t.committed.Store(true)
+	t.commit()
 	return nil
 }
 
+var errPredefinedType = fault.New(fault.Type, "a predefined datatype cannot be freed")
+
 func TypeFree(t *Datatype) error {
 	if t.isPredefined() {
-		return fault.New(fault.Type, "a predefined datatype cannot be freed")
+		return errPredefinedType
 	}
-	if err := t.attributes.Clear(t); err != nil {
-		return err
+	if !t.attributes.Empty() {
+		if err := goruntime.NewError(func() error { return t.attributes.Clear(t) }); err != nil {
+			return err
+		}
 	}
 	if t.freed.Swap(true) {
 		return datatypes.invalid(t.handle)
@@ -72,21 +111,17 @@ func TypeFree(t *Datatype) error {
 }
 
 func TypeSetName(t *Datatype, name string) error {
-	t.name.Store(&name)
+	datatypes.forget(t.handle)
+	rename(&t.name, name)
 	return nil
 }
 
 // TypeGetName takes the bare handle, because the null one has a name too.
 func TypeGetName(word Address, name Chars) (int, error) {
-	var text string
-	if h := Handle(word); h == datatypes.null {
-		text = datatypes.nullName
-	} else if t := datatypes.find(h); t == nil {
-		return 0, blame("datatype", datatypes.invalid(h))
-	} else if set := t.name.Load(); set != nil {
-		text = *set
+	if t := datatypes.find(Handle(word)); t != nil {
+		return name.putName(&t.name), nil
 	}
-	return name.put(text, constant("MPI_MAX_OBJECT_NAME")), nil
+	return name.putNullName(&datatypes.handleKind, Handle(word), "datatype")
 }
 
 func TypeSize(t *Datatype) (int, error)               { return t.Size(), nil }
@@ -118,7 +153,9 @@ func StatusSetElements(s Status, t *Datatype, count int) error {
 		bytes, ok = count*t.Size(), true // a status can count more than any buffer holds
 	}
 	if count < 0 || !ok {
-		return fault.New(fault.Count, "%d elements are negative or too many for a status", count)
+		return goruntime.NewError(func() error {
+			return fault.New(fault.Count, "%d elements are negative or too many for a status", count)
+		})
 	}
 	s.setBytes(bytes)
 	return nil

@@ -1,71 +1,204 @@
 package face
 
 import (
-	"cmp"
+	"slices"
 
-	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 )
 
-// derived returns a function that gives a handle to the result of a constructor.
-func derived(large bool, olds ...*Datatype) func(*datatype.Type, error) (*Datatype, error) {
+// A construction is the call of a constructor, with its arrays still in the program's memory.
+type construction struct {
+	combiner datatype.Combiner
+	large    bool
+	old      *Datatype // nil for a struct
+	olds     List      // of a struct
+
+	// The numbers of the recipe, in their order. Slices here would move what they refer to onto the heap.
+	scalars       [3]int
+	lists         [3]List
+	order         int // of a subarray
+	given, listed int // how many of the scalars and of the lists there are
+}
+
+func (c *construction) numbers() int {
+	return c.given + c.listed*c.lists[0].length + flag(c.combiner == datatype.CombinerSubarray)
+}
+
+// Estimates of what a datatype keeps reachable: itself, and at most for each number, with the block that it stands for.
+const datatypeBytes, numberBytes = 800, 56
+
+// run returns a spare that the same call has made, or else a new datatype.
+func (c *construction) run() (t *Datatype, err error) {
+	sum, n := hash(c.combiner), c.numbers()
+	if n < largestSpare/numberBytes {
+		sum = sum.with(int(addressOf(c.old))).with(c.scalars[0]).with(c.scalars[1]).with(c.scalars[2]).with(c.order).withList(c.olds)
+		for i := range c.listed {
+			sum = sum.withList(c.lists[i])
+		}
+		if t, h := datatypes.reuse(sum); t != nil {
+			if c.made(t, n) {
+				t.revive(h)
+				return t, nil
+			}
+			datatypes.end(h, t)
+		}
+	}
+	err = goruntime.NewError(func() (err error) {
+		if t, err = c.build(n); err == nil {
+			datatypes.keep(t.handle, sum, t.bytes)
+		}
+		return err
+	})
+	return t, err
+}
+
+// made reports whether the same call, of n numbers, has made t.
+func (c *construction) made(t *Datatype, n int) bool {
+	recipe := t.Recipe()
+	rest := recipe.Numbers
+	if recipe.Combiner != c.combiner || t.large != c.large || len(rest) != n || !slices.Equal(c.scalars[:c.given], rest[:c.given]) {
+		return false
+	}
+	rest = rest[c.given:]
+	for _, l := range c.lists[:c.listed] {
+		for i, value := range rest[:l.length] {
+			if l.at(i).get() != value {
+				return false
+			}
+		}
+		rest = rest[l.length:]
+	}
+	for i, old := range t.olds {
+		if old != c.oldAt(i) {
+			return false
+		}
+	}
+	return len(rest) == 0 || rest[0] == c.order
+}
+
+// oldAt returns nil for a bad handle.
+func (c *construction) oldAt(i int) *Datatype {
+	if c.old != nil {
+		return c.old
+	}
+	return datatypes.find(c.olds.at(i).handle())
+}
+
+func (c *construction) build(n int) (_ *Datatype, err error) {
+	for _, l := range c.lists[:c.listed] {
+		l.touch()
+	}
+	t := &Datatype{large: c.large, bytes: datatypeBytes + min(n, largestSpare)*numberBytes}
+	numbers := append(slices.Grow(t.room.numbers[:0], n), c.scalars[:c.given]...)
+	for _, l := range c.lists[:c.listed] {
+		l.read(numbers[len(numbers):][:l.length])
+		numbers = numbers[:len(numbers)+l.length]
+	}
+	if len(numbers) < n {
+		numbers = append(numbers, c.order)
+	}
+	count := c.olds.length + flag(c.old != nil)
+	types := slices.Grow(t.room.types[:0], count)
+	t.olds = slices.Grow(t.room.olds[:0], count)
+	for i := range count {
+		old := c.oldAt(i)
+		if old == nil {
+			return nil, blame("types", datatypes.invalid(c.olds.at(i).handle()))
+		}
+		t.olds, types, t.bytes = append(t.olds, old), append(types, old.Type), min(t.bytes+old.bytes, spareBytes)
+	}
+	if t.Type, err = datatype.Make(datatype.Recipe{Combiner: c.combiner, Numbers: numbers, Types: types}); err != nil {
+		return nil, err
+	}
+	return t.register()
+}
+
+// set takes the arguments. All lists have one length.
+func (c *construction) set(scalars []int, lists ...List) {
+	for i, scalar := range scalars {
+		c.scalars[i] = scalar
+	}
+	for i := range lists {
+		c.lists[i] = lists[i]
+	}
+	c.given, c.listed = len(scalars), len(lists)
+}
+
+func derive(combiner datatype.Combiner, large bool, old *Datatype, scalars []int, lists ...List) (*Datatype, error) {
+	c := construction{combiner: combiner, large: large, old: old}
+	c.set(scalars, lists...)
+	return c.run()
+}
+
+// derived returns a function that gives a handle to the result of a rare constructor, which never becomes a spare.
+func derived(large bool, old *Datatype) func(*datatype.Type, error) (*Datatype, error) {
 	return func(inner *datatype.Type, err error) (*Datatype, error) {
 		if err != nil {
 			return nil, err
 		}
-		return (&Datatype{Type: inner, large: large, olds: olds}).register()
+		return (&Datatype{Type: inner, large: large, olds: []*Datatype{old}, bytes: spareBytes}).register()
 	}
 }
 
 func TypeContiguous(large bool, count int, old *Datatype) (*Datatype, error) {
-	return derived(large, old)(datatype.Contiguous(count, old.Type))
+	return derive(datatype.CombinerContiguous, large, old, []int{count})
 }
 
 func TypeVector(large bool, count, length, stride int, old *Datatype) (*Datatype, error) {
-	return derived(large, old)(datatype.Vector(count, length, stride, old.Type))
+	return derive(datatype.CombinerVector, large, old, []int{count, length, stride})
 }
 
 func TypeCreateHvector(large bool, count, length, stride int, old *Datatype) (*Datatype, error) {
-	return derived(large, old)(datatype.Hvector(count, length, stride, old.Type))
+	return derive(datatype.CombinerHvector, large, old, []int{count, length, stride})
 }
 
-func TypeIndexed(large bool, _ int, lengths, displacements []int, old *Datatype) (*Datatype, error) {
-	return derived(large, old)(datatype.Indexed(lengths, displacements, old.Type))
+func TypeIndexed(large bool, count int, lengths, displacements List, old *Datatype) (*Datatype, error) {
+	return derive(datatype.CombinerIndexed, large, old, []int{count}, lengths, displacements)
 }
 
-func TypeCreateHindexed(large bool, _ int, lengths, displacements []int, old *Datatype) (*Datatype, error) {
-	return derived(large, old)(datatype.Hindexed(lengths, displacements, old.Type))
+func TypeCreateHindexed(large bool, count int, lengths, displacements List, old *Datatype) (*Datatype, error) {
+	return derive(datatype.CombinerHindexed, large, old, []int{count}, lengths, displacements)
 }
 
-func TypeCreateIndexedBlock(large bool, _, length int, displacements []int, old *Datatype) (*Datatype, error) {
-	return derived(large, old)(datatype.IndexedBlock(length, displacements, old.Type))
+func TypeCreateIndexedBlock(large bool, count, length int, displacements List, old *Datatype) (*Datatype, error) {
+	return derive(datatype.CombinerIndexedBlock, large, old, []int{count, length}, displacements)
 }
 
-func TypeCreateHindexedBlock(large bool, _, length int, displacements []int, old *Datatype) (*Datatype, error) {
-	return derived(large, old)(datatype.HindexedBlock(length, displacements, old.Type))
+func TypeCreateHindexedBlock(large bool, count, length int, displacements List, old *Datatype) (*Datatype, error) {
+	return derive(datatype.CombinerHindexedBlock, large, old, []int{count, length}, displacements)
 }
 
-func TypeCreateStruct(large bool, _ int, lengths, displacements []int, olds []*Datatype) (*Datatype, error) {
-	inner := make([]*datatype.Type, len(olds))
-	for i, old := range olds {
-		inner[i] = old.Type
-	}
-	return derived(large, olds...)(datatype.Struct(lengths, displacements, inner))
+func TypeCreateStruct(large bool, count int, lengths, displacements, olds List) (*Datatype, error) {
+	c := construction{combiner: datatype.CombinerStruct, large: large, olds: olds}
+	c.set([]int{count}, lengths, displacements)
+	return c.run()
 }
 
 func TypeCreateResized(large bool, old *Datatype, lower, extent int) (*Datatype, error) {
-	return derived(large, old)(datatype.Resized(old.Type, lower, extent))
+	return derive(datatype.CombinerResized, large, old, []int{lower, extent})
 }
 
 func TypeDup(old *Datatype) (*Datatype, error) {
-	t, err := derived(false, old)(datatype.Dup(old.Type))
+	t, err := derive(datatype.CombinerDup, false, old, nil)
 	if err != nil {
 		return nil, err
 	}
-	t.committed.Store(old.committed.Load())
-	if err := old.attributes.CopyTo(old, &t.attributes); err != nil {
-		t.attributes.Discard(t)
-		t.release()
+	if old.committed.Load() {
+		t.commit()
+	}
+	if old.attributes.Empty() {
+		return t, nil
+	}
+	err = goruntime.NewError(func() error {
+		err := old.attributes.CopyTo(old, &t.attributes)
+		if err != nil {
+			t.attributes.Discard(t)
+			t.release()
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -79,122 +212,20 @@ var (
 	}
 )
 
-// known translates a constant. One that is none becomes -1, which the constructor refuses.
-func known(e enum[int], value int) int {
-	if own, ok := e.fromC(value); ok {
-		return own
-	}
-	return -1
-}
+// A constant that is no order or distribution becomes -1 below, which the constructor refuses.
 
-func TypeCreateSubarray(large bool, _ int, sizes, subsizes, starts []int, order int, old *Datatype) (*Datatype, error) {
-	return derived(large, old)(datatype.Subarray(sizes, subsizes, starts, known(orders, order), old.Type))
+func TypeCreateSubarray(large bool, dimensions int, sizes, subsizes, starts List, order int, old *Datatype) (*Datatype, error) {
+	c := construction{combiner: datatype.CombinerSubarray, large: large, old: old, order: slices.Index(abi.orders[:], order)}
+	c.set([]int{dimensions}, sizes, subsizes, starts)
+	return c.run()
 }
 
 func TypeCreateDarray(large bool, ranks, rank, _ int, sizes, kinds, blockSizes, grid []int, order int, old *Datatype) (*Datatype, error) {
 	for d := range kinds {
-		kinds[d] = known(distributions, kinds[d])
-		if blockSizes[d] == constant("MPI_DISTRIBUTE_DFLT_DARG") {
+		kinds[d] = slices.Index(abi.distributions[:], kinds[d])
+		if blockSizes[d] == abi.defaultBlockSize {
 			blockSizes[d] = datatype.DefaultBlockSize
 		}
 	}
-	return derived(large, old)(datatype.Darray(ranks, rank, sizes, kinds, blockSizes, grid, known(orders, order), old.Type))
-}
-
-var combiners = enum[datatype.Combiner]{
-	"MPI_COMBINER_NAMED": datatype.CombinerNamed, "MPI_COMBINER_DUP": datatype.CombinerDup,
-	"MPI_COMBINER_CONTIGUOUS": datatype.CombinerContiguous, "MPI_COMBINER_STRUCT": datatype.CombinerStruct,
-	"MPI_COMBINER_VECTOR": datatype.CombinerVector, "MPI_COMBINER_HVECTOR": datatype.CombinerHvector,
-	"MPI_COMBINER_INDEXED": datatype.CombinerIndexed, "MPI_COMBINER_HINDEXED": datatype.CombinerHindexed,
-	"MPI_COMBINER_INDEXED_BLOCK": datatype.CombinerIndexedBlock, "MPI_COMBINER_HINDEXED_BLOCK": datatype.CombinerHindexedBlock,
-	"MPI_COMBINER_SUBARRAY": datatype.CombinerSubarray, "MPI_COMBINER_DARRAY": datatype.CombinerDarray,
-	"MPI_COMBINER_F90_REAL": datatype.CombinerF90Real, "MPI_COMBINER_F90_COMPLEX": datatype.CombinerF90Complex,
-	"MPI_COMBINER_F90_INTEGER": datatype.CombinerF90Integer, "MPI_COMBINER_RESIZED": datatype.CombinerResized,
-}
-
-// contents sorts the arguments that made t into the arrays of MPI_Type_get_contents_c.
-func (t *Datatype) contents() (integers, addresses, counts []int) {
-	for _, a := range t.Recipe().Arguments {
-		switch {
-		case t.large && (a.Role == datatype.RoleCount || a.Role == datatype.RoleAddress):
-			counts = append(counts, a.Values...)
-		case a.Role == datatype.RoleAddress:
-			addresses = append(addresses, a.Values...)
-		default:
-			for _, value := range a.Values {
-				integers = append(integers, argumentToC(a.Role, value))
-			}
-		}
-	}
-	return integers, addresses, counts
-}
-
-func argumentToC(role datatype.Role, value int) int {
-	switch {
-	case role == datatype.RoleOrder:
-		return orders.toC(value)
-	case role == datatype.RoleDistribution:
-		return distributions.toC(value)
-	case role == datatype.RoleBlockSize && value == datatype.DefaultBlockSize:
-		return constant("MPI_DISTRIBUTE_DFLT_DARG")
-	}
-	return value
-}
-
-var errLargeType = fault.New(fault.Type, "a large-count constructor made it; decode it with the _c form of this call")
-
-func TypeGetEnvelopeC(t *Datatype) (int, int, int, int, int, error) {
-	if t.Recipe().Combiner == datatype.CombinerNamed { // mpi4py asks this of every type that it touches
-		return 0, 0, 0, 0, constant("MPI_COMBINER_NAMED"), nil
-	}
-	integers, addresses, counts := t.contents()
-	return len(integers), len(addresses), len(counts), len(t.olds), combiners.toC(t.Recipe().Combiner), nil
-}
-
-func TypeGetEnvelope(t *Datatype) (int, int, int, int, error) {
-	integers, addresses, _, olds, combiner, err := TypeGetEnvelopeC(t)
-	if t.large {
-		err = errLargeType
-	}
-	return integers, addresses, olds, combiner, err
-}
-
-func TypeGetContents(t *Datatype, maxIntegers, maxAddresses, maxOlds int, integers, addresses, olds Array) error {
-	if t.large {
-		return errLargeType
-	}
-	return TypeGetContentsC(t, maxIntegers, maxAddresses, 0, maxOlds, integers, addresses, Array{}, olds)
-}
-
-func TypeGetContentsC(t *Datatype, maxIntegers, maxAddresses, maxCounts, maxOlds int, integers, addresses, counts, olds Array) error {
-	if t.Recipe().Combiner == datatype.CombinerNamed {
-		return fault.New(fault.Type, "a named datatype has no contents")
-	}
-	i, a, c := t.contents()
-	if len(i) > maxIntegers || len(a) > maxAddresses || len(c) > maxCounts || len(t.olds) > maxOlds {
-		return blame("max_", fault.New(fault.Argument, "the contents are %d integers, %d addresses, %d large counts and %d datatypes",
-			len(i), len(a), len(c), len(t.olds)))
-	}
-	if err := cmp.Or(integers.put(i), addresses.put(a), counts.put(c), olds.need(len(t.olds))); err != nil {
-		return err
-	}
-	for k, old := range t.olds {
-		twin, err := old.reissue()
-		if err != nil {
-			return err
-		}
-		olds.at(k).setHandle(twin.handle)
-	}
-	return nil
-}
-
-// reissue returns t if it is predefined, or else an equal type for the program to free.
-func (t *Datatype) reissue() (*Datatype, error) {
-	if t.isPredefined() {
-		return t, nil
-	}
-	twin := &Datatype{Type: t.Type, large: t.large, olds: t.olds}
-	twin.committed.Store(t.committed.Load())
-	twin.name.Store(t.name.Load())
-	return twin.register()
+	return derived(large, old)(datatype.Darray(ranks, rank, sizes, kinds, blockSizes, grid, slices.Index(abi.orders[:], order), old.Type))
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 )
 
@@ -67,6 +68,7 @@ func defineDatatypes() {
 	namedTypes["C_FLOAT_COMPLEX"].name.Store(new("MPI_C_COMPLEX")) // of the two synonyms, the standard's first
 	defineDatatype("LB", datatype.Marker(false))
 	defineDatatype("UB", datatype.Marker(true))
+	defineTypeClasses()
 }
 
 func basicType(name string, kind datatype.Kind, size int) *datatype.Type {
@@ -86,7 +88,7 @@ func defineDatatype(name string, inner *datatype.Type) {
 		name = "MPI_" + name
 	}
 	if t.name.Store(&name); datatypes.define(name, t) {
-		shared.datatypes.publish(t.handle, 0, t.Size())
+		t.publish()
 		if plain := &plainSizes[uint8(t.handle)]; t.Dense() && plain.handle == 0 {
 			plain.handle, plain.size = int(t.handle)+1, t.Size()
 		}
@@ -165,13 +167,36 @@ var typeClasses = enum[string]{
 	"MPIX_TYPECLASS_LOGICAL": "LOGICAL",
 }
 
+// sizedTypes has the datatypes of each class that have their size in their name.
+var sizedTypes []sizedType
+
+type sizedType struct {
+	class, size int
+	t           *Datatype
+}
+
+func defineTypeClasses() {
+	const largest = 32
+	for name, stem := range typeClasses {
+		class, defined := constants[name]
+		for size := 1; defined && size <= largest; size *= 2 {
+			if t := namedTypes[stem+strconv.Itoa(size)]; t != nil {
+				sizedTypes = append(sizedTypes, sizedType{class, size, t})
+			}
+		}
+	}
+}
+
 func TypeMatchSize(class, size int) (*Datatype, error) {
-	stem, ok := typeClasses.fromC(class)
-	if !ok {
-		return nil, blame("typeclass", fault.New(fault.Argument, "%d is none of the MPI_TYPECLASS_ constants", class))
+	for i := range sizedTypes {
+		if s := &sizedTypes[i]; s.size == size && s.class == class {
+			return s.t, nil
+		}
 	}
-	if t := namedTypes[stem+strconv.Itoa(size)]; t != nil {
-		return t, nil
-	}
-	return nil, blame("size", fault.New(fault.Argument, "there is no MPI_%s%d", stem, size))
+	return nil, goruntime.NewError(func() error {
+		if stem, ok := typeClasses.fromC(class); ok {
+			return blame("size", fault.New(fault.Argument, "there is no MPI_%s%d", stem, size))
+		}
+		return blame("typeclass", fault.New(fault.Argument, "%d is none of the MPI_TYPECLASS_ constants", class))
+	})
 }

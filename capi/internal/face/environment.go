@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+var hostName, hostErr = os.Hostname()
+
 // describeEnvironment sets the keys of MPI_INFO_ENV that are known by now.
 func describeEnvironment(i *Info, arguments []string) {
 	set := func(key, value string) { i.Set(key, value[:min(len(value), constant("MPI_MAX_INFO_VAL")-1)]) }
@@ -17,8 +19,8 @@ func describeEnvironment(i *Info, arguments []string) {
 		set("command", arguments[0])
 		set("argv", strings.Join(arguments[1:], " "))
 	}
-	if host, err := os.Hostname(); err == nil {
-		set("host", host)
+	if hostErr == nil {
+		set("host", hostName)
 	}
 	if folder, err := os.Getwd(); err == nil {
 		set("wdir", folder)
@@ -33,8 +35,7 @@ func describeEnvironment(i *Info, arguments []string) {
 }
 
 func GetProcessorName(name Chars) (int, error) {
-	host, err := os.Hostname()
-	return name.put(host, constant("MPI_MAX_PROCESSOR_NAME")), err
+	return name.put(hostName, abi.maxProcessorName), hostErr
 }
 
 // GetHwResourceInfo gives no keys: the only resource that Sluice tells apart is shared memory.

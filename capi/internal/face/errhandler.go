@@ -1,6 +1,11 @@
 package face
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+)
 
 // An Errhandler says what follows an error. With neither fatal nor a function, the call just returns its code.
 type Errhandler struct {
@@ -27,24 +32,32 @@ func defineErrhandlers() {
 	noFile.errhandler.set(errorsReturn)
 }
 
+// A predefined handler lasts as long as the process, and counts no references.
+func (e *Errhandler) isPredefined() bool { return e.function == 0 }
+
 func (e *Errhandler) retain() *Errhandler {
-	e.references.Add(1)
+	if !e.isPredefined() {
+		e.references.Add(1)
+	}
 	return e
 }
 
 func (e *Errhandler) release() {
-	if e.references.Add(-1) == 0 && !e.handle.isPredefined() {
-		errhandlers.remove(e)
-		if e.destructor != 0 {
-			callC(e.destructor, int(e.state))
-		}
+	if !e.isPredefined() && e.references.Add(-1) == 0 {
+		goruntime.Enter(func() {
+			if errhandlers.remove(e); e.destructor != 0 {
+				callC(e.destructor, int(e.state))
+			}
+		})
 	}
 }
 
 // suits reports whether the handler may be put on a kind of object.
 func (e *Errhandler) suits(kind string) error {
 	if e.serves != "" && e.serves != kind {
-		return fail("MPI_ERR_ERRHANDLER", "it was made for a %s, not a %s", e.serves, kind)
+		return goruntime.NewError(func() error {
+			return fail("MPI_ERR_ERRHANDLER", "it was made for a %s, not a %s", e.serves, kind)
+		})
 	}
 	return nil
 }
@@ -58,16 +71,24 @@ type handling struct {
 func (h *handling) get() *Errhandler { return h.current.Load() }
 
 func (h *handling) set(e *Errhandler) {
-	if old := h.current.Swap(e.retain()); old != nil {
-		old.release()
+	// Libraries switch between the predefined handlers around their calls. The collector need not know of that.
+	if old := h.get(); old != nil && old.isPredefined() && e.isPredefined() &&
+		(*atomic.Uintptr)(unsafe.Pointer(&h.current)).CompareAndSwap(uintptr(addressOf(old)), uintptr(addressOf(e))) {
+		return
 	}
+	goruntime.Enter(func() {
+		if old := h.current.Swap(e.retain()); old != nil {
+			old.release()
+		}
+	})
 }
 
 func (h *handling) choose(e *Errhandler, kind string) error {
 	err := e.suits(kind)
 	if err == nil {
-		h.set(e)
-		h.chosen.Store(true)
+		if h.set(e); !h.chosen.Load() {
+			h.chosen.Store(true)
+		}
 	}
 	return err
 }

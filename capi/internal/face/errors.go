@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 )
 
 // ErrNullArgument is for a pointer that a call needs.
@@ -101,7 +102,11 @@ func blame(prefix string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &blamed{error: err, index: -1, prefix: prefix}
+	return newBlamed(prefix, err)
+}
+
+func newBlamed(prefix string, err error) error {
+	return goruntime.NewError(func() error { return &blamed{error: err, index: -1, prefix: prefix} })
 }
 
 // A routed error goes to the handler of an object that is not among the call's arguments.

@@ -19,22 +19,22 @@ const (
 // machine is that of an int too.
 type fortranAttribute struct{ value, kind int }
 
-func newAttribute(value, kind int) any {
+func newAttribute(value, kind int) attr.Value {
 	switch kind {
 	case pointerAttribute:
-		return Address(value)
+		return attr.Value{Address: value, Integer: value}
 	case integerAttribute:
 		value = int(int32(value))
 	}
-	return &fortranAttribute{value, kind}
+	a := &fortranAttribute{value, kind}
+	return attr.Value{Address: int(addressOf(&a.value)), Integer: value, Object: a}
 }
 
-// rawAttribute undoes newAttribute.
-func rawAttribute(stored any) (value, kind int) {
-	if a, ok := stored.(*fortranAttribute); ok {
-		return a.value, a.kind
+func attributeKind(stored attr.Value) int {
+	if a, ok := stored.Object.(*fortranAttribute); ok {
+		return a.kind
 	}
-	return int(storedAddress(stored)), pointerAttribute
+	return pointerAttribute
 }
 
 // cKey turns Fortran's number for a predefined key, which in MPICH's ABI is one above C's, into C's.
@@ -43,45 +43,6 @@ func cKey(number int) int {
 		return number - 1
 	}
 	return number
-}
-
-func getRawAttribute[O any](table *attr.Table[O], number int, into Ref) (bool, error) {
-	key, err := findKey[O](number)
-	if err != nil {
-		return false, err
-	}
-	stored, found := table.Get(key)
-	if found {
-		value, _ := rawAttribute(stored)
-		into.set(value)
-	}
-	return found, nil
-}
-
-func ICommSetAttr(c *Comm, number int, value Address, kind int) error {
-	return setAttribute(c.Attributes(), c.Comm, number, newAttribute(int(value), kind))
-}
-
-func ICommGetAttr(c *Comm, number int, into Ref, kind int) (bool, error) {
-	if kind == pointerAttribute {
-		return CommGetAttr(c, number, into)
-	}
-	if key, ok := predefinedKeys.fromC(cKey(number)); ok {
-		into.set(key.value())
-		return true, nil
-	}
-	return getRawAttribute(c.Attributes(), number, into)
-}
-
-func ITypeSetAttr(t *Datatype, number int, value Address, kind int) error {
-	return setAttribute(&t.attributes, t, number, newAttribute(int(value), kind))
-}
-
-func ITypeGetAttr(t *Datatype, number int, into Ref, kind int) (bool, error) {
-	if kind == pointerAttribute {
-		return TypeGetAttr(t, number, into)
-	}
-	return getRawAttribute(&t.attributes, number, into)
 }
 
 func IGrequestSetLangF77(r Request) error {

@@ -66,7 +66,7 @@ func (f *Frame) Refusal() error {
 func (f *Frame) CountWidth() int { return 4 + 4*flag(f.Call.Large) }
 
 // HandleWidth is the bytes of a handle.
-func (f *Frame) HandleWidth() int { return abi.handleWidth }
+func (Arguments) HandleWidth() int { return abi.handleWidth }
 
 // HandleAt reads a handle through a pointer.
 func (f *Frame) HandleAt(i int) Handle {
@@ -164,7 +164,16 @@ func (f *Frame) Ref(i, width int, optional bool) Ref {
 }
 
 // Array reads an array of unknown length.
-func (f *Frame) Array(i, width int) Array { return Array{f.Address(i), width} }
+func (a Arguments) Array(i, width int) Array { return Array{a.Address(i), width} }
+
+// List is Ints without the copy.
+func (f *Frame) List(i, width, length int) List {
+	l := List{f.Array(i, width), f.Int(length)}
+	if err := l.need(l.length); err != nil {
+		f.reject(i, err)
+	}
+	return l
+}
 
 // Ints reads an array whose length is another argument.
 func (f *Frame) Ints(i, width, length int) []int {
@@ -204,27 +213,4 @@ func (f *Frame) rejectBuffer(i int, err error) {
 		i += 2
 	}
 	f.reject(i, err)
-}
-
-// PutInt stores an integer result, unless its pointer is null.
-func (f *Frame) PutInt(i, width, value int) {
-	if address := f.Address(i); address != 0 {
-		Ref{address, width}.set(value)
-	}
-}
-
-// PutBool stores a truth value.
-func (f *Frame) PutBool(i int, value bool) { f.PutInt(i, 4, flag(value)) }
-
-// PutDest stores a rank or MPI_PROC_NULL.
-func (f *Frame) PutDest(i, rank int) { f.PutInt(i, 4, rankToC(rank)) }
-
-func rankToC(rank int) int {
-	switch rank {
-	case engine.ProcNull:
-		return abi.procNull
-	case engine.AnySource:
-		return abi.anySource
-	}
-	return rank
 }

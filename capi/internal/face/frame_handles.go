@@ -10,8 +10,6 @@ func (f *Frame) require(found bool, i int, kind *handleKind, h Handle) {
 	}
 }
 
-func (f *Frame) putHandle(i int, h Handle) { f.PutInt(i, abi.handleWidth, h.word()) }
-
 // Newborn reads a communicator whose MPI_Comm_idup need not have completed. mpi4py sets its handler at once.
 func (f *Frame) Newborn(i int, h Handle, _ bool) *Comm {
 	c := comms.find(h)
@@ -38,16 +36,6 @@ func (f *Frame) Info(i int, h Handle, optional bool) *Info {
 	o := infos.find(h)
 	f.require(o != nil || optional && h == infos.null, i, &infos.handleKind, h)
 	return o
-}
-
-// Datatypes reads an array of datatypes whose length is another argument.
-func (f *Frame) Datatypes(i, length int) []*Datatype {
-	handles := f.Ints(i, abi.handleWidth, length)
-	all := make([]*Datatype, len(handles))
-	for k, h := range handles {
-		all[k] = f.Datatype(i, Handle(h), false)
-	}
-	return all
 }
 
 // Datatype reads a datatype.
@@ -84,27 +72,6 @@ func (f *Frame) Session(i int, h Handle, optional bool) *Session {
 	f.require(o != nil || optional, i, &sessions.handleKind, h)
 	return o
 }
-
-// PutComm stores a communicator.
-func (f *Frame) PutComm(i int, o *Comm) { f.putHandle(i, comms.handleOf(o)) }
-
-// PutDatatype stores a datatype.
-func (f *Frame) PutDatatype(i int, o *Datatype) { f.putHandle(i, datatypes.handleOf(o)) }
-
-// PutErrhandler stores an error handler.
-func (f *Frame) PutErrhandler(i int, o *Errhandler) { f.putHandle(i, errhandlers.handleOf(o)) }
-
-// PutGroup stores a group.
-func (f *Frame) PutGroup(i int, o *Group) { f.putHandle(i, groups.handleOf(o)) }
-
-// PutInfo stores an info object.
-func (f *Frame) PutInfo(i int, o *Info) { f.putHandle(i, infos.handleOf(o)) }
-
-// PutOp stores an operation.
-func (f *Frame) PutOp(i int, o *Op) { f.putHandle(i, ops.handleOf(o)) }
-
-// PutSession stores a session.
-func (f *Frame) PutSession(i int, o *Session) { f.putHandle(i, sessions.handleOf(o)) }
 
 // Request reads a request, which may be null.
 func (f *Frame) Request(i int, h Handle, _ bool) Request {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/comm"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
 )
@@ -23,13 +24,49 @@ var (
 func defineGroups() {
 	groups.open(groupKind, "group", "MPI_GROUP_NULL", "MPI_ERR_GROUP")
 	groups.define("MPI_GROUP_EMPTY", emptyGroup)
+	emptyGroup.publish()
 }
 
-func newGroup(inner *comm.Group, session *Session) (*Group, error) {
+// newGroup is for a group that is asked for again and again, such as a communicator's.
+func newGroup(inner *comm.Group, session *Session) (g *Group, err error) {
+	sum := hash(addressOf(inner))
+	if g, h := groups.reuse(sum); g != nil {
+		if g.Group == inner && g.session == session {
+			return g.revive(h), nil
+		}
+		groups.end(h, g)
+	}
+	err = goruntime.NewError(func() (err error) {
+		if g, err = addGroup(inner, session); err == nil {
+			g.keep(sum)
+		}
+		return err
+	})
+	return g, err
+}
+
+func addGroup(inner *comm.Group, session *Session) (*Group, error) {
 	if inner.Size() == 0 {
 		return emptyGroup, nil
 	}
-	return groups.add(&Group{Group: inner, session: session})
+	g, err := groups.add(&Group{Group: inner, session: session})
+	if err == nil {
+		g.publish()
+	}
+	return g, err
+}
+
+func (g *Group) keep(sum hash) {
+	const groupBytes, memberBytes = 100, 20
+	if g != emptyGroup {
+		groups.keep(g.handle, sum, groupBytes+memberBytes*g.Size())
+	}
+}
+
+func (g *Group) revive(h Handle) *Group {
+	g.handle = h
+	shared.groups.republish(h)
+	return g
 }
 
 // part gives a handle to a group that was picked from g.
@@ -37,7 +74,7 @@ func (g *Group) part(inner *comm.Group, err error) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newGroup(inner, g.session)
+	return addGroup(inner, g.session)
 }
 
 var likenesses = enum[comm.Likeness]{
@@ -46,36 +83,68 @@ var likenesses = enum[comm.Likeness]{
 
 func GroupSize(g *Group) (int, error)       { return g.Size(), nil }
 func GroupRank(g *Group) (int, error)       { return g.Rank(), nil }
-func GroupCompare(a, b *Group) (int, error) { return likenesses.toC(a.Compare(b.Group)), nil }
+func GroupCompare(a, b *Group) (int, error) { return abi.likenesses[a.Compare(b.Group)], nil }
 
-func GroupTranslateRanks(from *Group, _ int, ranks []int, to *Group, into Array) error {
-	for i, rank := range ranks {
+func GroupTranslateRanks(from *Group, n int, ranks List, to *Group, into Array) error {
+	if !into.holds(n) {
+		return blame("ranks2", errNullArray)
+	}
+	for i, given := range ranks.int32s(n) {
+		rank := int(given)
 		if rank == abi.procNull {
-			ranks[i] = engine.ProcNull
+			rank = engine.ProcNull
 		} else if rank < 0 {
-			return blame("ranks1", fault.New(fault.Rank, "element %d is %d, and may be negative only as MPI_PROC_NULL", i, rank))
+			return goruntime.NewError(func() error {
+				return blame("ranks1", fault.New(fault.Rank, "element %d is %d, and may be negative only as MPI_PROC_NULL", i, given))
+			})
 		}
+		rank, err := from.RankIn(to.Group, rank)
+		if err != nil {
+			return blame("ranks1", err)
+		}
+		into.at(i).set(rankToC(rank))
 	}
-	ranks, err := from.Translate(ranks, to.Group)
-	if err != nil {
-		return blame("ranks1", err)
-	}
-	for i, rank := range ranks {
-		ranks[i] = rankToC(rank)
-	}
-	return blame("ranks2", into.put(ranks))
+	return nil
 }
 
 func GroupUnion(a, b *Group) (*Group, error) {
-	return newGroup(a.Union(b.Group), cmp.Or(a.session, b.session))
+	return addGroup(a.Union(b.Group), cmp.Or(a.session, b.session))
 }
 
 func GroupIntersection(a, b *Group) (*Group, error) { return a.part(a.Intersection(b.Group), nil) }
 func GroupDifference(a, b *Group) (*Group, error)   { return a.part(a.Difference(b.Group), nil) }
 
-func GroupIncl(g *Group, _ int, ranks []int) (*Group, error) {
-	part, err := g.Incl(ranks)
-	return g.part(part, blame("ranks", err))
+// GroupIncl uses spares, since a window's epochs ask for the same neighbours each time.
+func GroupIncl(g *Group, n int, ranks List) (part *Group, err error) {
+	sum := hash(addressOf(g.Group)).withList(ranks)
+	if part, h := groups.reuse(sum); part != nil {
+		if part.isPickedFrom(g, ranks.int32s(n)) {
+			return part.revive(h), nil
+		}
+		groups.end(h, part)
+	}
+	err = goruntime.NewError(func() error {
+		picked := make([]int, n)
+		ranks.read(picked)
+		inner, err := g.Incl(picked)
+		if part, err = g.part(inner, blame("ranks", err)); err == nil {
+			part.keep(sum)
+		}
+		return err
+	})
+	return part, err
+}
+
+func (g *Group) isPickedFrom(whole *Group, ranks []int32) bool {
+	if g.Size() != len(ranks) || g.session != whole.session {
+		return false
+	}
+	for i, rank := range ranks {
+		if uint(rank) >= uint(whole.Size()) || whole.Members()[rank] != g.Members()[i] {
+			return false
+		}
+	}
+	return true
 }
 
 func GroupExcl(g *Group, _ int, ranks []int) (*Group, error) {
@@ -105,6 +174,7 @@ func (g *Group) byRanges(pick func([]comm.Range) (*comm.Group, error), n int, tr
 
 func GroupFree(g *Group) error {
 	if g != emptyGroup {
+		shared.groups.withdraw(g.handle)
 		groups.remove(g)
 	}
 	return nil

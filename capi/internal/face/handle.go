@@ -1,10 +1,13 @@
 package face
 
 import (
-	"sync"
 	"sync/atomic"
+	"unsafe"
 
+	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/spinlock"
 )
 
 // A Handle is how C names an object. The predefined ones are each ABI's own. The others are alike in both:
@@ -37,6 +40,12 @@ func (h Handle) word() int { return int(int32(h)) }
 
 func (h Handle) isPredefined() bool { return h&madeBits != madeBits }
 
+// next returns the handle that follows h in its slot.
+func (h Handle) next() Handle {
+	const reuses = 1<<kindShift - 1 - indexMask
+	return h&^reuses | (h+1<<indexBits)&reuses
+}
+
 const predefinedSlots = 256
 
 func (h Handle) namedSlot() uint8 { return uint8(h ^ h>>24&0x80) }
@@ -49,7 +58,7 @@ func (h Handle) slot() int {
 	return predefinedSlots + int(h&indexMask)
 }
 
-// An object is embedded in whatever has a handle.
+// An object is the first field of whatever has a handle.
 type object struct{ handle Handle }
 
 func (o *object) identity() *object { return o }
@@ -72,17 +81,21 @@ type registry[T any, P interface {
 		object *T
 	}
 
-	mu     sync.Mutex // covers changes to slots, and what follows
+	mu     spinlock.Mutex // covers changes to slots, and what follows
 	used   int
 	vacant []Handle // oldest first, so that a stale handle stays invalid for long
 	// A direct call may still be reading slots that have been outgrown, and the collector would not know.
 	outgrown []*[]entry[T]
+	spares   spares
 }
 
 type entry[T any] struct {
 	handle atomic.Uint32
+	spare  uint32 // its way plus one, if the object is among the spares
 	object atomic.Pointer[T]
 }
+
+func (r *registry[T, P]) entry(h Handle) *entry[T] { return &(*r.slots.Load())[h.slot()] }
 
 // open names the kind, its null handle and its class of error.
 func (r *registry[T, P]) open(kind Handle, noun, null, class string) {
@@ -104,7 +117,7 @@ func (r *registry[T, P]) define(name string, o P) bool {
 
 func (r *registry[T, P]) place(h Handle, o P) {
 	o.identity().handle = h
-	e := &(*r.slots.Load())[h.slot()]
+	e := r.entry(h)
 	e.object.Store(o)
 	e.handle.Store(uint32(h))
 }
@@ -114,10 +127,12 @@ func (r *registry[T, P]) add(o P) (P, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.vacant) > 0 {
-		const reuses = 1<<kindShift - 1 - indexMask
-		old := r.vacant[0]
-		r.vacant = r.vacant[1:]
-		r.place(old&^reuses|(old+1<<indexBits)&reuses, o)
+		r.place(r.vacant[0].next(), o)
+		if len(r.vacant) == 1 {
+			r.vacant = r.vacant[:0] // which keeps its room
+		} else {
+			r.vacant = r.vacant[1:]
+		}
 		return o, nil
 	}
 	if r.used > indexMask {
@@ -130,6 +145,7 @@ func (r *registry[T, P]) add(o P) (P, error) {
 		for i := range old {
 			grown[i].object.Store(old[i].object.Load())
 			grown[i].handle.Store(old[i].handle.Load())
+			grown[i].spare = old[i].spare
 		}
 		r.outgrown = append(r.outgrown, r.slots.Swap(&grown))
 	}
@@ -137,23 +153,33 @@ func (r *registry[T, P]) add(o P) (P, error) {
 	return o, nil
 }
 
-// remove ends o's handle, unless it has ended already.
-func (r *registry[T, P]) remove(o P) {
+// remove ends o's handle, unless it has ended already. It may run in a direct call.
+func (r *registry[T, P]) remove(o *T) { r.end(r.handleOf(o), o) }
+
+func (r *registry[T, P]) end(h Handle, o *T) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	h := o.identity().handle
-	if e := &(*r.slots.Load())[h.slot()]; e.object.CompareAndSwap(o, nil) {
-		e.handle.Store(0)
-		for _, old := range r.outgrown {
-			if h.slot() < len(*old) {
-				(*old)[h.slot()].object.Store(nil)
-			}
-		}
-		if h.isPredefined() {
-			r.named[h.namedSlot()].object = nil
+	if e := r.entry(h); e.handle.Load() == uint32(h) && e.object.Load() == o {
+		if cacheline.Release(&e.handle, 0); e.spare != 0 {
+			r.spares.ways[e.spare-1].idle = true
 		} else {
-			r.vacant = append(r.vacant, h)
+			goruntime.Enter(func() { r.vacate(h) })
 		}
+	}
+	r.mu.Unlock()
+}
+
+// vacate empties the slot of a handle that has ended.
+func (r *registry[T, P]) vacate(h Handle) {
+	r.entry(h).object.Store(nil)
+	for _, old := range r.outgrown {
+		if h.slot() < len(*old) {
+			(*old)[h.slot()].object.Store(nil)
+		}
+	}
+	if h.isPredefined() {
+		r.named[h.namedSlot()].object = nil
+	} else {
+		r.vacant = append(r.vacant, h)
 	}
 }
 
@@ -175,37 +201,18 @@ func (r *registry[T, P]) find(h Handle) *T {
 
 // invalid is the error for a handle that find did not know.
 func (r *handleKind) invalid(h Handle) error {
-	if h == r.null {
-		return fail(r.class, "%s is not allowed here", r.nullName)
-	}
-	return fail(r.class, "%#x is not the handle of any %s; it may have been freed", uint32(h), r.noun)
+	return goruntime.NewError(func() error {
+		if h == r.null {
+			return fail(r.class, "%s is not allowed here", r.nullName)
+		}
+		return fail(r.class, "%#x is not the handle of any %s; it may have been freed", uint32(h), r.noun)
+	})
 }
 
-// handleOf gives the null handle for nil.
-func (r *registry[T, P]) handleOf(o P) Handle {
+// handleOf gives the null handle for nil. A method of P would be an indirect call, which a direct call may not make.
+func (r *registry[T, P]) handleOf(o *T) Handle {
 	if o == nil {
 		return r.null
 	}
-	return o.identity().handle
-}
-
-// facts let the shim answer for the first objects of a kind without crossing into Go.
-type facts [2048]struct {
-	handle atomic.Uint32
-	rank   int32
-	size   int64
-}
-
-func (f *facts) publish(h Handle, rank, size int) {
-	if i := h.slot(); i < len(f) {
-		f[i].rank, f[i].size = int32(rank), int64(size)
-		f[i].handle.Store(uint32(h))
-	}
-}
-
-// withdraw must come before the handle's removal.
-func (f *facts) withdraw(h Handle) {
-	if i := h.slot(); i < len(f) {
-		f[i].handle.Store(0)
-	}
+	return (*object)(unsafe.Pointer(o)).handle
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/comm/info"
 )
 
@@ -43,14 +44,29 @@ func (i *Info) hint(key string) (string, bool) {
 }
 
 func checkKey(key string) error {
-	// The standard ABI's limits count the terminator, and MPICH's do not.
-	if limit := constant("MPI_MAX_INFO_KEY") - int(shared.standardABI); key == "" || len(key) > limit {
-		return blame("key", fail("MPI_ERR_INFO_KEY", "it has %d bytes, and must have from 1 to %d", len(key), limit))
+	if key != "" && len(key) <= abi.maxInfoKey {
+		return nil
 	}
-	return nil
+	return goruntime.NewError(func() error {
+		return blame("key", fail("MPI_ERR_INFO_KEY", "it has %d bytes, and must have from 1 to %d", len(key), abi.maxInfoKey))
+	})
 }
 
-func InfoCreate() (*Info, error) { return newInfo() }
+// InfoCreate takes any spare, since freeing empties it.
+func InfoCreate() (i *Info, err error) {
+	const anyInfo, infoBytes = 0, 32 << 10
+	if i, h := infos.reuse(anyInfo); i != nil {
+		i.handle = h
+		return i, nil
+	}
+	err = goruntime.NewError(func() (err error) {
+		if i, err = newInfo(); err == nil {
+			infos.keep(i.handle, anyInfo, infoBytes)
+		}
+		return err
+	})
+	return i, err
+}
 
 func InfoCreateEnv(argc int, argv Address) (*Info, error) {
 	var arguments []string
@@ -68,10 +84,13 @@ func InfoDup(old *Info) (*Info, error) {
 	return infos.add(i)
 }
 
+var errEnvironmentInfo = fail("MPI_ERR_INFO", "MPI_INFO_ENV cannot be freed")
+
 func InfoFree(i *Info) error {
 	if i == environmentInfo {
-		return fail("MPI_ERR_INFO", "MPI_INFO_ENV cannot be freed")
+		return errEnvironmentInfo
 	}
+	i.Reset()
 	infos.remove(i)
 	return nil
 }
@@ -80,8 +99,10 @@ func InfoSet(i *Info, key, value string) error {
 	if err := checkKey(key); err != nil {
 		return err
 	}
-	if limit := constant("MPI_MAX_INFO_VAL"); len(value) > limit {
-		return blame("value", fail("MPI_ERR_INFO_VALUE", "it has %d bytes, and may have at most %d", len(value), limit))
+	if limit := abi.maxInfoValue; len(value) > limit {
+		return goruntime.NewError(func() error {
+			return blame("value", fail("MPI_ERR_INFO_VALUE", "it has %d bytes, and may have at most %d", len(value), limit))
+		})
 	}
 	i.Set(key, value)
 	return nil
@@ -104,27 +125,38 @@ func InfoDelete(i *Info, key string) error {
 
 func InfoGet(i *Info, key string, length int, into Chars) (bool, error) {
 	if length < 0 {
-		return false, blame("valuelen", fault.New(fault.Argument, "it is %d, and must not be negative", length))
+		return false, goruntime.NewError(func() error {
+			return blame("valuelen", fault.New(fault.Argument, "it is %d, and must not be negative", length))
+		})
 	}
-	value, ok := i.Get(key)
+	_, ok := i.readInto(into, length+1, key)
+	return ok, checkKey(key)
+}
+
+// readInto is Chars.put for a key's value, and returns its whole length.
+func (i *Info) readInto(into Chars, capacity int, key string) (length int, ok bool) {
+	if into == 0 || capacity <= 0 {
+		return i.Read(key, nil)
+	}
+	room := Address(into).bytes(capacity)
+	if length, ok = i.Read(key, room[:capacity-1]); ok {
+		room[min(length, capacity-1)] = 0
+	}
+	return length, ok
+}
+
+func InfoGetString(i *Info, key string, capacity Ref, into Chars) (bool, error) {
+	length, ok := i.readInto(into, capacity.get(), key)
 	if ok {
-		into.put(value, length+1)
+		capacity.set(length + 1)
 	}
 	return ok, checkKey(key)
 }
 
-func InfoGetString(i *Info, key string, length Ref, into Chars) (bool, error) {
-	value, ok := i.Get(key)
+func InfoGetValuelen(i *Info, key string, into Ref) (bool, error) {
+	length, ok := i.Read(key, nil)
 	if ok {
-		into.putSized(value, length)
-	}
-	return ok, checkKey(key)
-}
-
-func InfoGetValuelen(i *Info, key string, length Ref) (bool, error) {
-	value, ok := i.Get(key)
-	if ok {
-		length.set(len(value))
+		into.set(length)
 	}
 	return ok, checkKey(key)
 }

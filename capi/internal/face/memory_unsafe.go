@@ -1,9 +1,11 @@
 package face
 
 import (
+	"runtime"
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"golang.org/x/sys/unix"
 )
 
@@ -75,15 +77,22 @@ type Array Ref
 
 var errNullArray = fault.New(fault.Argument, "an array is a null pointer")
 
-// need reports whether the array can have n elements.
+// holds reports whether the array can have n elements.
+func (a Array) holds(n int) bool { return n == 0 || n > 0 && a.address >= firstPage }
+
+// need is holds with an error.
 func (a Array) need(n int) error {
-	if n < 0 {
-		return fault.New(fault.Argument, "an array has length %d; it must not be negative", n)
+	if a.holds(n) {
+		return nil
 	}
-	if n > 0 && a.address < firstPage {
+	return badArray(n)
+}
+
+func badArray(n int) error {
+	if n > 0 {
 		return errNullArray
 	}
-	return nil
+	return goruntime.NewError(func() error { return fault.New(fault.Argument, "an array has length %d; it must not be negative", n) })
 }
 
 // firstPage ends the addresses that are never mapped.
@@ -95,22 +104,50 @@ func (a Array) ints(n int) ([]int, error) {
 	if err := a.need(n); err != nil {
 		return nil, err
 	}
-	if n > 0 {
-		a.at(n - 1).get() // a wild length faults here, before it is allocated
-	}
+	l := List{a, n}
+	l.touch()
 	values := make([]int, n)
-	for i := range values {
-		values[i] = a.at(i).get()
-	}
+	l.read(values)
 	return values, nil
 }
 
-func (a Array) put(values []int) error {
-	err := a.need(len(values))
-	for i := 0; err == nil && i < len(values); i++ {
-		a.at(i).set(values[i])
+// int32s is for an array of C's int that holds n.
+func (a Array) int32s(n int) []int32 {
+	if n == 0 {
+		return nil
 	}
-	return err
+	return unsafe.Slice(at[int32](a.address), n)
+}
+
+func (a Array) setInt32(i, value int) { *at[int32](a.address + Address(4*i)) = int32(value) }
+
+func (a Array) put(values []int) error {
+	if !a.holds(len(values)) {
+		return errNullArray
+	}
+	for i, value := range values {
+		a.at(i).set(value)
+	}
+	return nil
+}
+
+// A List is an Array that holds its length.
+type List struct {
+	Array
+	length int
+}
+
+// touch lets a wild length fault before that much is allocated.
+func (l List) touch() {
+	if l.length > 0 {
+		runtime.KeepAlive(l.at(l.length - 1).get())
+	}
+}
+
+func (l List) read(into []int) {
+	for i := range into {
+		into[i] = l.at(i).get()
+	}
 }
 
 // Chars is a C buffer for a string.

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/coll"
 	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/datatype"
@@ -34,7 +35,9 @@ func defineOps() {
 		"MPI_LAND": op.Land, "MPI_LOR": op.Lor, "MPI_LXOR": op.Lxor, "MPI_BAND": op.Band, "MPI_BOR": op.Bor, "MPI_BXOR": op.Bxor,
 		"MPI_MINLOC": op.MinLoc, "MPI_MAXLOC": op.MaxLoc, "MPI_REPLACE": op.Replace, "MPI_NO_OP": op.NoOp,
 	} {
-		ops.define(name, &Op{code: code, name: name, commutes: code <= op.MaxLoc})
+		if o := (&Op{code: code, name: name, commutes: code <= op.MaxLoc}); ops.define(name, o) {
+			o.publish()
+		}
 	}
 }
 
@@ -42,11 +45,33 @@ func (o *Op) register() (*Op, error) {
 	if o.function < firstPage {
 		return nil, blame("user_fn", ErrNullArgument)
 	}
-	return ops.add(o)
+	o, err := ops.add(o)
+	if err == nil {
+		o.publish()
+	}
+	return o, err
 }
 
-func OpCreate(large bool, function Address, commutes bool) (*Op, error) {
-	return (&Op{function: function, large: large, commutes: commutes}).register()
+func OpCreate(large bool, function Address, commutes bool) (o *Op, err error) {
+	const opBytes = 100
+	sum := hash(function).with(flag(large)).with(flag(commutes))
+	if o, h := ops.reuse(sum); o != nil {
+		// A pending reduction may still hold a freed one.
+		if o.function == function && o.large == large && o.commutes == commutes && o.holds.Load() < 0 {
+			o.handle = h
+			o.renew()
+			shared.ops.republish(h)
+			return o, nil
+		}
+		ops.end(h, o)
+	}
+	err = goruntime.NewError(func() (err error) {
+		if o, err = (&Op{function: function, large: large, commutes: commutes}).register(); err == nil {
+			ops.keep(o.handle, sum, opBytes)
+		}
+		return err
+	})
+	return o, err
 }
 
 func XOpCreateX(function, destructor Address, commutes bool, state Address) (*Op, error) {
@@ -57,11 +82,14 @@ func OpCommutative(o *Op) (bool, error) { return o.commutes, nil }
 
 func OpFree(o *Op) error {
 	if o.function == 0 {
-		return fault.New(fault.Op, "%s is predefined, and cannot be freed", o.name)
+		return goruntime.NewError(func() error {
+			return fault.New(fault.Op, "%s is predefined, and cannot be freed", o.name)
+		})
 	}
 	if o.freed.Swap(true) {
 		return ops.invalid(o.handle)
 	}
+	shared.ops.withdraw(o.handle)
 	ops.remove(o)
 	o.release()
 	return nil
@@ -69,7 +97,7 @@ func OpFree(o *Op) error {
 
 func (o *Op) release() {
 	if o.drop() && o.destructor != 0 {
-		callC(o.destructor, int(o.state))
+		goruntime.Enter(func() { callC(o.destructor, int(o.state)) })
 	}
 }
 
@@ -162,6 +190,22 @@ func (u *userLoop) call(left, right Address, count int) {
 		offset := done * u.of.Extent()
 		invoke(u.op.function, countAndDatatype, Words{int(left) + offset, int(right) + offset, n, u.of.handle.word()})
 	}
+}
+
+func DirectReduceLocal(a Arguments, _ bool) error {
+	in, inout, count, t, o := a.Address(0), a.Address(1), a.Int(2), datatypes.find(a.Handle(3)), ops.find(a.Handle(4))
+	if !t.isContiguous(in, count) || int(inout) < firstPage || in == inout || !t.isPredefined() ||
+		o == nil || o.function != 0 || o.code > op.MaxLoc {
+		return ErrDeclined
+	}
+	l := t.loops[o.code]
+	if l == nil || !l.Exists() {
+		return ErrDeclined
+	}
+	if count > 0 {
+		l.Run(in.bytes(count*l.size), inout.bytes(count*l.size))
+	}
+	return nil
 }
 
 func ReduceLocal(in, inout Address, count int, t *Datatype, o *Op) error {

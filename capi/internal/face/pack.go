@@ -28,6 +28,31 @@ func Unpack(in Address, size int, position Ref, out datatype.Buffer, _ *Comm) er
 	return advance(in, size, position, out.UnpackAt)
 }
 
+func DirectPack(a Arguments, large bool) error   { return a.pack(0, 3, large, true) }
+func DirectUnpack(a Arguments, large bool) error { return a.pack(3, 0, large, false) }
+
+// pack takes the places of two triples of arguments: the program's data, and the packed buffer with its size and position.
+func (a Arguments) pack(data, packed int, large, packing bool) error {
+	address, size, position := a.Address(packed), a.Int(packed+1), Ref{a.Address(packed + 2), 4 + 4*flag(large)}
+	if int(address) < firstPage || uint(size) > datatype.MaxBytes || position.address < firstPage || a.comm(6) == nil {
+		return ErrDeclined
+	}
+	from := position.get()
+	buf, held := a.buffer(data)
+	if from|buf.Len < 0 || buf.Len > size-from {
+		held.end()
+		return ErrDeclined
+	}
+	if part := (address + Address(from)).bytes(buf.Len); packing {
+		buf.Pack(part, 0)
+	} else {
+		buf.Unpack(part, 0)
+	}
+	position.set(from + buf.Len)
+	held.end()
+	return nil
+}
+
 func PackSize(count int, t *Datatype, _ *Comm) (int, error) { return t.Bytes(count) }
 
 func checkRepresentation(name string) error {

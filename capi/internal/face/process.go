@@ -66,6 +66,7 @@ func join() error {
 // sessions may start another, so it stays in the job until it exits.
 func settle() error {
 	running := process.sessions > 0 || shared.initialized.Load() > shared.finalized.Load()
+	shared.threadLevel.Store(int32(process.threadLevel.Load()))
 	shared.running.Store(int32(flag(running)))
 	shared.finalizeAtExit.Store(int32(flag(!running && process.usedSessions)))
 	if running || process.usedSessions {
@@ -117,7 +118,7 @@ func InitThread(_, _ Address, required int) (int, error) {
 	process.threadLevel.Store(int64(required))
 	for name, c := range map[string]*Comm{"MPI_COMM_WORLD": process.world, "MPI_COMM_SELF": process.self} {
 		comms.define(name, c)
-		shared.comms.publish(c.handle, c.Rank(), c.Size())
+		c.publish()
 	}
 	worldWord = process.world.handle.word()
 	describeEnvironment(environmentInfo, nil)

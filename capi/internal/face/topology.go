@@ -4,22 +4,25 @@ import (
 	"cmp"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/comm"
 )
 
 // No topology renumbers the ranks, so every call ignores reorder.
 
-func TopoTest(c *Comm) (int, error) {
+func (c *Comm) topologyKind() int {
 	switch c.Topology().(type) {
 	case *comm.Cartesian:
-		return constant("MPI_CART"), nil
+		return abi.cart
 	case *comm.Graph:
-		return constant("MPI_GRAPH"), nil
+		return abi.graph
 	case *comm.DistGraph:
-		return constant("MPI_DIST_GRAPH"), nil
+		return abi.distGraph
 	}
-	return undefined, nil
+	return undefined
 }
+
+func TopoTest(c *Comm) (int, error) { return c.topologyKind(), nil }
 
 func DimsCreate(nodes, n int, into Array) error {
 	if n < 0 {
@@ -48,10 +51,14 @@ func truths(flags []int) []bool {
 
 // putUpTo stores the first of the values in the array called name, which has that much room.
 func (a Array) putUpTo(room int, values []int, name string) error {
-	if err := a.need(min(room, len(values))); err != nil {
-		return blame(name, err)
+	n := min(room, len(values))
+	if !a.holds(n) {
+		return blame(name, badArray(n))
 	}
-	return a.put(values[:min(room, len(values))])
+	for i, value := range values[:n] {
+		a.setInt32(i, value)
+	}
+	return nil
 }
 
 func CartCreate(c *Comm, _ int, dims, periods []int, _ bool) (*Comm, error) {
@@ -69,30 +76,27 @@ func CartMap(c *Comm, _ int, dims, _ []int) (int, error) {
 	return rank, err
 }
 
-// perDimension reads an array that has one element for each dimension of the communicator's grid.
-func (c *Comm) perDimension(a Array, name string) (*comm.Cartesian, []int, error) {
+func CartSub(c *Comm, remain Array) (*Comm, error) {
 	grid, err := c.Cartesian()
 	if err != nil {
-		return nil, nil, blame("comm", err)
+		return nil, blame("comm", err)
 	}
-	values, err := a.ints(len(grid.Dims))
-	return grid, values, blame(name, err)
-}
-
-func CartSub(c *Comm, remain Array) (*Comm, error) {
-	_, flags, err := c.perDimension(remain, "remain_dims")
+	flags, err := remain.ints(len(grid.Dims))
 	if err != nil {
-		return nil, err
+		return nil, blame("remain_dims", err)
 	}
 	return c.child(c.CartSub(truths(flags)))
 }
 
 func CartRank(c *Comm, coords Array) (int, error) {
-	grid, place, err := c.perDimension(coords, "coords")
+	grid, err := c.Cartesian()
 	if err != nil {
-		return 0, err
+		return 0, blame("comm", err)
 	}
-	rank, err := grid.Rank(place)
+	if !coords.holds(len(grid.Dims)) {
+		return 0, blame("coords", errNullArray)
+	}
+	rank, err := comm.RankAt(grid, coords.int32s(len(grid.Dims)))
 	return rank, blame("coords", err)
 }
 
@@ -104,34 +108,50 @@ func CartdimGet(c *Comm) (int, error) {
 	return len(grid.Dims), nil
 }
 
-// gridWithin returns the communicator's grid, if arrays with that much room can describe it.
-func (c *Comm) gridWithin(room int) (*comm.Cartesian, error) {
-	grid, err := c.Cartesian()
-	if err == nil && room < len(grid.Dims) {
-		return nil, blame("maxdims", fault.New(fault.Argument, "it is %d, and the grid has %d dimensions", room, len(grid.Dims)))
-	}
-	return grid, blame("comm", err)
+func tooFewDims(room int, grid *comm.Cartesian) error {
+	return goruntime.NewError(func() error {
+		return blame("maxdims", fault.New(fault.Argument, "it is %d, and the grid has %d dimensions", room, len(grid.Dims)))
+	})
 }
 
 func CartGet(c *Comm, room int, dims, periods, coords Array) error {
-	grid, err := c.gridWithin(room)
-	if err != nil {
-		return err
+	grid, err := c.Cartesian()
+	switch {
+	case err != nil:
+		return blame("comm", err)
+	case room < len(grid.Dims):
+		return tooFewDims(room, grid)
+	case !dims.holds(len(grid.Dims)):
+		return blame("dims", errNullArray)
+	case !periods.holds(len(grid.Dims)):
+		return blame("periods", errNullArray)
+	case !coords.holds(len(grid.Dims)):
+		return blame("coords", errNullArray)
 	}
-	flags := make([]int, len(grid.Periodic))
-	for i, periodic := range grid.Periodic {
-		flags[i] = flag(periodic)
+	for dim, extent := range grid.Dims {
+		dims.setInt32(dim, extent)
+		periods.setInt32(dim, flag(grid.Periodic[dim]))
 	}
-	return cmp.Or(blame("dims", dims.put(grid.Dims)), blame("periods", periods.put(flags)), CartCoords(c, c.Rank(), room, coords))
+	comm.PlaceOf(grid, c.Rank(), coords.int32s(len(grid.Dims)))
+	return nil
 }
 
 func CartCoords(c *Comm, rank, room int, into Array) error {
-	grid, err := c.gridWithin(room)
-	if err != nil {
+	grid, err := c.Cartesian()
+	switch {
+	case err != nil:
+		return blame("comm", err)
+	case room < len(grid.Dims):
+		return tooFewDims(room, grid)
+	}
+	if err := grid.CheckRank(rank); err != nil {
 		return err
 	}
-	coords, err := grid.Coords(rank)
-	return cmp.Or(err, blame("coords", into.put(coords)))
+	if !into.holds(len(grid.Dims)) {
+		return blame("coords", errNullArray)
+	}
+	comm.PlaceOf(grid, rank, into.int32s(len(grid.Dims)))
+	return nil
 }
 
 func CartShift(c *Comm, dim, distance int) (source, dest int, err error) {
@@ -180,7 +200,10 @@ func GraphGet(c *Comm, indexRoom, edgesRoom int, index, edges Array) error {
 	if err != nil {
 		return blame("comm", err)
 	}
-	return cmp.Or(index.putUpTo(indexRoom, graph.Index, "index"), edges.putUpTo(edgesRoom, graph.Edges, "edges"))
+	if err := index.putUpTo(indexRoom, graph.Index, "index"); err != nil {
+		return err
+	}
+	return edges.putUpTo(edgesRoom, graph.Edges, "edges")
 }
 
 func (c *Comm) graphNeighbors(rank int) ([]int, error) {
@@ -198,7 +221,10 @@ func GraphNeighborsCount(c *Comm, rank int) (int, error) {
 
 func GraphNeighbors(c *Comm, rank, room int, into Array) error {
 	neighbors, err := c.graphNeighbors(rank)
-	return cmp.Or(err, into.putUpTo(room, neighbors, "neighbors"))
+	if err != nil {
+		return err
+	}
+	return into.putUpTo(room, neighbors, "neighbors")
 }
 
 // unweighted is MPI_UNWEIGHTED, in both ABIs.
@@ -262,12 +288,14 @@ func DistGraphNeighbors(c *Comm, inRoom int, sources, sourceWeights Array, outRo
 	if err != nil {
 		return blame("comm", err)
 	}
-	err = cmp.Or(sources.putUpTo(inRoom, graph.Sources, "sources"), destinations.putUpTo(outRoom, graph.Destinations, "destinations"))
-	if graph.Weighted && sourceWeights.address != unweighted {
-		err = cmp.Or(err, sourceWeights.putUpTo(inRoom, graph.SourceWeights, "sourceweights"))
+	if err = sources.putUpTo(inRoom, graph.Sources, "sources"); err == nil {
+		err = destinations.putUpTo(outRoom, graph.Destinations, "destinations")
 	}
-	if graph.Weighted && destWeights.address != unweighted {
-		err = cmp.Or(err, destWeights.putUpTo(outRoom, graph.DestinationWeights, "destweights"))
+	if err == nil && graph.Weighted && sourceWeights.address != unweighted {
+		err = sourceWeights.putUpTo(inRoom, graph.SourceWeights, "sourceweights")
+	}
+	if err == nil && graph.Weighted && destWeights.address != unweighted {
+		err = destWeights.putUpTo(outRoom, graph.DestinationWeights, "destweights")
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package face
 
 import (
-	"cmp"
 	"regexp"
 	"sync/atomic"
 
@@ -183,19 +182,16 @@ func WinGetInfo(w *Win) (*Info, error) {
 }
 
 func WinSetName(w *Win, name string) error {
-	w.name.Store(&name)
+	rename(&w.name, name)
 	return nil
 }
 
 // WinGetName accepts the null handle, as MPI asks.
 func WinGetName(handle Address, into Chars) (int, error) {
-	name := wins.nullName
 	if w := wins.find(Handle(handle)); w != nil {
-		name = *cmp.Or(w.name.Load(), new(""))
-	} else if Handle(handle) != wins.null {
-		return 0, blame("win", wins.invalid(Handle(handle)))
+		return into.putName(&w.name), nil
 	}
-	return into.put(name, constant("MPI_MAX_OBJECT_NAME")), nil
+	return into.putNullName(&wins.handleKind, Handle(handle), "win")
 }
 
 func WinSetErrhandler(w *Win, e *Errhandler) error { return w.errhandler.choose(e, "window") }
@@ -209,11 +205,11 @@ func WinCreateKeyval(copyFn, deleteFn, state Address) (int, error) {
 func WinFreeKeyval(number Ref) error { return freeKeyval[*Win](number) }
 
 func WinSetAttr(w *Win, number int, value Address) error {
-	return setAttribute(&w.attributes, w, number, value)
+	return IWinSetAttr(w, number, value, pointerAttribute)
 }
 
 func IWinSetAttr(w *Win, number int, value Address, kind int) error {
-	return setAttribute(&w.attributes, w, number, newAttribute(int(value), kind))
+	return setAttribute(&w.attributes, w, number, value, kind)
 }
 
 func WinDeleteAttr(w *Win, number int) error { return deleteAttribute(&w.attributes, w, number) }
@@ -226,22 +222,19 @@ func WinGetAttr(w *Win, number int, into Ref) (bool, error) {
 func IWinGetAttr(w *Win, number int, into Ref, kind int) (bool, error) {
 	var value *int
 	switch cKey(number) {
-	case constant("MPI_WIN_BASE"):
+	case winKeys.base:
 		into.set(int(w.base()))
 		return true, nil
-	case constant("MPI_WIN_SIZE"):
+	case winKeys.size:
 		value = &w.size
-	case constant("MPI_WIN_DISP_UNIT"):
+	case winKeys.unit:
 		value = &w.unit
-	case constant("MPI_WIN_CREATE_FLAVOR"):
+	case winKeys.flavor:
 		value = &w.flavor
-	case constant("MPI_WIN_MODEL"):
+	case winKeys.model:
 		value = &w.model
 	default:
-		if kind == pointerAttribute {
-			return getAttribute(&w.attributes, number, into)
-		}
-		return getRawAttribute(&w.attributes, number, into)
+		return getAttribute(&w.attributes, &shared.winAttributes, w.handle, number, into, kind)
 	}
 	if into.set(*value); kind == pointerAttribute {
 		into.set(int(addressOf(value)))

@@ -116,6 +116,9 @@ func (m *model) shim() string {
 		if f.Name == "MPI_Finalize" || f.Name == "MPI_Session_finalize" || f.Name == "MPI_Abort" {
 			fmt.Fprintf(&text, "\nconst int sluice_%s_number = %d;\n", strings.ToLower(f.Name[4:]), number)
 		}
+		if f.Row.Has("quick") { // apart, so that a quick answer saves no registers
+			fmt.Fprintf(&text, "\nstatic __attribute__((noinline)) %s {\n%s}\n", prototype(f, "core_"+f.Name), crossing(f, number))
+		}
 		if f.Row.Has("hidden") {
 			fmt.Fprintf(&text, "\n%s {\n%s}\n", prototype(f, f.Name), body(f, number))
 			continue
@@ -127,27 +130,34 @@ func (m *model) shim() string {
 }
 
 func body(f table.Function, number int) string {
-	var names, words []string
+	var names []string
 	for _, p := range f.Params {
-		names, words = append(names, p.Name), append(words, "(intptr_t)"+p.Name)
+		names = append(names, p.Name)
 	}
 	arguments := strings.Join(names, ", ")
 	switch {
 	case f.Row.Has("cast"):
-		return fmt.Sprintf("    return (%s)%s;\n", f.Row.Returns, words[0])
+		return fmt.Sprintf("    return (%s)(intptr_t)%s;\n", f.Row.Returns, names[0])
 	case f.Row.Has("local"):
 		return fmt.Sprintf("    return local_%s(%s);\n", f.Name, arguments)
+	case f.Row.Has("quick"):
+		return fmt.Sprintf("    if (__builtin_expect(quick_%[1]s(%[2]s), 1)) return MPI_SUCCESS;\n    return core_%[1]s(%[2]s);\n", f.Name, arguments)
 	}
-	var text string
-	if f.Row.Has("quick") {
-		text = fmt.Sprintf("    if (quick_%s(%s)) return MPI_SUCCESS;\n", f.Name, arguments)
+	return crossing(f, number)
+}
+
+// crossing returns the statements that hand a call to the core.
+func crossing(f table.Function, number int) string {
+	var words []string
+	for _, p := range f.Params {
+		words = append(words, "(intptr_t)"+p.Name)
 	}
 	array := "NULL"
 	if words != nil {
 		array = "(intptr_t[]){" + strings.Join(words, ", ") + "}"
 	}
 	call := fmt.Sprintf("sluice_call(%d, %s)", number, array)
-	if f.Row.Has("direct") {
+	if f.Row.IsDirect() {
 		var more [2]int
 		for i, in := range directInputs(f) {
 			more[i] = in.value
@@ -155,7 +165,7 @@ func body(f table.Function, number int) string {
 		call = fmt.Sprintf("sluice_direct(%d, %s, %d, %d)", number, array, more[0], more[1])
 	}
 	if f.Row.Returns != "int" {
-		return fmt.Sprintf("%s    %s;\n    return 0;\n", text, call)
+		return fmt.Sprintf("    %s;\n    return 0;\n", call)
 	}
-	return fmt.Sprintf("%s    return %s;\n", text, call)
+	return fmt.Sprintf("    return %s;\n", call)
 }

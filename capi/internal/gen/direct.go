@@ -29,6 +29,9 @@ func directInputs(f table.Function) (all []directInput) {
 // directFirst returns the glue that calls a row's direct function, unless the shim has. It also makes the compiler
 // check the signature that the shim assumes.
 func directFirst(row *table.Row) []string {
+	if row.Has("safe") {
+		return []string{"if f.Outcome != nil && f.Outcome != face.ErrDeclined { return f.Outcome }"}
+	}
 	if !row.Has("direct") {
 		return nil
 	}
@@ -42,15 +45,34 @@ func directFirst(row *table.Row) []string {
 	}
 }
 
+// safeGlue returns the direct function of a row whose ordinary one may run in a direct call.
+func (m *model) safeGlue(row *table.Row) string {
+	params, frame := "a face.Arguments", "f := &face.DirectFrame{Arguments: a}"
+	if row.Has("large") {
+		params, frame = params+", large bool", "f := &face.DirectFrame{Arguments: a, Large: large}"
+	}
+	reads, call := m.steps(row)
+	lines := slices.Concat([]string{frame}, reads, []string{"if f.Wrong { return face.ErrDeclined }"}, call)
+	body := strings.ReplaceAll(strings.Join(lines, "\n\t"), "f.Call.Large", "f.Large")
+	return fmt.Sprintf("\nfunc Direct%s(%s) error {\n\t%s\n}\n", goName(row.Name), params, body)
+}
+
 // directGlue returns the table of direct functions, by the call's number.
 func (m *model) directGlue() string {
 	var entries, functions strings.Builder
 	for number, f := range m.functions {
-		if !f.Row.Has("direct") {
+		if !f.Row.IsDirect() {
 			continue
 		}
 		name := goName(f.Row.Name)
-		fmt.Fprintf(&entries, "\t%d: {face.%s, entered%s},\n", number, directName(f.Row), name)
+		function := "face." + directName(f.Row)
+		if f.Row.Has("safe") {
+			function = "Direct" + name
+		}
+		fmt.Fprintf(&entries, "\t%d: {%s, entered%s},\n", number, function, name)
+		if f.Name == f.Row.Name && f.Row.Has("safe") {
+			functions.WriteString(m.safeGlue(f.Row))
+		}
 		if f.Name == f.Row.Name {
 			fmt.Fprintf(&functions, "\n//go:noinline\nfunc entered%s(f func()) { f() }\n", name)
 		}

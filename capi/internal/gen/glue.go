@@ -120,8 +120,8 @@ func reader(row *table.Row, i int) (goType, expression string) {
 		return "datatype.Buffer", fmt.Sprintf("f.Operand(%d, %d)", i, slices.IndexFunc(row.Params, func(q table.Param) bool { return q.Name == "op" }))
 	case p.Message:
 		return "datatype.Buffer", fmt.Sprintf("f.Buffer(%d)", i)
-	case length >= 0 && p.Kind.Handle:
-		return "[]" + p.Kind.Go, fmt.Sprintf("f.%ss(%d, %d)", p.Kind.Read, i, length)
+	case length >= 0 && row.Has("safe"):
+		return "List", fmt.Sprintf("f.List(%d, %s, %d)", i, width(p.Kind), length)
 	case length >= 0:
 		return "[]int", fmt.Sprintf("f.Ints(%d, %s, %d)", i, width(p.Kind), length)
 	case isArray(p):
@@ -152,6 +152,13 @@ func store(p table.Param, at, value string) string {
 }
 
 func (m *model) rowGlue(row *table.Row) string {
+	reads, call := m.steps(row)
+	lines := slices.Concat(directFirst(row), reads, []string{"if f.Err != nil { return f.Err }"}, call)
+	return fmt.Sprintf("\n//go:noinline\nfunc call%s(f *face.Frame) error {\n\t%s\n}\n", goName(row.Name), strings.Join(lines, "\n\t"))
+}
+
+// steps returns the statements that read a row's arguments through a frame f, and those that finish the call.
+func (m *model) steps(row *table.Row) (reads, call []string) {
 	var owners, checks, arguments, results, stores []string
 	for i, in := range inputs(row) {
 		name := fmt.Sprint("a", i)
@@ -180,14 +187,13 @@ func (m *model) rowGlue(row *table.Row) string {
 		results = append(results, "request")
 		stores = append(stores, "if f.Call.Form != face.Blocking { f.PutRequest(int(f.Call.Arity)-1, request) }")
 	}
-	lines := slices.Concat(directFirst(row), owners, checks, []string{"if f.Err != nil { return f.Err }"})
 	if m.served(row) {
-		lines = append(lines, fmt.Sprintf("%s := face.%s(%s)", strings.Join(append(results, "err"), ", "), goName(row.Server), strings.Join(arguments, ", ")))
-		lines = append(append(lines, stores...), "return err")
+		call = []string{fmt.Sprintf("%s := face.%s(%s)", strings.Join(append(results, "err"), ", "), goName(row.Server), strings.Join(arguments, ", "))}
+		call = append(append(call, stores...), "return err")
 	} else { // the shim serves every good call, and sends the rest here for a message
-		lines = append(lines, fmt.Sprintf("_ = []any{%s}", strings.Join(arguments, ", ")), "return face.ErrNullArgument")
+		call = []string{fmt.Sprintf("_ = []any{%s}", strings.Join(arguments, ", ")), "return face.ErrNullArgument"}
 	}
-	return fmt.Sprintf("\n//go:noinline\nfunc call%s(f *face.Frame) error {\n\t%s\n}\n", goName(row.Name), strings.Join(lines, "\n\t"))
+	return append(owners, checks...), call
 }
 
 // missing lists the Go functions that would make unsupported rows work.

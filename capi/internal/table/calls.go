@@ -22,11 +22,14 @@ type Row struct {
 }
 
 var knownFlags = []string{
-	"large", "width", "forms", "hints", "anytime", "tool", "direct", "quick", "local", "cast", "mpich", "hidden", "variadic", "mutable",
+	"large", "width", "forms", "hints", "anytime", "tool", "direct", "safe", "quick", "local", "cast", "mpich", "hidden", "variadic", "mutable",
 }
 
 // Has reports whether the row has a flag.
 func (r *Row) Has(flag string) bool { return slices.Contains(r.Flags, flag) }
+
+// IsDirect reports whether C calls Go without cgo for the row.
+func (r *Row) IsDirect() bool { return r.Has("direct") || r.Has("safe") }
 
 // A Mode says which way a parameter passes.
 type Mode string

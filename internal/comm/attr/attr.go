@@ -5,16 +5,24 @@ package attr
 
 import (
 	"slices"
-	"sync"
 	"sync/atomic"
+	"unsafe"
+
+	"github.com/sluice-mpi/sluice/internal/base/spinlock"
 )
+
+// A Value is what an attribute holds. A direct call from C may use its numbers, but not its Object.
+type Value struct {
+	Address, Integer int // as C and as Fortran see it
+	Object           any
+}
 
 // A Key names one attribute of objects of type O. Its functions may be nil, and never change once it is in use.
 type Key[O any] struct {
 	// Copy gives the value for a duplicate of owner. Without it, duplicates lack the attribute.
-	Copy func(owner O, value any) (copied any, keep bool, err error)
+	Copy func(owner O, value Value) (copied Value, keep bool, err error)
 	// Delete runs when a value is replaced or removed. If it fails, the value stays.
-	Delete func(owner O, value any) error
+	Delete func(owner O, value Value) error
 	// Released runs once the key is freed and no object holds it any longer.
 	Released func()
 
@@ -37,30 +45,93 @@ func (k *Key[O]) release() {
 }
 
 type attribute[O any] struct {
-	key      *Key[O]
-	value    any
-	deleting bool // its Delete callback is running; covered by the table's mutex
+	key          *Key[O]
+	value        Value
+	deleting     bool          // its Delete callback is running
+	next         *attribute[O] // in its bucket
+	older, newer *attribute[O]
+	published    publication
 }
 
 // A Table holds the attributes of one object. The zero Table is empty.
+// Get, Publish, Overwrite and Empty may run in a direct call.
 type Table[O any] struct {
-	mu      sync.Mutex
-	byKey   map[*Key[O]]*attribute[O]
-	ordered []*attribute[O] // oldest first
+	mu      spinlock.Mutex  // covers the attributes too
+	buckets []*attribute[O] // a power of two of them
+	newest  *attribute[O]
+	count   atomic.Int32
 }
 
-// Get returns the value under a key, if there is one.
-func (t *Table[O]) Get(key *Key[O]) (any, bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if a := t.byKey[key]; a != nil {
-		return a.value, true
+// link returns where the attribute under a key is linked into its bucket, or would be. The collector never moves a key.
+func (t *Table[O]) link(key *Key[O]) **attribute[O] {
+	link := &t.buckets[uint64(uintptr(unsafe.Pointer(key)))*golden>>32&uint64(len(t.buckets)-1)]
+	for *link != nil && (*link).key != key {
+		link = &(*link).next
 	}
-	return nil, false
+	return link
+}
+
+func (t *Table[O]) find(key *Key[O]) *attribute[O] {
+	if len(t.buckets) == 0 {
+		return nil
+	}
+	return *t.link(key)
+}
+
+// Empty reports whether there is no attribute.
+func (t *Table[O]) Empty() bool { return t.count.Load() == 0 }
+
+// Get returns the value under a key, if there is one.
+func (t *Table[O]) Get(key *Key[O]) (value Value, found bool) {
+	if t.Empty() {
+		return value, false
+	}
+	t.mu.Lock()
+	if a := t.find(key); a != nil {
+		value, found = a.value, true
+	}
+	t.mu.Unlock()
+	return value, found
+}
+
+// Publish is Get for the value's Address. It also puts that on a board under a name, until the attribute changes.
+func (t *Table[O]) Publish(key *Key[O], board *Board, name uint64) (address int, found bool) {
+	if t.Empty() {
+		return 0, false
+	}
+	t.mu.Lock()
+	if a := t.find(key); a != nil {
+		address, found = a.value.Address, true
+		if a.published.name != name {
+			a.published.withdraw()
+		}
+		a.published.board.Set(board)
+		a.published.name = name
+		board.Put(name, address)
+	}
+	t.mu.Unlock()
+	return address, found
+}
+
+// Overwrite is Set for a value with no Object. It does nothing and returns false unless there is such a value
+// under the key, and no callback is due.
+func (t *Table[O]) Overwrite(key *Key[O], address, integer int) bool {
+	if key.Delete != nil || t.Empty() {
+		return false
+	}
+	t.mu.Lock()
+	a := t.find(key)
+	done := a != nil && !a.deleting && a.value.Object == nil
+	if done {
+		a.published.withdraw()
+		a.value.Address, a.value.Integer = address, integer
+	}
+	t.mu.Unlock()
+	return done
 }
 
 // Set stores a value, after deleting the one that it replaces.
-func (t *Table[O]) Set(owner O, key *Key[O], value any) error {
+func (t *Table[O]) Set(owner O, key *Key[O], value Value) error {
 	key.uses.Add(1)
 	for {
 		if err := t.Delete(owner, key); err != nil {
@@ -74,25 +145,49 @@ func (t *Table[O]) Set(owner O, key *Key[O], value any) error {
 }
 
 // insert fails if another value arrived under the key meanwhile, and is owed its Delete callback.
-func (t *Table[O]) insert(key *Key[O], value any) bool {
+func (t *Table[O]) insert(key *Key[O], value Value) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if old := t.byKey[key]; old != nil && !old.deleting {
+	old := t.find(key)
+	if old != nil && !old.deleting {
 		return false
 	}
-	if t.byKey == nil {
-		t.byKey = map[*Key[O]]*attribute[O]{}
+	if old != nil {
+		t.hide(old)
 	}
-	a := &attribute[O]{key: key, value: value}
-	t.byKey[key] = a
-	t.ordered = append(t.ordered, a)
+	if int(t.count.Add(1)) > len(t.buckets) {
+		t.grow()
+	}
+	a := &attribute[O]{key: key, value: value, older: t.newest}
+	if a.older != nil {
+		a.older.newer = a
+	}
+	*t.link(key), t.newest = a, a
 	return true
+}
+
+func (t *Table[O]) grow() {
+	old := t.buckets
+	t.buckets = make([]*attribute[O], max(2, 2*len(old)))
+	for _, a := range old {
+		for a != nil {
+			next := a.next
+			a.next = nil
+			*t.link(a.key), a = a, next
+		}
+	}
+}
+
+// hide takes an attribute out of its bucket.
+func (t *Table[O]) hide(a *attribute[O]) {
+	a.published.withdraw()
+	*t.link(a.key) = a.next
 }
 
 // Delete removes the value under a key. It is no error if there is none.
 func (t *Table[O]) Delete(owner O, key *Key[O]) error {
 	t.mu.Lock()
-	a := t.byKey[key]
+	a := t.find(key)
 	if a == nil || a.deleting {
 		t.mu.Unlock()
 		return nil
@@ -122,7 +217,7 @@ func (t *Table[O]) Discard(owner O) {
 func (t *Table[O]) claimNewest() *attribute[O] {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, a := range slices.Backward(t.ordered) {
+	for a := t.newest; a != nil; a = a.older {
 		if !a.deleting {
 			a.deleting = true
 			return a
@@ -136,19 +231,23 @@ func (t *Table[O]) remove(owner O, a *attribute[O], force bool) (err error) {
 		err = a.key.Delete(owner, a.value)
 	}
 	t.mu.Lock()
-	if err != nil && !force && t.byKey[a.key] == a {
+	if err != nil && !force && t.find(a.key) == a {
 		a.deleting = false
 		t.mu.Unlock()
 		return err
 	}
-	if t.byKey[a.key] == a {
-		delete(t.byKey, a.key)
+	if t.find(a.key) == a {
+		t.hide(a)
 	}
-	i := len(t.ordered) - 1
-	for t.ordered[i] != a {
-		i--
+	if a.older != nil {
+		a.older.newer = a.newer
 	}
-	t.ordered = slices.Delete(t.ordered, i, i+1)
+	if a.newer != nil {
+		a.newer.older = a.older
+	} else {
+		t.newest = a.older
+	}
+	t.count.Add(-1)
 	t.mu.Unlock()
 	a.key.release()
 	return err
@@ -158,9 +257,12 @@ func (t *Table[O]) remove(owner O, a *attribute[O], force bool) (err error) {
 // first that fails; the caller then discards dst.
 func (t *Table[O]) CopyTo(owner O, dst *Table[O]) error {
 	t.mu.Lock()
-	attributes := slices.Clone(t.ordered)
+	var attributes []*attribute[O]
+	for a := t.newest; a != nil; a = a.older {
+		attributes = append(attributes, a)
+	}
 	t.mu.Unlock()
-	for _, a := range attributes {
+	for _, a := range slices.Backward(attributes) {
 		if a.key.Copy == nil {
 			continue
 		}

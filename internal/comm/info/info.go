@@ -2,74 +2,159 @@
 package info
 
 import (
-	"maps"
 	"slices"
-	"sync"
+
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/spinlock"
 )
 
 // Hints are safe from any goroutine. The zero Hints are empty.
+// Set, Read, Len and Reset may run in a direct call from C. They keep none of the strings that they are given.
 type Hints struct {
-	mu     sync.Mutex
-	keys   []string
-	values map[string]string
+	mu    spinlock.Mutex
+	pairs []pair // those from count on are unused, and keep their room
+	count int
+	index map[string]int // of the pairs, once there are more than fewPairs
+}
+
+const fewPairs = 16
+
+type pair struct{ key, value text }
+
+// A text is a string that can change in place.
+type text struct {
+	room   []byte
+	length int
+}
+
+func (t *text) bytes() []byte { return t.room[:t.length] }
+
+func (t *text) set(s string) {
+	if len(s) > len(t.room) {
+		goruntime.Enter(func() { t.room = make([]byte, len(s)+len(s)/2+8) })
+	}
+	t.length = copy(t.room, s)
+}
+
+// find returns count if no pair has the key.
+func (h *Hints) find(key string) (i int) {
+	if h.index != nil {
+		found := false
+		if goruntime.Enter(func() { i, found = h.index[key] }); !found {
+			return h.count
+		}
+		return i
+	}
+	for i < h.count && string(h.pairs[i].key.bytes()) != key {
+		i++
+	}
+	return i
 }
 
 // Set adds a key, or changes its value.
 func (h *Hints) Set(key, value string) {
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.values == nil {
-		h.values = map[string]string{}
+	i := h.find(key)
+	if i == h.count {
+		if i == len(h.pairs) {
+			goruntime.Enter(func() { h.pairs = append(h.pairs, pair{}) })
+		}
+		h.pairs[i].key.set(key)
+		if h.count++; h.count > fewPairs {
+			goruntime.Enter(h.extendIndex)
+		}
 	}
-	if _, ok := h.values[key]; !ok {
-		h.keys = append(h.keys, key)
+	h.pairs[i].value.set(value)
+	h.mu.Unlock()
+}
+
+func (h *Hints) extendIndex() {
+	if h.index == nil {
+		h.index = map[string]int{}
 	}
-	h.values[key] = value
+	for i := len(h.index); i < h.count; i++ {
+		h.index[string(h.pairs[i].key.bytes())] = i
+	}
 }
 
 // Get returns a key's value, if it has one.
 func (h *Hints) Get(key string) (string, bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	value, ok := h.values[key]
-	return value, ok
+	if i := h.find(key); i < h.count {
+		return string(h.pairs[i].value.bytes()), true
+	}
+	return "", false
+}
+
+// Read copies as much of a key's value as fits, and returns its whole length.
+func (h *Hints) Read(key string, into []byte) (length int, found bool) {
+	h.mu.Lock()
+	if i := h.find(key); i < h.count {
+		length, found = h.pairs[i].value.length, true
+		copy(into, h.pairs[i].value.bytes())
+	}
+	h.mu.Unlock()
+	return length, found
 }
 
 // Delete removes a key, and reports whether it was there.
 func (h *Hints) Delete(key string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	i := slices.Index(h.keys, key)
-	if i >= 0 {
-		h.keys = slices.Delete(h.keys, i, i+1)
-		delete(h.values, key)
+	i := h.find(key)
+	if i == h.count {
+		return false
 	}
-	return i >= 0
+	h.pairs = slices.Delete(h.pairs, i, i+1)
+	if h.count--; h.count <= fewPairs {
+		h.index = nil
+	}
+	delete(h.index, key)
+	for other, at := range h.index {
+		if at > i {
+			h.index[other] = at - 1
+		}
+	}
+	return true
+}
+
+// Reset removes every key. It keeps the room of a few.
+func (h *Hints) Reset() {
+	h.mu.Lock()
+	if h.count = 0; len(h.pairs) > fewPairs {
+		goruntime.Enter(func() { h.pairs, h.index = nil, nil })
+	}
+	h.mu.Unlock()
 }
 
 // Len returns the number of keys.
 func (h *Hints) Len() int {
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	return len(h.keys)
+	count := h.count
+	h.mu.Unlock()
+	return count
 }
 
 // Key returns the key at an index, if there is one.
 func (h *Hints) Key(index int) (string, bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if index < 0 || index >= len(h.keys) {
+	if index < 0 || index >= h.count {
 		return "", false
 	}
-	return h.keys[index], true
+	return string(h.pairs[index].key.bytes()), true
 }
 
 // Merge sets every key of other.
 func (h *Hints) Merge(other *Hints) {
 	other.mu.Lock()
-	keys, values := slices.Clone(other.keys), maps.Clone(other.values)
+	copies := make([][2]string, other.count)
+	for i := range copies {
+		copies[i] = [2]string{string(other.pairs[i].key.bytes()), string(other.pairs[i].value.bytes())}
+	}
 	other.mu.Unlock()
-	for _, key := range keys {
-		h.Set(key, values[key])
+	for _, c := range copies {
+		h.Set(c[0], c[1])
 	}
 }

@@ -2,6 +2,7 @@ package info
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 )
 
@@ -32,5 +33,25 @@ func TestKeysKeepTheirFirstOrder(t *testing.T) {
 	}
 	if key, ok := h.Key(3); ok {
 		t.Errorf("the key past the last is %q", key)
+	}
+}
+
+func TestManyKeysKeepTheirOrderThroughDeletions(t *testing.T) {
+	var h Hints
+	var keys []string
+	for i := range 3 * fewPairs {
+		keys = append(keys, strconv.Itoa(i))
+		h.Set(keys[i], "value "+keys[i])
+	}
+	for len(keys) > 0 {
+		middle := len(keys) / 2
+		h.Delete(keys[middle])
+		keys = slices.Delete(keys, middle, middle+1)
+		for i, want := range keys {
+			key, _ := h.Key(i)
+			if value, _ := h.Get(want); key != want || value != "value "+want || h.Len() != len(keys) {
+				t.Fatalf("with %d keys, number %d is %q, and %q has %q", len(keys), i, key, want, value)
+			}
+		}
 	}
 }
