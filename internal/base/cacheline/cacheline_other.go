@@ -13,6 +13,9 @@ func Pause() {}
 // Take is copy.
 func Take(dst, src []byte) { copy(dst, src) }
 
+// Relay is copy.
+func Relay(dst, src []byte) { copy(dst, src) }
+
 // Own does nothing here.
 func Own([]byte) {}
 

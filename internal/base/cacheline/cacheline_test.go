@@ -14,11 +14,11 @@ func TestCopiesMoveJustTheirBytesAndLeaveTheSource(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(original)
 	src := slices.Clone(original)
 	copies := map[string]func(dst, src []byte){
-		"Copy": cacheline.Copy, "Take": cacheline.Take, "Stream": cacheline.Stream,
+		"Copy": cacheline.Copy, "Take": cacheline.Take, "Relay": cacheline.Relay, "Stream": cacheline.Stream,
 		"Own": func(dst, src []byte) { cacheline.Own(src); copy(dst, src) },
 	}
 	for name, move := range copies {
-		for _, n := range []int{0, 1, 63, 64, 65, 127, 128, 129, 2047, 2048, 4099, 1 << 20, 2<<20 + 1} {
+		for _, n := range []int{0, 1, 63, 64, 65, 127, 128, 129, 255, 256, 257, 319, 385, 2047, 2048, 4099, 1 << 20, 2<<20 + 1} {
 			for _, shift := range []int{0, 1, 16, 64, 4095} {
 				got, want := make([]byte, shift+n+1), make([]byte, shift+n+1)
 				move(got[shift:][:n], src[shift/2:][:n])

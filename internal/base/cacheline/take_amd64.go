@@ -32,6 +32,17 @@ func Own(src []byte) {
 	}
 }
 
+// Relay is Copy to or from lines that go back and forth between two cores, each of which reads them and then writes them.
+// Those need no store from their reader, and their writer has them in its cache. On AMD's processors a loop then
+// beats a string instruction, which slows down when its operands are not aligned alike.
+func Relay(dst, src []byte) {
+	if !owns || len(src) < 4*line {
+		Copy(dst, src)
+		return
+	}
+	moveLines(&dst[:len(src)][0], &src[0], len(src))
+}
+
 // CanStream reports whether Stream differs from Take.
 func CanStream() bool { return cpu.X86.HasAVX }
 
@@ -50,6 +61,9 @@ func Stream(dst, src []byte) {
 
 //go:noescape
 func takeLines(dst, src *byte, n int)
+
+//go:noescape
+func moveLines(dst, src *byte, n int)
 
 //go:noescape
 func ownLines(src *byte, n int)

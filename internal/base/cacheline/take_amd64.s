@@ -38,6 +38,46 @@ loop:
 	VZEROUPPER
 	RET
 
+// func moveLines(dst, src *byte, n int)
+TEXT ·moveLines(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ n+16(FP), CX
+	SUBQ $128, CX
+
+	// The loop starts at the first line of dst. The bytes before and after it are copied with some overlap.
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+	VMOVDQU Y0, (DI)
+	VMOVDQU Y1, 32(DI)
+	MOVQ    DI, AX
+	NEGQ    AX
+	ANDQ    $63, AX
+
+loop:
+	VMOVDQU (SI)(AX*1), Y0
+	VMOVDQU 32(SI)(AX*1), Y1
+	VMOVDQU 64(SI)(AX*1), Y2
+	VMOVDQU 96(SI)(AX*1), Y3
+	VMOVDQA Y0, (DI)(AX*1)
+	VMOVDQA Y1, 32(DI)(AX*1)
+	VMOVDQA Y2, 64(DI)(AX*1)
+	VMOVDQA Y3, 96(DI)(AX*1)
+	ADDQ    $128, AX
+	CMPQ    AX, CX
+	JLT     loop
+
+	VMOVDQU (SI)(CX*1), Y0
+	VMOVDQU 32(SI)(CX*1), Y1
+	VMOVDQU 64(SI)(CX*1), Y2
+	VMOVDQU 96(SI)(CX*1), Y3
+	VMOVDQU Y0, (DI)(CX*1)
+	VMOVDQU Y1, 32(DI)(CX*1)
+	VMOVDQU Y2, 64(DI)(CX*1)
+	VMOVDQU Y3, 96(DI)(CX*1)
+	VZEROUPPER
+	RET
+
 // func ownLines(src *byte, n int)
 TEXT ·ownLines(SB), NOSPLIT, $0-16
 	MOVQ src+0(FP), SI

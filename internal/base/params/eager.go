@@ -7,6 +7,15 @@ func (s *Settings) LongestEager() int {
 	return min(s.EagerLimit, s.InboxSize/2, s.LaneSize/2, s.StagingSize/2)
 }
 
+// LongestInvited returns the longest message that may go eagerly within a host, if its receiver invites that.
+// It is copied in one step, and must leave room in the ring for the next.
+func (s *Settings) LongestInvited() int {
+	if s.EagerLimitGiven || s.Copy != "auto" {
+		return 0
+	}
+	return min(16*s.EagerLimit, s.ChunkSize, s.StagingSize/2)
+}
+
 // ForEagerLimit returns the entries that change the defaults so that messages of up to limit bytes are eager.
 func ForEagerLimit(limit int) []string {
 	s := Default()

@@ -91,6 +91,7 @@ func Load(environ, commandLine []string) (*Loaded, error) {
 			}
 		}
 	}
+	l.Settings.EagerLimitGiven = l.Origin("SLUICE_EAGER_LIMIT") != FromDefault
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		if !l.Settings.Quiet || libraryOf(name) == "" {
 			l.warnOf(name, strangerLine(last(variables[name])))

@@ -11,7 +11,8 @@ import (
 )
 
 func TestEveryFieldIsDeclaredOnce(t *testing.T) {
-	if fields := reflect.TypeFor[Settings]().NumField(); fields != len(Declarations()) {
+	const derived = 1 // EagerLimitGiven
+	if fields := reflect.TypeFor[Settings]().NumField() - derived; fields != len(Declarations()) {
 		t.Fatalf("%d fields, but %d declarations", fields, len(Declarations()))
 	}
 	if s, err := FromEnviron([]string{"HOME=/", "SLUICE_BUDGET= "}); err != nil || s != Default() {
@@ -22,7 +23,7 @@ func TestEveryFieldIsDeclaredOnce(t *testing.T) {
 func TestValuesAreRead(t *testing.T) {
 	want := Default()
 	want.Budget, want.EagerLimit, want.LaneSize, want.Lanes = 3*MiB/2, 0, 4*KiB, 0
-	want.Copy, want.Spin, want.Check = "staging", 2*time.Millisecond, true
+	want.Copy, want.Spin, want.Check, want.EagerLimitGiven = "staging", 2*time.Millisecond, true, true
 	got, err := FromEnviron([]string{
 		"SLUICE_BUDGET=bad", "SLUICE_BUDGET= 1.5 mib", "SLUICE_EAGER_LIMIT=0", "SLUICE_LANE_SIZE=4K",
 		"SLUICE_LANES=0", "SLUICE_COPY=Staging", "SLUICE_SPIN=2 MS", "SLUICE_CHECK=On",

@@ -28,6 +28,9 @@ type Settings struct {
 	Trace       string
 	Deadlock    string
 	Quiet       bool
+
+	// EagerLimitGiven says that SLUICE_EAGER_LIMIT was set, even if to its default.
+	EagerLimitGiven bool
 }
 
 // Declarations lists every setting, in the order of the manual.
@@ -46,9 +49,11 @@ func Declarations() []Declaration {
 			"Set it to SLUICE_BUDGET to find code that relies on buffering, or raise it when a job ends at this limit."),
 		size("SLUICE_EAGER_LIMIT", func(s *Settings) *int { return &s.EagerLimit }, "16KiB", 0, GiB,
 			"The longest message that is sent without waiting for its receive. "+
-				"It is at most half of the least of SLUICE_INBOX_SIZE, SLUICE_LANE_SIZE and SLUICE_STAGING_SIZE.").advise(
+				"It is at most half of the least of SLUICE_INBOX_SIZE, SLUICE_LANE_SIZE and SLUICE_STAGING_SIZE. "+
+				"Unless it is set, or SLUICE_COPY names a method, messages of up to 256KiB also go that way to a busy peer on the same host, "+
+				"while that posts its receives in time.").advise(
 			"An eager message saves a round trip and lets its sender go on, but is copied twice and counts against the budget until it is received.",
-			"Raise it, and those sizes with it, if most messages are a little longer. With 0, all data goes by rendezvous."),
+			"Raise it, and those sizes with it, if sends that are a little longer wait for late receives. With 0, all data goes by rendezvous."),
 		size("SLUICE_CHUNK_SIZE", func(s *Settings) *int { return &s.ChunkSize }, "256KiB", KiB, GiB,
 			"The piece of a long message that one side copies at a time.").advise(
 			"Larger pieces take fewer system calls; smaller ones divide a copy more evenly between the two ranks.",

@@ -1,7 +1,8 @@
 // Package eager sends messages within the credit that their receivers give, and matches them with receives.
 //
-// A message up to the eager limit travels whole in one frame. A longer one sends only its envelope that way, and once
-// that is matched, package rendezvous moves the bytes. Package credit decides what may leave and what matches.
+// A message up to the eager limit travels whole, in one frame or in parts (parts.go). A longer one does so only if its
+// receiver has invited that (invite.go). Otherwise it sends its envelope, and once that is matched, package rendezvous
+// moves the bytes. Package credit decides what may leave and what matches.
 //
 // Invariants:
 //
@@ -17,6 +18,7 @@ import (
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
 	"github.com/sluice-mpi/sluice/internal/p2p/credit"
@@ -47,20 +49,26 @@ type Protocol struct {
 	out        *outbox.Outbox
 	rendezvous *rendezvous.Protocol
 	unexpectedStore
+	partners peer.Map[partner]
 
+	self                     peer.ID
+	chunk, longestInvited    int
 	starvedSince, starvedFor time.Duration
 }
 
-// Config has what all ranks of a job agree on.
+// Config describes a rank.
 type Config struct {
-	Ranks, Budget, Limit int
+	Rank, Ranks int
+	Settings    *params.Settings
 }
 
 // Init prepares a protocol.
 func (p *Protocol) Init(c Config, memory *slab.Memory, requests *request.Table, out *outbox.Outbox, r *rendezvous.Protocol) {
 	p.requests, p.out, p.rendezvous = requests, out, r
-	p.Limit = min(c.Limit, out.Router.MaxPayload())
-	p.Flow = credit.New(c.Ranks, int64(c.Budget), &requests.Pool, memory, (*wire)(p))
+	s := c.Settings
+	p.self, p.chunk = peer.ID(c.Rank), s.ChunkSize
+	p.Limit, p.longestInvited = min(s.EagerLimit, out.Router.MaxPayload()), s.LongestInvited()
+	p.Flow = credit.New(c.Ranks, int64(s.Budget), &requests.Pool, memory, (*wire)(p))
 	p.Flow.EagerCost = credit.Cost(p.Limit)
 	p.memory, p.blocks = memory, slab.NewPool(memory, unsafe.Sizeof(block{}))
 }
@@ -73,6 +81,8 @@ func (p *Protocol) Handle(h *transport.Header, payload []byte) {
 			Kind: credit.Kind(h.Flags >> 1), Flag: h.Flags&1 != 0, Context: h.Context, Tag: h.Tag, Amount: b.Size, Growth: b.Offset,
 		})
 		p.timeStarving()
+	case outbox.Invite:
+		p.partner(h.Source).hasInvited = h.Flags != 0
 	case outbox.Cancel:
 		goruntime.Enter(func() { p.cancelled(origin{h.Source, h.ID}) })
 	case outbox.Move:

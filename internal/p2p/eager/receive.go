@@ -35,27 +35,31 @@ func (p *Protocol) ReceiveFrame(pattern match.Key, buf datatype.Buffer, h *trans
 	if !h.Plain() || len(payload) > buf.Len || !pattern.Matches(keyOf(h)) {
 		return false
 	}
-	outbox.Unpack(buf, payload, 0)
+	p.out.Unpack(buf, payload, 0)
 	p.Flow.Release(h.Source, credit.Cost(len(payload)))
 	return true
 }
 
-// Arrive takes a frame of the kind outbox.Eager or outbox.Envelope. It goes to the oldest posted receive that matches,
+// Arrive takes a frame of a kind up to outbox.Envelope. Its message goes to the oldest posted receive that matches,
 // or else into the unexpected queue.
 func (p *Protocol) Arrive(h *transport.Header, payload []byte) {
+	if h.Kind == outbox.Part || h.Kind == outbox.LastPart {
+		p.arrivePart(h, payload)
+		return
+	}
 	var id slab.ID
 	if h.Flags&uint8(credit.Offer) != 0 {
 		if id = p.offered(h, payload); id == 0 {
 			return
 		}
 	} else if id = p.Flow.Arrive(keyOf(h), credit.Cost(len(payload))); id == 0 {
-		p.Flow.AddUnexpected(p.store(h, payload), credit.Cost(len(payload)))
+		p.Flow.AddUnexpected(p.storeFrame(h, payload), credit.Cost(len(payload)))
 		p.reprobe()
 		return
 	}
 	r := p.requests.At(id)
 	if r.Kind == request.Matched {
-		p.setAside(id, r, p.store(h, payload))
+		p.setAside(id, r, p.storeFrame(h, payload))
 		return
 	}
 	if p.requests.Observer != nil {
@@ -66,10 +70,13 @@ func (p *Protocol) Arrive(h *transport.Header, payload []byte) {
 		envelope := outbox.ReadBody(payload)
 		r.Size = envelope.Size
 		p.rendezvous.EnvelopeArrived(h.Source)
+		if h.Flags&uint8(credit.Offer) == 0 {
+			p.invite(h.Source, envelope.Size)
+		}
 		p.rendezvous.Fetch(id, r, &envelope, h.Flags&uint8(credit.Offer) == 0)
 		return
 	}
-	outbox.Unpack(p.requests.Buffer(id, r), payload, 0)
+	p.out.Unpack(p.requests.Buffer(id, r), payload, 0)
 	if h.Flags&wantsAnswer != 0 {
 		p.rendezvous.TellDone(r)
 	}

@@ -25,8 +25,12 @@ const wantsAnswer = 1 << 7
 const CreditTurn = 64
 
 // Send starts a send. One that can leave whole at once needs no request, and then the result is null.
+// One that has finished a receive of this rank's, for which another call may wait, gives request.SentAtOnce.
 // The flags may have request.Synchronous and request.Blocking.
 func (p *Protocol) Send(e *Envelope, buf datatype.Buffer, flags request.Flags) request.Handle {
+	if e.Source == p.self && p.deliverToSelf(e, buf) {
+		return request.SentAtOnce
+	}
 	account := p.Flow.Account(e.Source)
 	if buf.Len > p.Limit || flags&request.Synchronous != 0 || p.requests.Observer != nil || p.out.Congested(e.Source) {
 		return p.start(e, buf, flags, account)
@@ -52,7 +56,7 @@ func (p *Protocol) start(e *Envelope, buf datatype.Buffer, flags request.Flags, 
 	if o := p.requests.Observer; o != nil {
 		goruntime.Enter(func() { o.Starting(id, r) })
 	}
-	if p.fitsOneWrite(r) && p.sendWhole(id, r, account) {
+	if p.sendInvited(e, id, r, account) || p.fitsOneWrite(r) && p.sendWhole(id, r, account) {
 		return q
 	}
 	form, cost := account.Admit(p.payload(r.Size))
@@ -93,8 +97,12 @@ func (p *Protocol) fillFrame(e *Envelope, buf datatype.Buffer, flags uint8, id s
 	if h == nil {
 		return false
 	}
-	h.Kind, h.Flags, h.Context, h.Tag, h.Rank, h.ID = outbox.Eager, flags, e.Context, e.Tag, e.Rank, id
-	outbox.Pack(payload, buf, 0)
+	if flags == 0 && !p.out.Router.Remote(e.Source) && p.shouldSplit(buf.Len) {
+		e.address(p.split(e, buf, h, payload), outbox.LastPart)
+	} else {
+		h.Kind, h.Flags, h.Context, h.Tag, h.Rank, h.ID = outbox.Eager, flags, e.Context, e.Tag, e.Rank, id
+		p.out.Pack(payload, buf, 0)
+	}
 	p.out.Publish(outbox.UrgentIf(flags&uint8(credit.Offer) != 0))
 	return true
 }

@@ -56,7 +56,53 @@ func (p *Protocol) unexpectedAt(id slab.ID) *unexpected { return (*unexpected)(p
 
 func (p *Protocol) blockAt(id slab.ID) *block { return (*block)(p.blocks.At(id)) }
 
-// store copies a message's frame out of the transport.
+// A chain is the blocks of a payload.
+type chain struct{ first, last slab.ID }
+
+// extend adds bytes to a chain that has size of them.
+func (p *Protocol) extend(c *chain, size int, bytes []byte) {
+	link := &c.first
+	if size > 0 {
+		b := p.blockAt(c.last)
+		link, bytes = &b.next, bytes[copy(b.bytes[(size-1)%credit.BlockPayload+1:], bytes):]
+	}
+	for len(bytes) > 0 {
+		next, b := p.blocks.Get()
+		*link, link, c.last = next, &(*block)(b).next, next
+		bytes = bytes[copy((*block)(b).bytes[:], bytes):]
+	}
+}
+
+// unpackChain gives a receive as much of a chain of size bytes as fits.
+func (p *Protocol) unpackChain(id slab.ID, r *request.Record, next slab.ID, size int) {
+	for at := 0; at < min(size, int(r.Capacity)); at += credit.BlockPayload {
+		b := p.blockAt(next)
+		p.unpackStored(id, r, b.bytes[:min(credit.BlockPayload, size-at)], at)
+		next = b.next
+	}
+}
+
+func (p *Protocol) freeChain(next slab.ID, size int) {
+	for ; size > 0; size -= credit.BlockPayload {
+		id := next
+		next = p.blockAt(id).next
+		p.blocks.Put(id, p.blocks.At(id))
+	}
+}
+
+// storeFrame copies a message's frame out of the transport.
+func (p *Protocol) storeFrame(h *transport.Header, payload []byte) slab.ID {
+	message := p.store(h, payload)
+	if len(payload) > credit.Inline {
+		cacheline.Own(payload)
+	}
+	if p.requests.Observer != nil {
+		p.observeArrival(message, h)
+	}
+	return message
+}
+
+// store makes the entry of a message, with a copy of its payload.
 func (p *Protocol) store(h *transport.Header, payload []byte) slab.ID {
 	id, entry := p.requests.NewEntry()
 	m := (*unexpected)(entry)
@@ -70,20 +116,12 @@ func (p *Protocol) store(h *transport.Header, payload []byte) slab.ID {
 	case len(payload) <= credit.Inline:
 		copy(m.inline[:], payload)
 	default:
-		var first slab.ID
-		for link, left := &first, payload; len(left) > 0; {
-			next, b := p.blocks.Get()
-			*link, link = next, &(*block)(b).next
-			left = left[copy((*block)(b).bytes[:], left):]
-		}
-		cacheline.Own(payload)
-		*m.where() = uint64(first)
+		var c chain
+		p.extend(&c, 0, payload)
+		*m.where() = uint64(c.first)
 	}
 	if m.senderWaits && p.byOrigin != nil {
 		goruntime.Enter(func() { p.byOrigin[m.origin()] = id })
-	}
-	if p.requests.Observer != nil {
-		p.observeArrival(id, h)
 	}
 	return id
 }
@@ -115,11 +153,7 @@ func (p *Protocol) deliverUnexpected(id slab.ID, r *request.Record, message slab
 	case m.size <= credit.Inline:
 		p.unpackStored(id, r, m.inline[:m.size], 0)
 	default:
-		for at, next := 0, slab.ID(*m.where()); at < int(r.Length()); at += credit.BlockPayload {
-			b := p.blockAt(next)
-			p.unpackStored(id, r, b.bytes[:min(credit.BlockPayload, int(m.size)-at)], at)
-			next = b.next
-		}
+		p.unpackChain(id, r, slab.ID(*m.where()), int(m.size))
 	}
 	if m.senderWaits {
 		p.rendezvous.TellDone(r)
@@ -130,7 +164,7 @@ func (p *Protocol) deliverUnexpected(id slab.ID, r *request.Record, message slab
 
 func (p *Protocol) unpackStored(id slab.ID, r *request.Record, bytes []byte, offset int) {
 	if r.Flags&request.Gapped != 0 {
-		outbox.Unpack(p.requests.Buffer(id, r), bytes, offset)
+		p.requests.Buffer(id, r).Unpack(bytes, offset)
 	} else {
 		copy(r.Bytes()[offset:], bytes)
 	}
@@ -138,11 +172,7 @@ func (p *Protocol) unpackStored(id slab.ID, r *request.Record, bytes []byte, off
 
 func (p *Protocol) discard(message slab.ID, m *unexpected) {
 	if m.whole && m.size > credit.Inline {
-		for left, next := m.size, slab.ID(*m.where()); left > 0; left -= credit.BlockPayload {
-			id := next
-			next = p.blockAt(id).next
-			p.blocks.Put(id, p.blocks.At(id))
-		}
+		p.freeChain(slab.ID(*m.where()), int(m.size))
 	}
 	if m.senderWaits && p.byOrigin != nil {
 		goruntime.Enter(func() { delete(p.byOrigin, m.origin()) })

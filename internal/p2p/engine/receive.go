@@ -34,6 +34,10 @@ func (e *Engine) receive(pattern match.Key, buf datatype.Buffer) (status Status,
 
 func (e *Engine) postAndWait(pattern match.Key, buf datatype.Buffer) (Status, error) {
 	q, _ := e.core.Eager.Receive(pattern, buf)
+	return e.awaitReceive(q, buf)
+}
+
+func (e *Engine) awaitReceive(q Request, buf datatype.Buffer) (Status, error) {
 	status, err := e.wait(q, 0)
 	if e.core.Err != nil {
 		e.abandon(buf)

@@ -59,7 +59,11 @@ func (e *Engine) Isend(c *Context, buf datatype.Buffer, dest, tag int, mode Mode
 		e.core.Unlock()
 		return q, nil
 	}
-	e.core.Requests.Pin(q.Index(), e.core.Requests.At(q.Index()), buf.Base)
+	if q == request.SentAtOnce {
+		q, _ = e.core.Requests.New(request.Send, request.Finished)
+	} else {
+		e.core.Requests.Pin(q.Index(), e.core.Requests.At(q.Index()), buf.Base)
+	}
 	e.afterSend()
 	e.core.LeaveStarted(buf.Len >= request.Large)
 	return q, nil
@@ -103,10 +107,21 @@ func (e *Engine) Sendrecv(c *Context, out datatype.Buffer, dest, sendTag int, in
 	if e.core.Lock(); e.refuses(maxRecords) {
 		return request.NoStatus(), e.refusal()
 	}
-	// The send goes first, so that it travels while the receive is being posted.
+	// The send goes first, so that it travels while the receive is being posted. But a message to this rank
+	// itself is copied only once if it finds its receive.
+	var receive Request
+	if int(envelope.Source) == e.Rank() {
+		receive, _ = e.core.Eager.Receive(c.pattern(source, recvTag), in)
+	}
 	send := e.core.Eager.Send(&envelope, out, Standard)
 	e.afterSend()
-	status, err := e.receive(c.pattern(source, recvTag), in)
+	var status Status
+	var err error
+	if receive == 0 {
+		status, err = e.receive(c.pattern(source, recvTag), in)
+	} else {
+		status, err = e.awaitReceive(receive, in)
+	}
 	if send != 0 {
 		if _, sendErr := e.wait(send, 0); err == nil {
 			err = sendErr

@@ -10,8 +10,11 @@ import (
 const (
 	// Package eager reads these.
 	Eager    = iota // a message with its payload
+	Part            // the next bytes of such a message, in a lane
+	LastPart        // and the last ones
 	Envelope        // a message without, which starts a rendezvous: Size and Address
 	Credit          // a credit.Signal
+	Invite          // to a sender: Flags says whether it may go above the eager limit
 	Cancel          // to the receiver: drop the message, unless it is matched
 	Move            // to the receiver: the message is at this Address too, unless it is matched
 

@@ -48,6 +48,8 @@ const (
 	sizeClasses = 6 // each four times the last: up to 4 KiB, and so on to over 1 MiB
 	// A sample is long enough to warm a method's caches, and ends with a burst of transfers if it can.
 	shortestSample, longestSample, ampleBytes = 8, 32, 4 << 20
+	// A trial ends after this many transfers if it has less than this share of the leader's speed.
+	shortestTrial, hopeless = 3, 0.8
 	// A slower method is tried again after this many samples, and after more each time that it loses.
 	firstRetrial, lastRetrial = 2, 256
 	// A method must be this much faster to take the lead, so that noise alone does not restart the trials.
@@ -59,11 +61,13 @@ const (
 
 // A meter times the transfers from one peer.
 type meter struct {
-	active   int
-	warm     bool
-	crowding float64
-	since    time.Duration // the time up to here is charged to some transfer
-	classes  [sizeClasses]contest
+	active    int
+	last      int  // the class of the latest transfer to end
+	outlasted bool // by sends that are still under way
+	warm      bool
+	crowding  float64
+	since     time.Duration // the time up to here is charged to some transfer
+	classes   [sizeClasses]contest
 }
 
 // A contest is between the methods, for one class of sizes.
@@ -84,6 +88,12 @@ func classOf(size int64) int { return min(max(0, bits.Len64(uint64(size-1))-11)/
 func (m *meter) begin(size int64, now time.Duration) method {
 	class := classOf(size)
 	if m.active++; m.active == 1 {
+		m.outlasted = false
+		for i := range m.classes {
+			if c := &m.classes[i]; c.hasSample() {
+				m.endSample(c)
+			}
+		}
 		// Attach leaves a buffer's lines in the other core's cache, and the program pays for that afterwards.
 		// So for sizes that fit a cache, a short pause before a transfer counts too.
 		var pause time.Duration
@@ -116,34 +126,53 @@ func (m *meter) guess(class int) method {
 	return staging
 }
 
-func (m *meter) end(size int64, used method, now time.Duration) {
-	if c := &m.classes[classOf(size)]; used == c.using {
-		// The first of a burst bears the time of starting, so leaving it out would flatter every trial.
-		if !c.settling || m.active > 1 {
-			c.transfers, c.bytes, c.elapsed = c.transfers+1, c.bytes+size, c.elapsed+now-m.since
-		}
-		c.settling = false
+// end follows a transfer. sending says that this rank has sends under way.
+func (m *meter) end(size int64, used method, sending bool, now time.Duration) {
+	m.last = classOf(size)
+	c := &m.classes[m.last]
+	// The first of a burst bears the time of starting, so leaving it out would flatter every trial.
+	counts := used == c.using && (!c.settling || m.active > 1)
+	if counts {
+		c.transfers, c.bytes, c.elapsed = c.transfers+1, c.bytes+size, c.elapsed+now-m.since
 	}
+	c.settling = c.settling && used != c.using
 	m.active--
-	m.since = now
-	for i := range m.classes {
-		if c := &m.classes[i]; c.transfers >= longestSample || m.active == 0 && (c.transfers >= shortestSample || c.bytes >= ampleBytes) {
-			// The first staged sample pays for the ring's pages.
-			if m.warm || c.using == attach {
-				c.judge()
-			} else {
-				m.warm = true
-			}
-			c.transfers, c.bytes, c.elapsed = 0, 0, 0
-		}
+	m.since, m.outlasted = now, counts && sending && m.active == 0
+	if m.active > 0 && c.transfers >= longestSample {
+		m.endSample(c)
 	}
 }
+
+// sendEnded charges the last transfer for a send to the same peer that has outlasted it. By attach the peer does half
+// of the copying, so a receive would otherwise seem faster for holding up the bytes that go the other way.
+func (m *meter) sendEnded(size int64, sending bool, now time.Duration) {
+	m.classes[m.last].elapsed += min(now-m.since, time.Duration(float64(size)*pauseForEachByte))
+	m.since, m.outlasted = now, sending
+}
+
+// hasSample reports whether a sample may end between two bursts.
+func (c *contest) hasSample() bool {
+	return c.transfers >= shortestSample || c.bytes >= ampleBytes ||
+		c.using != c.leader && c.transfers >= shortestTrial && c.sampled() < hopeless*c.speed(c.leader)
+}
+
+func (m *meter) endSample(c *contest) {
+	// The first staged sample pays for the ring's pages.
+	if m.warm || c.using == attach {
+		c.judge()
+	} else {
+		m.warm = true
+	}
+	c.transfers, c.bytes, c.elapsed = 0, 0, 0
+}
+
+func (c *contest) sampled() float64 { return float64(c.bytes) / float64(c.elapsed+1) }
 
 func (c *contest) speed(m method) float64 { return max(c.speeds[m][0], c.speeds[m][1]) }
 
 // judge ends a sample, and picks the method of the next.
 func (c *contest) judge() {
-	c.speeds[c.using] = [2]float64{float64(c.bytes) / float64(c.elapsed+1), c.speeds[c.using][0]}
+	c.speeds[c.using] = [2]float64{c.sampled(), c.speeds[c.using][0]}
 	if tried := c.using; tried != c.leader {
 		wait := max(firstRetrial, 4*c.retrial[tried])
 		if c.speed(tried) < c.speed(c.leader)/2 {

@@ -15,7 +15,7 @@ func share(m *meter, now *time.Duration, size int64, speeds [methods]int64) floa
 		if i%50 == 7 {
 			*now += time.Millisecond // an interruption
 		}
-		m.end(size, used, *now)
+		m.end(size, used, false, *now)
 		staged += int(min(used, 1))
 	}
 	return float64(staged) / transfers
@@ -61,7 +61,7 @@ func TestTheMeterJudgesBurstsAlike(t *testing.T) {
 		}
 		for range window {
 			now += time.Duration(size / speeds[used])
-			m.end(size, used, now)
+			m.end(size, used, false, now)
 		}
 		staged += int(used)
 	}

@@ -64,6 +64,7 @@ type partner struct {
 	// takesEarlyData says that it matched the last send on arrival and chose staging, so it is likely to again.
 	takesEarlyData bool
 	earlyDataFor   slab.ID // the receive that takes its early data
+	staging        int     // receives from it that are being staged
 	meter          meter
 }
 
@@ -172,6 +173,9 @@ func (p *Protocol) endSend(id slab.ID) {
 	r := p.requests.At(id)
 	p.stopCopying(r)
 	p.Sending--
+	if other := p.peers.Get(r.Source); other != nil && other.meter.outlasted {
+		other.meter.sendEnded(r.Size, p.Sending > 0, goruntime.Now())
+	}
 	if len(p.registrations) > 0 {
 		goruntime.Enter(func() { p.deregisterSend(id) })
 	}
@@ -185,13 +189,15 @@ func (p *Protocol) endReceive(id slab.ID, r *request.Record) {
 	case r.Stage != request.Staging:
 		used = attach
 		p.endAttach(r)
-	case r.Flags&request.Streaming != 0:
-		used = streaming
 	case r.Flags&request.Pulled != 0:
 		p.TellDone(r)
+	default:
+		if p.partner(r.Source).staging--; r.Flags&request.Streaming != 0 {
+			used = streaming
+		}
 	}
 	if r.Flags&request.Timed != 0 {
-		p.partner(r.Source).meter.end(r.Length(), used, goruntime.Now())
+		p.partner(r.Source).meter.end(r.Length(), used, p.Sending > 0, goruntime.Now())
 	}
 	p.Receiving--
 	p.requests.Conclude(id, r)

@@ -38,6 +38,7 @@ type part struct {
 
 func (p *Protocol) startStaging(id slab.ID, r *request.Record, onArrival bool) {
 	r.Stage, r.Transfer = request.Staging, uint64(r.Length())
+	p.partner(r.Source).staging++
 	var flags uint8
 	if onArrival && r.Size <= r.Capacity {
 		flags, p.partner(r.Source).earlyDataFor = afterEarlyData, id
@@ -75,10 +76,16 @@ func (p *Protocol) queuePart(send slab.ID, r *request.Record, from, to int64, en
 
 // Resume stages up to a chunk for a peer.
 func (p *Protocol) Resume(to peer.ID) {
-	parts, sent := &p.partner(to).parts, int64(0)
+	other := p.partner(to)
+	parts, sent, turn := &other.parts, int64(0), p.chunk
+	// With bytes going both ways, short turns keep a few cells going round, which stay in the caches.
+	twoWay := other.staging > 0 && !p.out.Router.Remote(to) && !p.crowded
+	if twoWay {
+		turn = min(turn, 2*LongestFrame)
+	}
 	for id := parts.Head; id != 0; id = parts.Head {
 		next := (*part)(p.requests.Pool.At(id))
-		for r := p.requests.At(next.send); next.from < next.to && sent < p.chunk; {
+		for r := p.requests.At(next.send); next.from < next.to && sent < turn && !(twoWay && p.out.Router.Host.Ahead(to)); {
 			n := p.stage(next.send, r, outbox.Data, next.from, next.to)
 			if n == 0 {
 				break
@@ -111,7 +118,7 @@ func (p *Protocol) stage(id slab.ID, r *request.Record, kind uint8, from, to int
 		}
 		h.Kind, h.ID = kind, r.Remote
 		h.SetOffset(from)
-		outbox.Pack(payload, p.requests.Buffer(id, r), int(from))
+		p.out.Pack(payload, p.requests.Buffer(id, r), int(from))
 		p.out.Router.PublishPart()
 	}
 	if n > 0 {
@@ -208,7 +215,7 @@ func (p *Protocol) unstage(id slab.ID, offset int, payload []byte) {
 	if r.Flags&request.Streaming != 0 {
 		cacheline.Stream(r.Bytes()[offset:][:len(payload)], payload)
 	} else if uint64(uintptr(unsafe.Pointer(unsafe.SliceData(payload)))) != r.Address()+uint64(offset) || r.Flags&request.Gapped != 0 {
-		outbox.Unpack(p.requests.Buffer(id, r), payload, offset)
+		p.out.Unpack(p.requests.Buffer(id, r), payload, offset)
 	}
 	if r.Stage != request.Staging {
 		p.countCopied(id, r, int64(len(payload)))

@@ -16,3 +16,8 @@ func prefetch(s *slot)
 //
 //go:noescape
 func prefetchLines(first *byte, n int)
+
+// prefetchToRead is prefetch for n bytes.
+//
+//go:noescape
+func prefetchToRead(first *byte, n int)

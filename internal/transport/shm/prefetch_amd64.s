@@ -20,3 +20,14 @@ loop:
 	SUBQ $64, CX
 	JGT  loop
 	RET
+
+TEXT ·prefetchToRead(SB), NOSPLIT, $0-16
+	MOVQ first+0(FP), AX
+	MOVQ n+8(FP), CX
+
+loop:
+	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	SUBQ       $64, CX
+	JGT        loop
+	RET

@@ -20,3 +20,14 @@ loop:
 	SUBS $64, R1
 	BGT  loop
 	RET
+
+TEXT ·prefetchToRead(SB), NOSPLIT, $0-16
+	MOVD first+0(FP), R0
+	MOVD n+8(FP), R1
+
+loop:
+	PRFM (R0), PLDL1KEEP
+	ADD  $64, R0
+	SUBS $64, R1
+	BGT  loop
+	RET

@@ -46,6 +46,7 @@ func (t *Transport) Next() (*transport.Header, []byte) {
 	if n := s.Length & lengthMask; n <= inlineSize {
 		return &s.Header, s.Inline[:n]
 	} else if s.Length&spills != 0 {
+		prefetchToRead((*byte)(unsafe.Pointer(r.slot(r.tail+1))), int(n-inlineSize))
 		return &s.Header, unsafe.Slice(&s.Inline[0], n)
 	}
 	return &s.Header, t.longPayload(r, s)
@@ -74,9 +75,9 @@ func (t *Transport) longPayload(r *reader, s *slot) []byte {
 		prefetch(r.slot(r.tail + 1))
 	}
 	if s.Length&inCell != 0 {
-		set, cell := t.cellOf(s, r.source)
-		return set.bytes(cell, n)
+		return t.openCell(s, r.source, n)
 	}
+	t.relayed = false
 	bulk := s.Length&inStaging != 0
 	if !bulk && n <= longestPrefetched {
 		r.prefetchPayload()
@@ -113,8 +114,7 @@ func (t *Transport) release(r *reader, s *slot) {
 			return
 		}
 	} else if s.Length&inCell != 0 {
-		set, cell := t.cellOf(s, r.source)
-		set.owned |= cell.bit()
+		t.keepCell(s, r.source)
 	}
 	if due := r.pass(s); due || s.Length&isUrgent != 0 {
 		t.publish(r)

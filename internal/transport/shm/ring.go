@@ -40,7 +40,7 @@ const (
 )
 
 // A slot is one cache line, so that a small message arrives with its ready word. Inline holds the payload,
-// or its cell, or its position and how much of its area is in use.
+// or a cellPayload, or its position and how much of its area is in use.
 type slot = transport.Short
 
 // The high bits of a slot's length.

@@ -52,7 +52,7 @@ func (t *Transport) Reserve(to peer.ID, n int, bulk bool) (*transport.Header, []
 			inRing = 0
 		} else {
 			a := area(bulk)
-			if lapBegins := int(w.next[a])&(len(w.areas[a])-1) <= t.MaxPayload(); lapBegins || w.extent[a] == 0 {
+			if lapBegins := int(w.next[a])&(len(w.areas[a])-1) <= t.MaxPayload(); lapBegins && !t.keepsExtent || w.extent[a] == 0 {
 				t.setExtent(p, a)
 			}
 			t.ahead.note(w, a, n)
@@ -83,6 +83,7 @@ func (t *Transport) Reserve(to peer.ID, n int, bulk bool) (*transport.Header, []
 	if cell != noCell {
 		return &s.Header, t.useCell(s, p, cell)
 	}
+	t.relayed = false
 	binary.LittleEndian.PutUint32(s.Inline[:], at.data)
 	if bulk {
 		s.Length |= inStaging

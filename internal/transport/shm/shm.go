@@ -47,14 +47,16 @@ type Transport struct {
 	stalls
 
 	// Writing.
-	peers    peer.Map[neighbour]
-	draft    goruntime.Unowned[slot] // the frame between Reserve and Publish
-	draftTo  goruntime.Unowned[neighbour]
-	stamp    uint32
-	fence    atomic.Uint32
-	ahead    prefetcher
-	cells    cellSet // its own, once it has opened a lane
-	lanesOut []*neighbour
+	peers       peer.Map[neighbour]
+	draft       goruntime.Unowned[slot] // the frame between Reserve and Publish
+	draftTo     goruntime.Unowned[neighbour]
+	stamp       uint32
+	keepsExtent bool // see ReservePart
+	fence       atomic.Uint32
+	ahead       prefetcher
+	cells       cellSet // its own, once it has opened a lane
+	lanesOut    []*neighbour
+	relayed     bool // see Relayed
 
 	armed   [2]bool                      // by transport.Sleeper: it waits for more than a nudge
 	toNudge goruntime.Unowned[neighbour] // the first of a list
@@ -84,10 +86,13 @@ type neighbour struct {
 	nextToNudge goruntime.Unowned[neighbour]
 	tailAtNudge uint32
 
-	inbox   writer
-	touched uint64  // the parts of its inbox that are mapped here
-	in      *reader // the lane that it writes to this rank
-	cells   cellSet // of which it is the home, while it has that lane
+	inbox     writer
+	touched   uint64  // the parts of its inbox that are mapped here
+	in        *reader // the lane that it writes to this rank
+	cells     cellSet // of which it is the home, while it has that lane
+	recent    recentCells
+	afterCell uint32 // the position in its lane after the latest frame in a cell
+	answers   bool   // it had read that far when it wrote its own latest, so the two did not cross
 	traffic
 }
 
