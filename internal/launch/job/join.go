@@ -167,7 +167,7 @@ func (j *joining) cores() int {
 	// Only Sluice's launcher tells of the cores that no rank is bound to.
 	switch own, _ := cpuset.Allowed(); {
 	case j.segment != nil:
-		return max(1, j.segment.Cores(), len(j.Cores))
+		return max(1, len(j.segment.Cores()), len(j.Cores))
 	case j.Cores != nil:
 		return max(1, len(j.Cores))
 	case len(own) == 1:

@@ -60,6 +60,8 @@ type Core struct {
 	Active     active.Table
 
 	callers
+	crowd
+	emptyPolls
 	background
 	Diagnosis
 	trimmer
@@ -96,6 +98,7 @@ func (c *Core) Connect(r *router.Router) {
 	c.Eager.WakeProbes = c.wakeProbes
 	c.spin, c.spins = c.Scaled(s.Spin), !c.sharesCore && s.Spin > 0
 	c.trimAlarm.Ring = c.trim
+	c.joinCrowd()
 	c.startHelper()
 }
 

@@ -165,6 +165,8 @@ func (c *Core) poll(g *Goal) {
 		} else if c.hasWork() && c.workWhileWaiting() {
 			idle = idleness{}
 			c.LetOthersIn()
+		} else if c.counted {
+			c.idleInCrowd(g, &idle, seen)
 		} else {
 			c.idle(g, &idle, seen)
 		}
@@ -174,7 +176,9 @@ func (c *Core) poll(g *Goal) {
 			}
 		}
 	}
-	c.polling = false
+	if c.polling = false; c.counted {
+		c.member.SetReady()
+	}
 	if c.showsWaiting {
 		c.showWaiting(false)
 	}
@@ -212,6 +216,11 @@ type idleness struct {
 	spins   int
 	since   time.Duration
 	yielded time.Duration // after since
+
+	// These are for a rank that is counted in the run queues.
+	turnsInTheWay int // that ended with a yield to a rank that had something to do
+	hasYielded    bool
+	nudges        bool // a peer has yet to read something urgent
 }
 
 func (c *Core) idle(g *Goal, idle *idleness, seen uint64) {
@@ -255,6 +264,7 @@ func (c *Core) nudge() {
 
 // yield lets whatever else is ready run on this core.
 func (c *Core) yield() {
+	c.Yields++
 	c.Unlock()
 	c.yieldUnlocked()
 	c.Lock()
@@ -278,6 +288,7 @@ func (c *Core) sleep(g *Goal, seen uint64) {
 			c.startTicking()
 		}
 		c.asleep, c.covered, c.eventsAtSleep = true, false, seen
+		c.Sleeps++
 		c.Unlock()
 		c.Router.Sleep(transport.Caller)
 		c.Lock()
@@ -298,41 +309,4 @@ func (c *Core) Test(requests []request.Handle) (eventful bool) {
 		eventful = c.Requests.Events != seen
 	})
 	return eventful
-}
-
-// LeaveEmptyHanded is Leave for a test or probe that found nothing.
-func (c *Core) LeaveEmptyHanded() {
-	goruntime.InlineOuter(func() {
-		c.vainPolls++
-		if c.SamplePolls || c.Outbox.Unsettled {
-			c.attendToPoll()
-		}
-		c.Leave()
-		if c.sharesCore || c.Workers.Load() > 0 {
-			c.giveWay()
-		}
-	})
-}
-
-func (c *Core) attendToPoll() {
-	if c.SamplePolls {
-		c.samplePoll()
-	}
-	if c.Outbox.Unsettled && !c.crowded {
-		c.nudgeSometimes()
-	}
-}
-
-// giveWay lets the rank that this one waits for have its core, and a worker its P, where the kernel cannot see it.
-func (c *Core) giveWay() {
-	if c.Workers.Load() > 0 {
-		goruntime.Enter(runtime.Gosched)
-	}
-	c.yieldUnlocked()
-}
-
-func (c *Core) nudgeSometimes() {
-	if now := goruntime.Now(); now-c.nudged > patience {
-		c.nudged, c.Outbox.Unsettled = now, c.Router.Nudge() || c.Outbox.Blocked > 0
-	}
 }

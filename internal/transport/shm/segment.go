@@ -9,13 +9,14 @@ import (
 	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport"
 	"github.com/sluice-mpi/sluice/internal/transport/pace"
+	"github.com/sluice-mpi/sluice/internal/transport/runqueue"
 )
 
 // An entry is one rank's row in the host's table. The table is packed, because a read maps 64 KiB around it.
 // Words with different writers lie two lines apart, since processors fetch lines in pairs.
 type entry struct {
 	doorbell doorbell
-	_        [lineSize - 8]byte
+	_        [lineSize - unsafe.Sizeof(doorbell{})]byte
 	identity
 	_ [lineSize - unsafe.Sizeof(identity{})]byte
 
@@ -51,11 +52,14 @@ type Segment struct {
 	memory  []byte // the mapping, unless the ranks share a process
 	heap    *heap  // if they do
 	origin  uint32 // where the rings' positions start; zero in a mapping
+
+	runQueues []runqueue.Queue // one for each rank, which is enough for the cores of a crowded host
 }
 
 // layout gives the offset of each kind of region, and the size of one.
 type layout struct {
 	entries, waiters, counters, inboxes, lanes, cells, regions, size int
+	runQueues                                                        int
 	waiterWords, maxPayload, cellSize, cellsSize                     int
 	buffers, inboxSlots, inboxSize, laneSlots, laneSize              int
 	inboxPartBits                                                    uint // an inbox has up to 64 parts of this size, each of whole pages
@@ -87,6 +91,7 @@ func newLayout(c Config) layout {
 		return l.size - wholePages(n)
 	}
 	next(int(unsafe.Sizeof(header{})))
+	l.runQueues = next(c.Ranks * int(unsafe.Sizeof(runqueue.Queue{})))
 	l.entries = next(c.Ranks * int(unsafe.Sizeof(entry{})))
 	l.waiters = next(c.Ranks * l.waiterWords * 8)
 	l.counters = next(c.Ranks * countersSize)
@@ -103,7 +108,8 @@ func overlay[T any](b []byte, n int) []T { return unsafe.Slice((*T)(unsafe.Point
 func newSegment(c Config, memory []byte, h *heap) *Segment {
 	l := newLayout(c)
 	s := &Segment{config: c, layout: l, memory: memory, heap: h}
-	s.header = &overlay[header](s.region(0, l.entries), 1)[0]
+	s.header = &overlay[header](s.region(0, l.runQueues), 1)[0]
+	s.runQueues = overlay[runqueue.Queue](s.region(l.runQueues, l.entries-l.runQueues), c.Ranks)
 	s.entries = overlay[entry](s.region(l.entries, l.waiters-l.entries), c.Ranks)
 	s.waiters = overlay[atomic.Uint64](s.region(l.waiters, l.counters-l.waiters), c.Ranks*l.waiterWords)
 	return s
@@ -210,10 +216,12 @@ func (s *Segment) AddCores(cpus []int) {
 	}
 }
 
-// Cores returns the number of CPUs in the tally.
-func (s *Segment) Cores() (n int) {
+// Cores returns the CPUs in the tally, in rising order.
+func (s *Segment) Cores() (cpus []int) {
 	for i := range s.header.cores {
-		n += bits.OnesCount64(s.header.cores[i].Load())
+		for set := s.header.cores[i].Load(); set != 0; set &= set - 1 {
+			cpus = append(cpus, i*64+bits.TrailingZeros64(set))
+		}
 	}
-	return n
+	return cpus
 }

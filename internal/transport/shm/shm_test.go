@@ -237,7 +237,7 @@ func TestNudgesGoOnUntilAnUrgentFrameIsRead(t *testing.T) {
 	for range 2 {
 		ends[0].Arm(transport.Helper, transport.OnNudge)
 		put(ends[1], 0, 0)
-		if ends[0].own.doorbell[transport.Helper].Load() == 0 {
+		if ends[0].own.doorbell.levels[transport.Helper].Load() == 0 {
 			t.Fatal("a frame alone woke the helper")
 		}
 		ends[1].Nudge() // sees how far the reader is
