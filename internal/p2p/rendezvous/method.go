@@ -170,28 +170,28 @@ func (c *contest) sampled() float64 { return float64(c.bytes) / float64(c.elapse
 
 func (c *contest) speed(m method) float64 { return max(c.speeds[m][0], c.speeds[m][1]) }
 
-// judge ends a sample, and picks the method of the next.
+// judge ends a sample, and picks the method of the next. Only a fresh sample takes the lead. When the leader falls behind
+// an old one, the whole machine may have slowed down, so that merely brings the next trial forward.
 func (c *contest) judge() {
-	c.speeds[c.using] = [2]float64{c.sampled(), c.speeds[c.using][0]}
-	if tried := c.using; tried != c.leader {
+	tried, speed := c.using, c.sampled()
+	c.speeds[tried] = [2]float64{speed, c.speeds[tried][0]}
+	switch {
+	case tried == c.leader:
+	case speed > margin*c.speed(c.leader):
+		c.retrial[c.leader], c.waited[c.leader] = firstRetrial, 0
+		c.leader, c.speeds[tried][1] = tried, 0
+	default:
 		wait := max(firstRetrial, 4*c.retrial[tried])
 		if c.speed(tried) < c.speed(c.leader)/2 {
 			wait *= 4
 		}
 		c.retrial[tried], c.waited[tried] = min(wait, lastRetrial), 0
 	}
-	for m := range c.entrants {
-		if c.speed(m) > margin*c.speed(c.leader) {
-			c.retrial[c.leader], c.waited[c.leader] = firstRetrial, 0
-			c.leader = m
-		}
-	}
-	was := c.using
 	c.using = c.leader
 	for m := range c.entrants {
-		if c.waited[m]++; m != c.leader && c.waited[m] > c.retrial[m] {
+		if c.waited[m]++; m != c.leader && (c.waited[m] > c.retrial[m] || c.speed(m) > margin*c.speed(c.leader)) {
 			c.using = m
 		}
 	}
-	c.settling = c.using != was
+	c.settling = c.using != tried
 }

@@ -69,3 +69,26 @@ func TestTheMeterJudgesBurstsAlike(t *testing.T) {
 		t.Errorf("the slower method carried %d of %d bursts", staged, bursts)
 	}
 }
+
+// In an exchange, attach ends the receive sooner but the send later.
+func TestTheMeterCountsSendsThatAReceiveHoldsUp(t *testing.T) {
+	const size, exchanges = 1 << 20, 2000
+	var (
+		m      meter
+		now    time.Duration
+		staged int
+	)
+	receive := [methods]time.Duration{attach: 60 * time.Microsecond, staging: 80 * time.Microsecond}
+	whole := [methods]time.Duration{attach: 120 * time.Microsecond, staging: 80 * time.Microsecond}
+	for range exchanges {
+		used := m.begin(size, now)
+		if m.end(size, used, true, now+receive[used]); m.outlasted {
+			m.sendEnded(size, false, now+whole[used])
+		}
+		now += whole[used] + time.Millisecond
+		staged += int(used)
+	}
+	if staged < exchanges*9/10 {
+		t.Errorf("the faster method carried %d of %d exchanges", staged, exchanges)
+	}
+}

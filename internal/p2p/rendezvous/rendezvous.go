@@ -139,6 +139,7 @@ func (p *Protocol) Handle(h *transport.Header, payload []byte) {
 	switch h.Kind {
 	case outbox.Data:
 		p.unstage(h.ID, int(h.Offset()), payload)
+		p.stageInReturn(h.Source)
 	case outbox.EarlyData:
 		if id := p.earlyDataFor(h.Source); id != 0 {
 			p.unstage(id, int(h.Offset()), payload)

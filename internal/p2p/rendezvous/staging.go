@@ -74,14 +74,25 @@ func (p *Protocol) queuePart(send slab.ID, r *request.Record, from, to int64, en
 	p.out.Retry(r.Source, outbox.Staging)
 }
 
+// twoWay reports whether a peer on another core of this host is staging bytes for this rank too. Then the two trade
+// frame for frame, so that both cores stay busy, and a few cells go round and stay in their caches.
+func (p *Protocol) twoWay(id peer.ID, other *partner) bool {
+	return other.staging > 0 && !p.crowded && !p.out.Router.Remote(id)
+}
+
+// stageInReturn follows a frame of staged bytes. Reading comes before other work, and would otherwise keep this rank from sending.
+func (p *Protocol) stageInReturn(to peer.ID) {
+	if other := p.partner(to); other.parts.Head != 0 && p.twoWay(to, other) && !p.out.Congested(to) {
+		p.Resume(to)
+	}
+}
+
 // Resume stages up to a chunk for a peer.
 func (p *Protocol) Resume(to peer.ID) {
 	other := p.partner(to)
-	parts, sent, turn := &other.parts, int64(0), p.chunk
-	// With bytes going both ways, short turns keep a few cells going round, which stay in the caches.
-	twoWay := other.staging > 0 && !p.out.Router.Remote(to) && !p.crowded
+	parts, sent, turn, twoWay := &other.parts, int64(0), p.chunk, p.twoWay(to, other)
 	if twoWay {
-		turn = min(turn, 2*LongestFrame)
+		turn = min(turn, LongestFrame)
 	}
 	for id := parts.Head; id != 0; id = parts.Head {
 		next := (*part)(p.requests.Pool.At(id))
