@@ -192,9 +192,16 @@ static void *finalize_pmix(void *unused) {
     return unused;
 }
 
+/* The fence is that of package pmix, whose tests compare this layout of a pmix_info_t with the header. */
 static void *leave_by_pmix(void *unused) {
+    enum { PMIX_BOOL = 1 };
+    struct {
+        char key[512];
+        uint32_t flags;
+        struct { uint16_t type; uintptr_t data[3]; } value;
+    } collect = {"pmix.collect", 0, {PMIX_BOOL, {true}}};
     int (*fence)(void *, size_t, void *, size_t) = dlsym(RTLD_DEFAULT, "PMIx_Fence");
-    fence(NULL, 0, NULL, 0);
+    fence(NULL, 0, &collect, 1);
     return finalize_pmix(unused);
 }
 

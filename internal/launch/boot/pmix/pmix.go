@@ -86,12 +86,15 @@ func (c *client) Fence() error {
 	if err := c.lib.check("PMIx_Commit", c.lib.commit()); err != nil {
 		return err
 	}
+	return c.LastFence()
+}
+
+// LastFence asks for the values too, although it needs none: otherwise Slurm 22.05 with libpmix 4.2 waits only for the
+// ranks of this host. The fence that the C library makes in a signal handler must be the same.
+func (c *client) LastFence() error {
 	all := c.proc(wholeJob)
 	return c.lib.check("PMIx_Fence", c.lib.fence(&all, 1, option(keyCollectData), 1))
 }
-
-// LastFence has no options, like the one that the C library makes in a signal handler.
-func (c *client) LastFence() error { return c.lib.check("PMIx_Fence", c.lib.fence(nil, 0, nil, 0)) }
 
 // Abort waits only briefly, since on a host that is cut off Slurm never answers.
 //

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sluice-mpi/sluice/internal/launch/boot"
 	_ "github.com/sluice-mpi/sluice/mpi/pmix"
@@ -16,6 +17,24 @@ import (
 func must(err error) {
 	if err != nil {
 		log.Fatal(err)
+	}
+}
+
+// meetLast checks that the last fence waits for a rank that is late. All hosts of the test bed have one clock.
+func meetLast(job *boot.Job) {
+	late := job.Size - 1
+	if job.Rank == late {
+		must(job.Put("due", time.Now().Add(300*time.Millisecond).Format(time.RFC3339Nano)))
+	}
+	must(job.Fence())
+	text, err := job.Get(late, "due")
+	must(err)
+	due, err := time.Parse(time.RFC3339Nano, text)
+	if must(err); job.Rank == late {
+		time.Sleep(time.Until(due))
+	}
+	if must(job.LastFence()); job.Rank != late && time.Now().Before(due) {
+		log.Fatalf("rank %d left the last fence before rank %d came to it", job.Rank, late)
 	}
 }
 
@@ -44,6 +63,6 @@ func main() {
 	child, err := exec.Command(os.Args[0], "child").Output()
 	must(err)
 	fmt.Printf("rank %d of app %d, hosts %v, child of %s\n", job.Rank, job.App, job.Hosts, child)
-	must(job.Fence())
+	meetLast(job)
 	must(job.Finalize())
 }
