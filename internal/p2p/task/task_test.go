@@ -147,7 +147,10 @@ func TestAContinuationRunsOnceForEachCondition(t *testing.T) {
 		q, record := r.Watch(0, request.Condition{Word: &c.word, AtLeast: 1}, &c.self)
 		for value := range uint64(4) {
 			c.word.Store(value)
-			r.Work()
+			events := r.table.Events
+			if r.Work(); (r.table.Events != events) != (value > 0) {
+				t.Errorf("at %d the events went from %d to %d", value, events, r.table.Events)
+			}
 			if r.Work(); c.steps != value || r.done(q) != (value == 3) || slices.Equal(slices.Collect(r.Awaited), []request.Handle{q}) == r.done(q) {
 				t.Errorf("at %d it has taken %d steps, and has ended: %t", value, c.steps, r.done(q))
 			}

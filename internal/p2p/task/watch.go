@@ -38,6 +38,7 @@ func (s *Scheduler) resume(id slab.ID, r *request.Record) bool {
 	next, err := (*r.Continuation()).Continue()
 	if next.Word != nil {
 		s.requests.SetCondition(r, next)
+		s.requests.Events++ // the step may have released a peer, so a proof of deadlock must not span it
 	} else if err != nil {
 		goruntime.Enter(func() { s.requests.SetError(id, r, err) })
 	}
