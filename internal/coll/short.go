@@ -70,6 +70,9 @@ func (s *shortCalls) noteAlltoallv(outcome short.Outcome) {
 
 func (s *shortCalls) busy() bool { return s.finished.Load() < s.started }
 
+// abandon follows a blocking call that the engine's failure has left half done. Later calls wait for it, and so get that error.
+func (s *shortCalls) abandon() { s.started += 2 }
+
 // ready returns the team's state for a call that can run at once, or else nil.
 func (t *Team) ready(c *short.Call, blocking bool) (s *shortCalls) {
 	goruntime.Inline(func() {
@@ -82,11 +85,9 @@ func (t *Team) ready(c *short.Call, blocking bool) (s *shortCalls) {
 }
 
 // RunShort is Run for a call whose arguments are right. If it has not run the call, pass that to Run next.
-// It works in a direct call. Only if threads is set may another thread use the team meanwhile.
-func (t *Team) RunShort(c *short.Call, threads bool) (ran bool, err error) {
-	if threads {
-		t.mu.Lock()
-	}
+// It works in a direct call.
+func (t *Team) RunShort(c *short.Call) (ran bool, err error) {
+	t.mu.Lock()
 	if s := t.ready(c, true); s != nil {
 		wait, outcome := s.Advance(c)
 		if wait.Word != nil {
@@ -99,9 +100,7 @@ func (t *Team) RunShort(c *short.Call, threads bool) (ran bool, err error) {
 			err = s.conclude(kind(c.Kind), outcome, err)
 		}
 	}
-	if threads {
-		t.unlock()
-	}
+	t.unlock()
 	return ran, err
 }
 
@@ -109,6 +108,7 @@ func (s *shortCalls) await(c *short.Call, wait short.Wait) (outcome short.Outcom
 	for e := s.team.engine; wait.Word != nil; wait, outcome = s.Advance(c) {
 		if !e.SpinFor(wait.Word, wait.AtLeast) {
 			if err = e.BlockFor(s.team.local.ID, s.Announce(wait)); err != nil {
+				s.abandon()
 				break
 			}
 			s.Withdraw()
@@ -129,10 +129,8 @@ func (s *shortCalls) conclude(k kind, outcome short.Outcome, err error) error {
 
 // StartShort is to Start as RunShort is to Run, for a call that is no v form, has a Loop if it reduces, and names no
 // memory of Go's. The request is null if the call has ended already.
-func (t *Team) StartShort(c *short.Call, threads bool) (q engine.Request, started bool, err error) {
-	if threads {
-		t.mu.Lock()
-	}
+func (t *Team) StartShort(c *short.Call) (q engine.Request, started bool, err error) {
+	t.mu.Lock()
 	if s := t.ready(c, false); s != nil {
 		t.calls, started = t.calls+1, true
 		if wait, outcome := s.Advance(c); wait.Word != nil {
@@ -143,9 +141,7 @@ func (t *Team) StartShort(c *short.Call, threads bool) (q engine.Request, starte
 			err = s.disagreement(kind(c.Kind))
 		}
 	}
-	if threads {
-		t.unlock()
-	}
+	t.unlock()
 	return q, started, err
 }
 
@@ -196,7 +192,7 @@ func (s *shortCalls) disagreement(k kind) error {
 
 // Barrier is Run for Barrier(), with less to pass.
 func (t *Team) Barrier() error {
-	if ran, err := t.RunShort(&short.Call{Kind: short.Barrier}, true); ran {
+	if ran, err := t.RunShort(&short.Call{Kind: short.Barrier}); ran {
 		return err
 	}
 	return t.Run(&Call{kind: barrier})
@@ -207,7 +203,7 @@ func (t *Team) Allreduce(in, out datatype.Buffer, op Op) error {
 	if in.Len == out.Len && op.Shape == nil && op.Func != nil {
 		var c short.Call
 		c.Kind, c.Bytes, c.In.Buffer, c.Out.Buffer, c.Combiner, c.ElementSize = short.Allreduce, in.Len, in, out, op.Func, op.Size
-		if ran, err := t.RunShort(&c, true); ran {
+		if ran, err := t.RunShort(&c); ran {
 			return err
 		}
 	}

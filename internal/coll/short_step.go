@@ -68,7 +68,7 @@ func (o *operation) runShort() engine.Request {
 			wait, outcome := s.Advance(&c)
 			if wait.Word == nil {
 				o.endShort(s, outcome)
-				break
+				return 0
 			}
 			if o.blocking && o.engine.SpinFor(wait.Word, wait.AtLeast) {
 				continue
@@ -76,6 +76,9 @@ func (o *operation) runShort() engine.Request {
 			next = s.Announce(wait)
 		}
 		o.watch, o.err = o.engine.WatchIn(o.team.local.ID, next.Word, next.AtLeast, next.Blame)
+	}
+	if o.blocking {
+		s.abandon()
 	}
 	return 0
 }

@@ -192,7 +192,7 @@ func TestAShortReductionGivesAnOperationItsOwnLayout(t *testing.T) {
 func startSum(team *Team, values []uint64) (engine.Request, error) {
 	c := short.Call{Kind: short.Allreduce, Bytes: word * len(values), Loop: op.For(op.Sum, datatype.Scalar{Kind: datatype.Unsigned, Size: word})}
 	c.In.Buffer, c.Out.Buffer = datatype.Values(values), datatype.Values(values)
-	q, started, err := team.StartShort(&c, true)
+	q, started, err := team.StartShort(&c)
 	if err == nil && !started {
 		err = errors.New("the call was not short")
 	}
@@ -256,6 +256,33 @@ func TestAShortCallInTheBackgroundReportsItsError(t *testing.T) {
 		}
 		return m.world.Barrier()
 	})
+}
+
+// Rank 0's first call fails after it has posted. Its second must not take rank 1's answer to the first.
+func TestAShortCallThatFailedIsNotResumed(t *testing.T) {
+	for name, sum := range map[string]func(*Team, datatype.Buffer) error{
+		"at once":    func(team *Team, b datatype.Buffer) error { return team.Allreduce(b, b, adding) },
+		"a schedule": func(team *Team, b datatype.Buffer) error { return run(team, Allreduce(InPlace(), b, adding)) },
+	} {
+		members, err := Jobs.Local(2, settingsOf(t))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var teams [2]*Team
+		for rank, m := range members {
+			r, _ := NewRuntime(m.Engine)
+			teams[rank] = r.World(engine.Context{ID: 1, Rank: int32(rank), Peers: jobRanks(0, 2)})
+		}
+		members[0].Engine.Fail(fault.Finalized)
+		first, answer := sum(teams[0], wordsOf(1)), sum(teams[1], wordsOf(1))
+		if second := sum(teams[0], wordsOf(1)); answer != nil || !errors.Is(first, fault.Finalized) || !errors.Is(second, fault.Finalized) {
+			t.Errorf("%s: rank 0 got %v and %v, and rank 1 got %v", name, first, second, answer)
+		}
+		members[1].Engine.Fail(fault.Finalized)
+		for _, m := range members {
+			_ = m.Finalize() // it has failed
+		}
+	}
 }
 
 // Rank 0's send is blocked until the cycle through rank 1's call in the background is found.

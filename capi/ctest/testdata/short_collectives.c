@@ -2,6 +2,8 @@
  * its type has gaps, so some take the direct call and some do not. Several nonblocking calls are in flight at once. */
 #include "check.h"
 
+#include <pthread.h>
+
 enum { N = 5, LONGEST = 1 << 13, FLYING = 3, KINDS = 16 };
 enum { BARRIER, BCAST, GATHER, GATHERV, SCATTER, SCATTERV, ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV,
        REDUCE, ALLREDUCE, REDUCE_SCATTER, REDUCE_SCATTER_BLOCK, SCAN, EXSCAN };
@@ -128,6 +130,30 @@ static void alone(void) {
     }
 }
 
+enum { SUMS = 500 };
+static pthread_barrier_t both;
+
+/* Replaces a value by the total of many sums of it. */
+static void *sum_often(void *value) {
+    int operand = *(int *)value, total = 0;
+    MPI_Barrier(MPI_COMM_SELF); /* a thread's first call is slow */
+    pthread_barrier_wait(&both);
+    for (int i = 0, sum; i < SUMS; i++, total += sum) MPI_Allreduce(&operand, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    *(int *)value = total;
+    return NULL;
+}
+
+/* Calls are safe from any thread, whatever level the program has asked for. In any order of these, each operand counts once. */
+static void two_threads(void) {
+    pthread_t other;
+    int values[] = {1, 10000};
+    pthread_barrier_init(&both, NULL, 2);
+    CHECK(pthread_create(&other, NULL, sum_often, values + 1) == 0);
+    sum_often(values);
+    pthread_join(other, NULL);
+    CHECK(values[0] + values[1] == N * SUMS * 10001);
+}
+
 int main(void) {
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -136,6 +162,7 @@ int main(void) {
     for (int seed = 0; seed < 20; seed++) series(100 * seed, seed ? 60 : 2000);
     padded_pairs();
     alone();
+    two_threads();
     MPI_Type_free(&spaced);
     return finish();
 }

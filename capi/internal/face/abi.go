@@ -44,7 +44,6 @@ var (
 
 	// abi has the values that hot calls need.
 	abi struct {
-		threadMultiple                          int
 		anySource, anyTag, procNull, root       int
 		inPlace, statusIgnore                   Address
 		requestNull, messageNull, messageNoProc Handle
@@ -80,7 +79,6 @@ func Load(sharedStruct Address, invoker Invoker) {
 			}
 		}
 	}
-	abi.threadMultiple = constant("MPI_THREAD_MULTIPLE")
 	abi.anySource, abi.anyTag = constant("MPI_ANY_SOURCE"), constant("MPI_ANY_TAG")
 	abi.procNull, abi.root = constant("MPI_PROC_NULL"), constant("MPI_ROOT")
 	abi.inPlace, abi.statusIgnore = Address(constant("MPI_IN_PLACE")), Address(constant("MPI_STATUS_IGNORE"))

@@ -39,17 +39,17 @@ func (d *directCall) openRooted(a Arguments, form Form, kind short.Kind, comm in
 func (d *directCall) isRoot() bool { return d.Root == d.c.Rank() }
 
 func (d *directCall) run() error {
-	team, threads := d.c.ExistingTeam(), int(process.threadLevel.Load()) == abi.threadMultiple
+	team := d.c.ExistingTeam()
 	if d.declined || team == nil {
 		return ErrDeclined
 	}
 	if d.form == Blocking {
-		if ran, err := team.RunShort(&d.Call, threads); ran {
+		if ran, err := team.RunShort(&d.Call); ran {
 			return err
 		}
 		return ErrDeclined
 	}
-	id, started, err := team.StartShort(&d.Call, threads)
+	id, started, err := team.StartShort(&d.Call)
 	if !started {
 		return ErrDeclined
 	}
