@@ -103,7 +103,7 @@ func (g gapped) Combine(left, right unsafe.Pointer, count int) {
 
 func TestUserOperationGetsItsOwnLayout(t *testing.T) {
 	for _, extent := range []int{40, -40} {
-		pair, err := datatype.HindexedBlock(1, []int{-16, 8}, datatype.Basic(datatype.Float, word, word))
+		pair, err := datatype.IndexedBlock(1, []int{-2, 1}, datatype.Basic(datatype.Float, word, word))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -169,7 +169,7 @@ func TestShortCallsNoticeRanksThatDisagree(t *testing.T) {
 
 func TestAShortReductionGivesAnOperationItsOwnLayout(t *testing.T) {
 	const count, extent = 5, 40
-	pair, _ := datatype.HindexedBlock(1, []int{-16, 8}, datatype.Basic(datatype.Float, word, word))
+	pair, _ := datatype.IndexedBlock(1, []int{-2, 1}, datatype.Basic(datatype.Float, word, word))
 	pair, _ = datatype.Resized(pair, -16, extent)
 	view := func(base unsafe.Pointer, count int) datatype.Buffer {
 		b, _ := pair.Buffer(base, 0, count)
