@@ -72,6 +72,9 @@ type Loop struct {
 // Exists reports whether l is not the zero Loop.
 func (l Loop) Exists() bool { return l.value != none }
 
+// Predefined returns l, and so lets a type that embeds a Loop show it.
+func (l Loop) Predefined() Loop { return l }
+
 // Run is the loop as a Kernel. It works in a direct call.
 func (l Loop) Run(left, right []byte) {
 	switch {
@@ -80,10 +83,23 @@ func (l Loop) Run(left, right []byte) {
 	case len(right) < vectorBytes:
 		l.portable(left, right)
 	default:
-		if done := l.vectors(left, right); done < len(right) {
+		if done := l.vectors(right, left, right); done < len(right) {
 			l.portable(left[done:], right[done:])
 		}
 	}
+}
+
+// RunInto sets dst = left op right in one pass, if there is a vector loop for that. Otherwise it does nothing, and
+// returns false. dst may be either operand.
+func (l Loop) RunInto(dst, left, right []byte) bool {
+	done := l.vectors(dst, left, right)
+	if done > 0 && done < len(right) {
+		var rest [vectorBytes]byte
+		n := copy(rest[:], right[done:])
+		l.portable(left[done:], rest[:n])
+		copy(dst[done:], rest[:n])
+	}
+	return done > 0
 }
 
 func (l Loop) runOther(left, right []byte) {

@@ -58,6 +58,14 @@ func TestVectorLoopsGiveThePortableBits(t *testing.T) {
 				if !bytes.Equal(got, want) || !bytes.Equal(shifted, left[:size]) {
 					t.Fatalf("operation %d on %d bytes of %v at offset %d differs", code, size, scalar, offset)
 				}
+				third := got[offset:][:size]
+				for i, left := range [][]byte{shifted, third} {
+					clear(third)
+					copy(third[:i*size], shifted)
+					if loop.RunInto(third, left, right[:size]) && !bytes.Equal(got, want) {
+						t.Fatalf("operation %d on %d bytes of %v differs when it has a third operand", code, size, scalar)
+					}
+				}
 			}
 			for size := 0; size <= 300; size += scalar.Size {
 				check(random.IntN(64), size)

@@ -1,5 +1,5 @@
-//go:build !amd64
+//go:build !amd64 && !arm64
 
 package op
 
-func (Loop) vectors(_, _ []byte) int { return 0 }
+func (Loop) vectors(_, _, _ []byte) int { return 0 }

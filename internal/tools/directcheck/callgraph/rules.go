@@ -27,7 +27,7 @@ func Project(roots string) Rules {
 			{From: `/p2p/credit/\w+\.go$`, To: `/eager\.\(\*wire\)\.`},
 			{From: `/p2p/task/watch\.go$`, To: `/coll\.\(\*\w+\)\.Continue$`, Optional: true},
 			{From: `/p2p/active/active\.go$`, To: `/rma\.\(\*dispatcher\)\.Receive$`, Optional: true},
-			{From: `/coll/op/vector_\w+\.go$`, To: `/coll/op\.(sum|product|min|max|logical|and|or|xor)[A-Za-z]*\d*$`},
+			{From: `/coll/op/vector\.go$`, To: `/coll/op\.(sum|product|min|max|logical|and|or|xor)[A-Za-z]*\d*$`},
 		},
 		MaxStack: 6 << 10, // a user-level thread may have only 16 KiB
 	}
