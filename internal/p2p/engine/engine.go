@@ -129,6 +129,8 @@ type Stats struct {
 	Cycles int64
 	// CreditStall is the time during which some send lacked credit.
 	CreditStall time.Duration
+	// Watches is how many words of shared memory each poll looks at.
+	Watches int
 }
 
 // Stats returns the counters. It works after Close too.
@@ -141,5 +143,8 @@ func (e *Engine) Stats() Stats {
 		Stretched: c.Requests.CopiedBytes, PeakStretched: c.Requests.PeakCopiedBytes, Cycles: c.Cycles, CreditStall: c.Eager.CreditStall(),
 	}
 	s.Held, s.PeakHeld = c.Eager.Flow.Held()
+	if c.Err == nil {
+		s.Watches = c.Tasks.Watches()
+	}
 	return s
 }

@@ -68,3 +68,13 @@ func (e *Engine) Go(work func() (bytes int, err error)) (Request, error) {
 
 // AwaitWork returns once all that Go has started is over, whether or not anybody waits for its request.
 func (e *Engine) AwaitWork() { e.working.Wait() }
+
+// CollectAll is TryWaitAll for a task, which neither waits nor makes progress. If the first request that it leaves is
+// pending, it also returns that.
+func (e *Engine) CollectAll(requests []Request, statuses []Status) (well int, pending Request) {
+	if e.core.Lock(); e.core.Err == nil {
+		well, pending = e.core.Requests.TryCollectAll(requests, statuses)
+	}
+	e.core.Unlock()
+	return well, pending
+}

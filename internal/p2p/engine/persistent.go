@@ -55,6 +55,17 @@ func (e *Engine) Persistent(start func() (Request, error)) (Request, error) {
 	return q, nil
 }
 
+// PersistentContinuation is Persistent for a continuation, whose start needs no runtime.
+func (e *Engine) PersistentContinuation(context uint32, then *Continuation) (Request, error) {
+	if err := e.admit(MaxRequests); err != nil {
+		return 0, err
+	}
+	defer e.core.Unlock()
+	q, r, o := e.core.Requests.NewOperation(request.Persistent)
+	o.Continuation, r.OwnContext, *r.Current() = then, context, 0
+	return q, nil
+}
+
 // IsPersistent reports whether a request is one, and is not freed.
 func (e *Engine) IsPersistent(q Request) bool {
 	e.core.Lock()
@@ -123,6 +134,10 @@ func (e *Engine) startPrepared(persistent Request, r *request.Record) (q Request
 }
 
 func (e *Engine) restart(q Request, r *request.Record) error {
+	if then := e.core.Requests.Operation(q.Index()).Continuation; then != nil {
+		*r.Current() = e.core.Tasks.Begin(r.OwnContext, then)
+		return nil
+	}
 	return goruntime.NewError(func() error {
 		requests := &e.core.Requests
 		start := requests.Operation(q.Index()).Restart

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/p2p/progress"
@@ -115,6 +116,8 @@ func (e *Engine) Free(q Request) error {
 	if id, current, state := requests.Resolve(q); current != nil && current != r {
 		if r.Kind != request.Persistent && state == Pending {
 			requests.Pin(id, current, r.Base()) // until now the persistent request has kept the buffer alive
+		} else if current.Kind == request.Watch && state == Pending {
+			requests.Pin(id, current, unsafe.Pointer(current.Continuation()))
 		}
 		requests.Release(id, current)
 	}

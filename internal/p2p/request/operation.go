@@ -20,6 +20,8 @@ type Operation struct {
 	Result Result
 	// Restart makes the request that a persistent one stands for.
 	Restart func() (Handle, error)
+	// Continuation is what each start of a persistent request runs, if it has no Restart.
+	Continuation *Continuation
 	// Worked says that a goroutine of the library will finish a manual request.
 	Worked bool
 

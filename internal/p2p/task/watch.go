@@ -18,6 +18,27 @@ func (s *Scheduler) Watch(context uint32, c request.Condition, then *request.Con
 	return q, r
 }
 
+// Begin runs a continuation at once, and returns the watch that stands for it. The caller keeps it alive.
+func (s *Scheduler) Begin(context uint32, then *request.Continuation) request.Handle {
+	q, r := s.requests.New(request.Watch, 0)
+	s.requests.Start(r)
+	r.SetContinuation(then)
+	if r.OwnContext = context; s.resume(q.Index(), r) {
+		s.requests.Conclude(q.Index(), r)
+	} else {
+		s.watches.Push(&s.requests.Pool, match.Order, q.Index(), &r.Node)
+	}
+	return q
+}
+
+// Watches returns how many conditions Work looks at.
+func (s *Scheduler) Watches() (n int) {
+	for id := s.watches.Head; id != 0; id = s.requests.At(id).Next(match.Order) {
+		n++
+	}
+	return n
+}
+
 // checkWatches reports whether the condition of any held.
 func (s *Scheduler) checkWatches() (did bool) {
 	for next := s.watches.Head; next != 0; {
