@@ -13,7 +13,7 @@ func tryAlgorithms(m *member, trialsOf func(k kind) []trial) (err error) {
 		each = eachAcrossHosts
 	}
 	each(func(k kind, a *algorithm) {
-		m.force(m.world, k, a)
+		m.force(k, a)
 		for _, c := range trialsOf(k) {
 			turn++
 			f := form(turn % 3)
@@ -109,7 +109,7 @@ func TestTwoRanksMixArenaAlgorithms(t *testing.T) {
 		random := rand.New(rand.NewPCG(1, 2))
 		for salt := range 300 {
 			next := choices[random.IntN(len(choices))]
-			m.force(m.world, next.kind, next.algorithm)
+			m.force(next.kind, next.algorithm)
 			c := trial{kind: next.kind, count: 1 + random.IntN(1<<random.IntN(15)), element: 1, salt: salt, plain: salt%4 > 0}
 			if c.kind.rooted() {
 				c.root = random.IntN(2)

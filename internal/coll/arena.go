@@ -31,16 +31,19 @@ func worldMailboxUnits(n int) int { return min(ceilDiv(n, 16), 4) }
 // mailbox, which the others write, in every rank's. Calls use it one at a time, and only that call touches its fields.
 type arena struct {
 	*header
-	commonArea []byte
-	mailboxes  []uint8 // the unit of each rank's; nil when all have unit 0
-	others     []int32 // the peer IDs of the other members
-	owner      bool    // the common area is in this rank's collective region
-	unit       int     // where it starts there
+	commonArea   []byte
+	mailboxes    []uint8 // the unit of each rank's; nil when all have unit 0
+	mailboxUnits int
+	others       []int32 // the peer IDs of the other members
+	ownerRank    int     // among the members: whose collective region has the common area
+	unit         int     // where it starts there
 
 	expected uint64  // the counter's value once the round last joined is complete
 	settled  bool    // this rank has seen the counter reach that value
 	front    int     // which banks are being filled
 	turned   [2]bool // for each common bank: its traded halves have changed places
+
+	stream streaming
 
 	attachKnown, canAttach bool
 
@@ -54,7 +57,7 @@ type arena struct {
 func (t *Team) newArena(owner, unit int, mailboxes []uint8) *arena {
 	commonArea := t.engine.CollectiveRegion(int(t.near[owner]))[unit*unitBytes:][:commonUnits(len(t.near))*unitBytes]
 	return &arena{
-		header: headerOf(commonArea), commonArea: commonArea, mailboxes: mailboxes, owner: owner == t.nearRank, unit: unit, settled: true,
+		header: headerOf(commonArea), commonArea: commonArea, mailboxes: mailboxes, ownerRank: owner, unit: unit, settled: true,
 		others: slices.Delete(slices.Clone(t.near), t.nearRank, t.nearRank+1),
 	}
 }
@@ -155,13 +158,13 @@ func (t *Team) leave(a *arena) {
 		return
 	}
 	e, units, unit := t.engine, &t.runtime.units, a.mailboxUnit(t.nearRank)
-	e.ClearRegion(e.CollectiveRegion(e.Rank())[unit*unitBytes:][:t.mailbox])
-	units.give(uint8(unit), t.mailbox/unitBytes)
+	e.ClearRegion(e.CollectiveRegion(e.Rank())[unit*unitBytes:][:a.mailboxUnits*unitBytes])
+	units.give(uint8(unit), a.mailboxUnits)
 	if a.left.Add(1) == uint32(len(t.near)) {
 		e.ClearRegion(a.commonArea[os.Getpagesize():])
 		a.abandoned.Store(true)
 	}
-	if a.owner {
+	if a.ownerRank == t.nearRank {
 		units.mu.Lock()
 		defer units.mu.Unlock()
 		units.leaving = append(units.leaving, a)
@@ -190,4 +193,11 @@ func (t *Team) trimMailbox(a *arena) {
 		}
 	}
 	e.Busy() // asks to be called again
+}
+
+// SharesMemory reports whether all of the team's ranks share an arena. Between the same two calls they get the same answer.
+func (t *Team) SharesMemory() bool {
+	t.mu.Lock()
+	defer t.unlock()
+	return t.arena != nil && t.placement == nil
 }

@@ -78,14 +78,14 @@ var binomialReduce = algorithm{
 // treePiece leaves room in scratch memory for two operands at each level of the tree.
 func (g *geometry) treePiece() int { return scratchLimit / (2*g.levels() + 1) }
 
-// reduceTo reduces every rank's value at root. A node is computed by the root if it lies beneath,
-// and otherwise by the node's first rank, so the tree is the same for every root.
-func (b *builder) reduceTo(root int, value ref) (result ref, holds bool) {
+// branches returns this rank's children in the reduction tree, lowest level first, and its parent unless it is the root.
+// A node is computed by the root if it lies beneath, and otherwise by the node's first rank, so the tree is the same for every root.
+func (b *builder) branches(root int, room []int) (children []int, parent int) {
 	holder := func(rank, width int) int {
-		if rank/width == root/width {
+		if rank&-width == root&-width {
 			return root
 		}
-		return rank / width * width
+		return rank & -width
 	}
 	for distance := 1; distance < b.size; distance *= 2 {
 		other := holder(b.rank^distance, distance)
@@ -93,14 +93,26 @@ func (b *builder) reduceTo(root int, value ref) (result ref, holds bool) {
 			continue
 		}
 		if holder(b.rank, 2*distance) != b.rank {
-			b.send(other, value)
-			b.wait(0)
-			return ref{}, false
+			return room, other
 		}
+		room = append(room, other)
+	}
+	return room, root
+}
+
+// reduceTo reduces every rank's value at root.
+func (b *builder) reduceTo(root int, value ref) (result ref, holds bool) {
+	children, parent := b.branches(root, make([]int, 0, mostLevels))
+	for _, child := range children {
 		theirs := b.temp(value.len)
-		b.recv(other, theirs)
+		b.recv(child, theirs)
 		b.wait(0)
-		value = b.mergeWith(value, theirs, b.rank < other)
+		value = b.mergeWith(value, theirs, b.rank < child)
+	}
+	if b.rank != root {
+		b.send(parent, value)
+		b.wait(0)
+		return ref{}, false
 	}
 	return value, true
 }

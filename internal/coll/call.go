@@ -38,7 +38,7 @@ type Shape struct {
 	View                          func(base unsafe.Pointer, count int) datatype.Buffer
 }
 
-// Neighbors are the edges of one rank in a topology. They may repeat, and may be engine.ProcNull.
+// Neighbors are the edges of one rank in a topology. They may repeat, and may be engine.ProcNull. They never change.
 type Neighbors struct {
 	Sources, Destinations []int
 	// Cartesian says that both lists are (below, above) for each dimension. What a rank sends
@@ -50,7 +50,7 @@ type Neighbors struct {
 //
 // A single buffer that serves several ranks holds one equal block for each, in rank order (the remote
 // group's, on an intercommunicator). The v forms take one buffer for each rank, and so serve the w
-// forms too. Arguments that MPI ignores at a rank are ignored. Slices and Neighbors are kept, and must
+// forms too. Arguments that MPI ignores at a rank are ignored. Slices are kept, and must
 // not change, until the call has finished; a persistent call keeps them for good. Lengths and the
 // root are checked when the call is run; overlap is for the caller to check.
 type Call struct {

@@ -25,7 +25,7 @@ func (summing[T]) Combine(left, right unsafe.Pointer, count int) {
 // underEach runs try under every algorithm of a kind.
 func (m *member) underEach(k kind, try func() error) error {
 	for _, a := range algorithms[k] {
-		m.force(m.world, k, a)
+		m.force(k, a)
 		if err := try(); err != nil {
 			return fmt.Errorf("%s: %w", a.name, err)
 		}

@@ -24,7 +24,7 @@ const (
 	switchCost  = 3000 // a core changes ranks, and refills its caches
 	callCost    = 1500 // the kernel finds and pins another rank's pages
 	copyCost    = 0.05 // a byte is copied or combined
-	attachCost  = 0.08 // a byte is copied by the kernel
+	attachCost  = 0.12 // a byte is copied by the kernel
 	stageCost   = 1000 // a pipeline between cores fills and drains
 	// lockstepCost is charged when all ranks of a rooted collective wait, although some could have returned.
 	lockstepCost = 500
@@ -33,6 +33,9 @@ const (
 // clearlyLess gives a tie to the earlier algorithm on every rank. On arm64 the compiler fuses products and sums, so
 // the last bits of a price depend on the processor.
 const clearlyLess = 1 - 1e-9
+
+// lastResort is the price of an algorithm that is to run only if it is forced.
+const lastResort = math.MaxFloat64
 
 var never = math.Inf(1)
 

@@ -5,13 +5,13 @@ package coll
 func (o *operation) countShared(p *plan) {
 	// A short Alltoallv counts once it knows that it is short.
 	if p.algorithm.inArena && o.placement == nil && (o.kind == alltoall || o.kind == alltoallv && p.algorithm != &shortAlgorithm) {
-		o.countBlocks()
+		o.countBlocks(p.algorithm)
 	}
 }
 
-func (o *operation) countBlocks() {
+func (o *operation) countBlocks(a *algorithm) {
 	for peer := range o.size {
-		if n := o.blockFor(peer).len; peer != o.rank && n > 0 && (o.kind == alltoall || n <= o.mailboxPiece()-lengthBytes) {
+		if n := o.blockFor(peer).len; peer != o.rank && n > 0 && (a != &sharedAlltoallv || n <= o.mailboxPiece()-lengthBytes) {
 			o.engine.CountShared(&o.team.local, peer, n)
 		}
 	}

@@ -6,7 +6,8 @@
 // (execute.go) runs the steps of the blocking, nonblocking and persistent forms.
 //
 // On a team that spans hosts, algorithms also know where the ranks are (placement.go, host_*.go). The ranks of one
-// host may share an arena (arena.go): memory in which they pass data in rounds, with no messages (rounds.go).
+// host may share an arena (arena.go): memory in which they pass data in rounds, with no messages (rounds.go),
+// or through pipes within one round (stream.go).
 // On a team of one host, short calls need neither rounds nor a schedule (short.go).
 //
 // Data is cut into pieces, and a segment is the part of a schedule that moves one piece. Scratch memory is what a

@@ -16,9 +16,10 @@ const invitedLimit = 2 * scratchLimit
 // Large jobs have millions of steps. So each rank's are checked as they are built, and only those that
 // involve other ranks are kept, as events of eight bytes.
 type dryRun struct {
-	ranks   []dryRank
-	segment plan    // of the rank that is being added
-	events  []event // likewise
+	ranks     []dryRank
+	segment   plan    // of the rank that is being added
+	events    []event // likewise
+	positions []int   // that the events of streams name
 
 	runnable  []*dryRank
 	transfers []dryTransfer // number 0 stands for none
@@ -35,7 +36,7 @@ type traffic struct{ messages, bytes int }
 type event struct {
 	action action
 	peer   uint16 // in the job
-	n      int32  // the bytes of a transfer, or else the step's count
+	n      int32  // the bytes of a transfer, the index of a position, or else the step's count
 }
 
 type dryRank struct {
@@ -46,6 +47,8 @@ type dryRank struct {
 	transfers []int32
 	invited   int
 	expected  int
+	position  int
+	followers []*dryRank
 	unsettled bool
 	blocked   bool
 }
@@ -104,7 +107,9 @@ func (d *dryRun) check(t trial, a *algorithm, size, first int) (*algorithm, erro
 	return chosen, d.finish()
 }
 
-func isLocal(a action) bool { return a == doCopy || a == doCombine || a > doPublish }
+func isLocal(a action) bool {
+	return a == doCopy || a == doCombine || a > doPublish && !slices.Contains([]action{doJoin, doSignal, doWake, doFollow, doStreamIn}, a)
+}
 
 // add builds the whole schedule of the next rank.
 func (d *dryRun) add(b *builder, a *algorithm, s side, scratchBound int) error {
@@ -120,7 +125,7 @@ func (d *dryRun) add(b *builder, a *algorithm, s side, scratchBound int) error {
 				return err
 			}
 			if !isLocal(step.action) {
-				d.events = append(d.events, eventOf(p.steps[i:], s))
+				d.events = append(d.events, d.eventOf(p.steps[i:], s))
 			}
 		}
 	}
@@ -140,10 +145,10 @@ func (b *builder) arenaSize() int {
 }
 
 func (b *builder) checkStep(s *step) error {
-	if (s.action == doCopy || s.action == doCombine) && (s.dst.len != s.src.len || s.dst.space == input || s.dst.space == inputs) {
+	if slices.Contains([]action{doCopy, doCombine, doStreamOut, doStreamIn, doSwap}, s.action) && (s.dst.len != s.src.len || s.dst.space == input || s.dst.space == inputs) {
 		return fmt.Errorf("a step writes %+v from %+v", s.dst, s.src)
 	}
-	return cmp.Or(b.inBounds(&s.dst), b.inBounds(&s.src))
+	return cmp.Or(b.inBounds(&s.dst), b.inBounds(&s.src), b.inBounds(&s.right))
 }
 
 func (b *builder) inBounds(at *ref) error {
@@ -163,7 +168,7 @@ func (b *builder) inBounds(at *ref) error {
 		hi = mailboxBytes
 	case wideMailbox:
 		hi = b.mailbox
-	case common:
+	case common, pipe:
 		if lo = bankOffset(b.arenaSize()); at.index == inlineBytes {
 			lo = inlineOffset
 		}
@@ -179,7 +184,7 @@ func (b *builder) inBounds(at *ref) error {
 }
 
 // eventOf returns the first of the steps as an event.
-func eventOf(steps []step, at side) event {
+func (d *dryRun) eventOf(steps []step, at side) event {
 	s := &steps[0]
 	peer, n := int(s.peer), s.count
 	switch s.action {
@@ -187,6 +192,10 @@ func eventOf(steps []step, at side) event {
 		if peer, n = peer+at.lo, min(s.src.len, invitedLimit+1); s.remote {
 			peer += at.remoteLo - at.lo
 		}
+	case doSignal, doFollow:
+		n, d.positions = len(d.positions), append(d.positions, s.at)
+	case doStreamIn:
+		n, d.positions = len(d.positions), append(d.positions, s.at+s.dst.len)
 	case doElect, doMeet:
 		for i := range s.count {
 			if isLocal(steps[1+i].action) {
@@ -220,6 +229,8 @@ func (d *dryRun) finish() error {
 		switch {
 		case r.blocked:
 			return fmt.Errorf("deadlock: rank %d is stuck at event %d, %+v", r.me, r.pc, r.events[r.pc])
+		case len(d.positions) > 0 && r.position != finished:
+			return fmt.Errorf("rank %d does not finish its stream", r.me)
 		case len(r.transfers) > 0:
 			return fmt.Errorf("rank %d ends with transfers running", r.me)
 		case r.expected != d.counters[r.host]:
@@ -250,7 +261,22 @@ func (d *dryRun) perform(r *dryRank, e event) error {
 		d.unused = append(d.unused, r.transfers[:done]...)
 		r.transfers = slices.Delete(r.transfers, 0, done)
 		r.blocked = len(r.transfers) > int(e.n)
-	case doArrive, doElect:
+	case doSignal:
+		r.position = d.positions[e.n]
+	case doWake:
+		r.followers = slices.DeleteFunc(r.followers, func(follower *dryRank) bool {
+			woken := e.peer == uint16(follower.me) || int16(e.peer) == everyPeer
+			if woken {
+				d.wake(follower)
+			}
+			return woken
+		})
+	case doFollow, doStreamIn:
+		peer := &d.ranks[e.peer]
+		if r.blocked = peer.position < d.positions[e.n]; r.blocked {
+			peer.followers = append(peer.followers, r)
+		}
+	case doArrive, doElect, doJoin:
 		if r.unsettled {
 			return errors.New("a round is joined before the last is complete")
 		}

@@ -3,7 +3,6 @@ package coll
 import (
 	"encoding/binary"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/base/cacheline"
@@ -31,10 +30,11 @@ type operation struct {
 	err     error
 
 	transfers    []engine.Request // started, oldest first
-	finished     int              // how many of them are known to have finished
+	finished     int              // how many of them have been collected
 	lengths      []int            // the least that each of them must bring
-	results      []engine.Result
+	statuses     []engine.Status
 	watch        engine.Request
+	streamed     int  // bytes of a doStreamIn that are done
 	wide         bool // it has used whole mailboxes
 	postedLength bool // it has joined a round in which ranks compare the call's size
 
@@ -42,7 +42,6 @@ type operation struct {
 	borrowed      bool // scratch is the engine's
 
 	turn      engine.Request // finishes when the calls that it is queued behind let it run
-	turnGiven atomic.Uint64  // becomes 1 at that moment
 	successor *operation     // guarded by Team.queueMu
 	queued    bool
 }
@@ -52,7 +51,7 @@ var abandon = plan{steps: []step{{action: doWait}}}
 
 // begin makes p the running segment. A call that waits for its turn gets no scratch memory yet.
 func (o *operation) begin(p *plan) {
-	o.running, o.pc = p, 0
+	o.running, o.pc, o.streamed = p, 0, 0
 	if p.scratch <= len(o.scratch) || o.turn != 0 {
 		return
 	}
@@ -118,11 +117,14 @@ func (o *operation) perform(s *step) engine.Request {
 	case doWait:
 		return o.drain(s.count)
 	case doCopy:
-		move(o.resolve(&s.dst), o.resolve(&s.src), o.readsAlone(&s.src))
+		move(o.resolve(&s.dst), o.resolve(&s.src), o.copying(s))
 	case doCombine:
-		src := o.resolve(&s.src)
-		if o.combine(src, o.resolve(&s.dst)); o.readsAlone(&s.src) {
-			cacheline.Own(src.Contiguous())
+		left, right := o.resolve(&s.src), o.resolve(&s.right)
+		if o.combineInto(o.resolve(&s.dst), left, right); o.readsAlone(&s.src) {
+			cacheline.Own(left.Contiguous())
+		}
+		if s.right != s.dst && o.readsAlone(&s.right) {
+			cacheline.Own(right.Contiguous())
 		}
 	case doArrive:
 		o.postLength()
@@ -167,24 +169,50 @@ func (o *operation) perform(s *step) engine.Request {
 			o.keepError(err)
 			o.arena.attachKnown = false
 		}
+	default:
+		return o.performStreamed(s)
 	}
 	return 0
 }
 
-// readsAlone reports whether shared bytes go from one core to just one other.
+// readsAlone reports whether shared bytes go from one core to just one other, and the first will write them again.
 func (o *operation) readsAlone(r *ref) bool {
-	return (r.space == mailbox || r.space == wideMailbox || r.space == common && len(o.arena.others) == 1) && o.engine.Crowding() <= 1
+	return (r.space == mailbox || r.space == wideMailbox || r.space == common && !r.traded && len(o.arena.others) == 1) && o.engine.Crowding() <= 1
 }
 
-func move(dst, src datatype.Buffer, take bool) {
+// A copying is the way to copy that suits where the lines are.
+type copying uint8
+
+const (
+	withinCore   copying = iota
+	betweenCores         // or where lines have gone cold while other ranks had the core
+	takingLines
+)
+
+func (o *operation) copying(s *step) copying {
+	switch {
+	case o.readsAlone(&s.src):
+		return takingLines
+	case s.dst.space >= common || s.src.space >= common && !s.src.traded || o.crowding > 1:
+		return betweenCores
+	}
+	return withinCore
+}
+
+func move(dst, src datatype.Buffer, how copying) {
 	switch {
 	case dst == src: // a rank's own block, in place
-	case dst.Layout == nil && take:
+	case dst.Layout != nil || src.Layout != nil:
+		datatype.Copy(dst, src)
+	case how == takingLines:
 		cacheline.Take(dst.Contiguous(), src.Contiguous())
-	case dst.Layout == nil && src.Layout == nil:
+	case how == betweenCores:
 		cacheline.Copy(dst.Contiguous(), src.Contiguous())
 	default:
-		datatype.Copy(dst, src)
+		// A longer copy would bypass the cache, although the program is about to read it.
+		for done := 0; done < src.Len; done += pieceLimit {
+			copy(dst.Contiguous()[done:], src.Contiguous()[done:min(done+pieceLimit, src.Len)])
+		}
 	}
 }
 
@@ -207,10 +235,15 @@ func (o *operation) resolve(r *ref) datatype.Buffer {
 	if r.back {
 		bank ^= 1
 	}
-	if r.space == common {
-		off, size := r.off, int(r.index)
-		if start := bankOffset(2); r.traded && a.turned[bank] {
-			off = start + (off-start+size/2)%size
+	if r.space == common || r.space == pipe {
+		off, size, turned := r.off, int(r.index), a.turned[bank]
+		if r.space == pipe {
+			bank, turned = a.stream.bank, a.stream.turned
+		}
+		if r.traded && turned {
+			if off += size / 2; off >= bankOffset(len(a.others)+1)+size {
+				off -= size
+			}
 		}
 		return datatype.Bytes(a.commonArea[off+bank*size:][:r.len])
 	}
@@ -229,7 +262,8 @@ func (o *operation) post(s *step) {
 	var r engine.Request
 	var err error
 	if s.action == doSend {
-		r, err = o.engine.Isend(context, o.resolve(&s.src), int(s.peer), tag, o.mode)
+		// The operation keeps the memory alive.
+		r, err = o.engine.IsendForeign(context, o.resolve(&s.src), int(s.peer), tag, o.mode)
 	} else {
 		r, err = o.engine.Irecv(context, o.resolve(&s.dst), int(s.peer), tag)
 	}
@@ -248,8 +282,8 @@ func (o *operation) post(s *step) {
 // collect releases a request if it has finished. A blocking operation waits until it has.
 func (o *operation) collect(r engine.Request) bool {
 	if !o.blocking {
-		if state, _ := o.engine.Peek(r); state == engine.Pending {
-			return false
+		if well, pending := o.engine.CollectAll([]engine.Request{r}, nil); well > 0 || pending != 0 {
+			return well > 0
 		}
 	}
 	_, err := o.engine.Wait(r)
@@ -258,24 +292,29 @@ func (o *operation) collect(r engine.Request) bool {
 }
 
 // drain collects the oldest transfers until at most keep are left.
-func (o *operation) drain(keep int) engine.Request {
-	due := max(len(o.transfers)-keep, o.finished)
-	for ; !o.blocking && o.finished < due; o.finished++ {
-		if state, _ := o.engine.Peek(o.transfers[o.finished]); state == engine.Pending {
-			return o.transfers[o.finished]
+func (o *operation) drain(keep int) (pending engine.Request) {
+	for due := len(o.transfers) - keep; o.finished < due; {
+		rest, well := o.transfers[o.finished:due], 0
+		if o.statuses = slices.Grow(o.statuses[:0], len(rest))[:len(rest)]; o.blocking {
+			well = o.engine.TryWaitAll(rest, o.statuses)
+		} else {
+			well, pending = o.engine.CollectAll(rest, o.statuses)
+		}
+		for i, least := range o.lengths[o.finished:][:well] {
+			if s := &o.statuses[i]; s.Bytes < least && o.err == nil {
+				o.err = fault.New(fault.Mismatch, "%v: rank %d sent %d bytes where this rank expects %d", o.kind, s.Source, s.Bytes, least)
+			}
+		}
+		if o.finished += well; pending != 0 {
+			return pending
+		}
+		if well < len(rest) {
+			_, err := o.engine.Wait(rest[well])
+			o.keepError(err)
+			o.finished++
 		}
 	}
-	if due == 0 {
-		return 0
-	}
-	o.results = slices.Grow(o.results[:0], due)[:due]
-	o.keepError(o.engine.WaitAll(o.transfers[:due], o.results))
-	for i, result := range o.results {
-		if o.err == nil && result.Bytes < o.lengths[i] {
-			o.err = fault.New(fault.Mismatch, "%v: rank %d sent %d bytes where this rank expects %d", o.kind, result.Source, result.Bytes, o.lengths[i])
-		}
-	}
-	o.transfers, o.lengths, o.finished = slices.Delete(o.transfers, 0, due), slices.Delete(o.lengths, 0, due), 0
+	o.transfers, o.lengths, o.finished = slices.Delete(o.transfers, 0, o.finished), slices.Delete(o.lengths, 0, o.finished), 0
 	return 0
 }
 

@@ -3,6 +3,7 @@ package coll
 import (
 	"encoding/binary"
 	"slices"
+	"sync/atomic"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
@@ -60,34 +61,33 @@ func (o *operation) complete() {
 	o.engine.Wake(o.arena.others...)
 }
 
-func (o *operation) awaitRound() engine.Request {
+func (o *operation) awaitRound() (next engine.Request) {
 	a := o.arena
-	if o.blocking {
-		if err := o.engine.WaitIn(o.team.local.ID, &a.counter, a.expected, a.others); err != nil {
-			o.fail(err)
-		} else {
-			a.settled = true
+	next, a.settled = o.reach(&a.counter, a.expected, a.others)
+	return next
+}
+
+// reach waits for a word of the arena, or returns a request that does. With neither, the operation has failed.
+func (o *operation) reach(word *atomic.Uint64, atLeast uint64, blame []int32) (next engine.Request, reached bool) {
+	var err error
+	switch {
+	case o.watch != 0:
+	case word.Load() >= atLeast:
+		return 0, true
+	case o.blocking:
+		err = o.engine.WaitIn(o.team.local.ID, word, atLeast, blame)
+	default:
+		if o.watch, err = o.engine.WatchIn(o.team.local.ID, word, atLeast, blame); err == nil {
+			return o.watch, false
 		}
-		return 0
 	}
-	if o.watch == 0 {
-		if a.settled = a.counter.Load() >= a.expected; a.settled {
-			return 0
-		}
-		var err error
-		if o.watch, err = o.engine.WatchIn(o.team.local.ID, &a.counter, a.expected, a.others); err != nil {
-			o.fail(err)
-			return 0
-		}
+	if o.watch != 0 && !o.collect(o.watch) {
+		return o.watch, false
 	}
-	if !o.collect(o.watch) {
-		return o.watch
+	if o.watch, reached = 0, err == nil && word.Load() >= atLeast; !reached {
+		o.fail(err) // if that is nil, the job is ending, and collect has the reason
 	}
-	o.watch = 0
-	if a.settled = a.counter.Load() >= a.expected; !a.settled {
-		o.begin(&abandon) // the job is ending, and collect has the reason
-	}
-	return 0
+	return 0, reached
 }
 
 // attachable returns the address of the input, or 0 if this rank cannot take part in attach.
@@ -100,7 +100,7 @@ func (o *operation) attachable() uint64 {
 	if !a.canAttach || o.inPlace || o.in.Layout != nil || o.out.Layout != nil {
 		return 0
 	}
-	return addressOf(o.in)
+	return max(addressOf(o.in), 1) // in a Scatter only the root has an input
 }
 
 func (o *operation) confirm(addresses []byte) {

@@ -104,12 +104,7 @@ func (m *member) halves(first int) *Team {
 }
 
 // force changes the algorithm of a kind for the calls that follow.
-func (m *member) force(team *Team, k kind, a *algorithm) {
-	m.forced[k] = a
-	if team.foreground != nil {
-		clear(team.foreground.keys[:])
-	}
-}
+func (m *member) force(k kind, a *algorithm) { m.forced[k] = a }
 
 func run(team *Team, c Call) error { return team.Run(&c) }
 

@@ -24,6 +24,17 @@ func (a *arena) node(i int) *atomic.Uint32 {
 	return (*atomic.Uint32)(unsafe.Pointer(&a.commonArea[nodeOffset+i*cacheLine]))
 }
 
+// positionWords is how many positions each rank has for its streams.
+const positionWords = 3
+
+func (a *arena) positions(rank int) *[positionWords]atomic.Uint64 {
+	return (*[positionWords]atomic.Uint64)(unsafe.Pointer(&a.commonArea[positionOffset(len(a.others)+1)+rank*cacheLine]))
+}
+
+func (a *arena) streamLength(i int) *atomic.Uint64 {
+	return (*atomic.Uint64)(unsafe.Pointer(&a.commonArea[lengthOffset(len(a.others)+1)+i*lengthBytes]))
+}
+
 // addressOf returns where a buffer is. Buffers are never on a stack, so they do not move.
 func addressOf(b datatype.Buffer) uint64 { return uint64(uintptr(b.Base)) }
 
@@ -38,6 +49,36 @@ func (firstMismatch) Combine(left, right unsafe.Pointer, _ int) {
 
 // bounceBytes is about how much of each operand is rearranged at a time.
 const bounceBytes = 32 << 10
+
+// A threeOperandCombiner can put its result in a third place, which may be either operand. It may decline.
+type threeOperandCombiner interface {
+	RunInto(dst, left, right []byte) bool
+}
+
+// combineInto sets dst = left op right. If dst is left, it may change right.
+func (o *operation) combineInto(dst, left, right datatype.Buffer) {
+	if sameStart(dst, right) {
+		o.combine(left, dst)
+		return
+	}
+	if f, ok := o.op.Func.(threeOperandCombiner); ok && dst.Layout == nil && left.Layout == nil && right.Layout == nil &&
+		f.RunInto(dst.Contiguous(), left.Contiguous(), right.Contiguous()) {
+		return
+	}
+	// The second pass over each batch finds it in the nearest cache.
+	for done, batch := 0, o.pieceSize(longestChunk); done < dst.Len; done += batch {
+		n := min(batch, dst.Len-done)
+		if d, l, r := dst.Slice(done, n), left.Slice(done, n), right.Slice(done, n); sameStart(d, l) {
+			o.combine(l, r)
+			datatype.Copy(d, r)
+		} else {
+			datatype.Copy(d, r)
+			o.combine(l, d)
+		}
+	}
+}
+
+func sameStart(a, b datatype.Buffer) bool { return a.Base == b.Base && a.Skip == b.Skip }
 
 // combine sets right = left op right.
 func (o *operation) combine(left, right datatype.Buffer) {

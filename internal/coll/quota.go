@@ -31,7 +31,7 @@ type quota struct {
 }
 
 type waiter struct {
-	*operation
+	turn  engine.Request
 	share int
 }
 
@@ -46,12 +46,11 @@ func (r *quota) take(o *operation, share int) (err error) {
 	if granted {
 		return nil
 	}
-	o.turnGiven.Store(0)
-	if o.turn, err = o.engine.Watch(&o.turnGiven, 1, o.team.everyone()); err != nil {
+	if o.turn, err = o.engine.Turn(o.team.everyone()); err != nil {
 		return err
 	}
 	r.mu.Lock()
-	r.waiting = append(r.waiting, waiter{o, share})
+	r.waiting = append(r.waiting, waiter{o.turn, share})
 	r.mu.Unlock()
 	r.giveBack(o.team, 0) // there may be room by now
 	return nil
@@ -59,16 +58,12 @@ func (r *quota) take(o *operation, share int) (err error) {
 
 func (r *quota) giveBack(t *Team, share int) {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.held -= share
-	turnGiven := false
 	for len(r.waiting) > 0 && r.held+r.waiting[0].share <= quotaBytes {
 		r.held += r.waiting[0].share
-		r.waiting[0].turnGiven.Store(1)
-		r.waiting[0], r.waiting, turnGiven = waiter{}, r.waiting[1:], true
-	}
-	r.mu.Unlock()
-	if turnGiven {
-		t.engine.Wake(t.local.Peers[t.local.Rank])
+		t.engine.GiveTurn(r.waiting[0].turn)
+		r.waiting = r.waiting[1:]
 	}
 }
 
@@ -129,6 +124,7 @@ func (t *Team) planPersistent(k *task) {
 		t.promised += share
 	default:
 		k.share, k.gate = share, k.prelude(Barrier())
+		k.barrier = k.gate.running
 	}
 }
 
@@ -147,9 +143,9 @@ const (
 func (k *task) runInTurn() engine.Request {
 	t := k.team
 	for ; k.phase < phases; k.phase++ {
-		o, first := k.gate, &k.gate.later
+		o, first := k.gate, k.barrier
 		if k.phase == callRuns {
-			o, first = &k.operation, &k.first
+			o, first = &k.operation, &k.first.plan
 		}
 		if !k.entered {
 			if k.entered = true; k.phase == turnCome && t.leads {

@@ -12,17 +12,22 @@ const (
 	// Each bank has a few bytes in the counter's own cache line, so that the smallest operands travel with it.
 	inlineOffset = 8
 	inlineBytes  = 24
-	// nodeOffset is where the lines of the tree's nodes start. The common banks follow them.
+	// nodeOffset is where the lines of the tree's nodes start. The positions and lengths of streams follow them, and then the common banks.
 	nodeOffset = 4 * cacheLine
 	// mostMembers leaves an arena's banks three quarters of its common area.
-	mostMembers  = mostCommonUnits * unitBytes / 4 / cacheLine
+	mostMembers  = mostCommonUnits * unitBytes / 4 / (3 * cacheLine)
 	pageBytes    = 4096
 	mailboxBytes = unitBytes / 2
 	// roundPiece is how much a rank with a core of its own copies between two rounds.
 	roundPiece = 128 << 10
 )
 
-func bankOffset(ranks int) int { return roundUp(nodeOffset+ranks*cacheLine, pageBytes) }
+func positionOffset(ranks int) int { return nodeOffset + ranks*cacheLine }
+func lengthOffset(ranks int) int   { return positionOffset(ranks) + ranks*cacheLine }
+
+func bankOffset(ranks int) int {
+	return roundUp(lengthOffset(ranks)+2*lengthCount(ranks)*lengthBytes, pageBytes)
+}
 
 func bankBytes(ranks int) int {
 	return (commonUnits(ranks)*unitBytes - bankOffset(ranks) - shortLayout(ranks).Bytes()) / 2 / pageBytes * pageBytes

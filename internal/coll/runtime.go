@@ -15,10 +15,12 @@ type Runtime struct {
 	forced [kindCount]*algorithm
 	check  bool
 	// arenaAfter is how many blocking calls a team makes before it asks for an arena.
-	arenaAfter int
-	units      unitAllocator
-	tasks      sync.Pool
-	outliving  sync.Map // freed teams, and their shortCalls, that a call is still using
+	arenaAfter  int
+	units       unitAllocator
+	spare       spare
+	tasks       sync.Pool
+	foregrounds sync.Pool
+	outliving   sync.Map // freed teams, and their shortCalls, that a call is still using
 	// worldPlacement is nil if the job is on one host.
 	worldPlacement *placement
 }
@@ -29,7 +31,7 @@ func NewRuntime(e *engine.Engine) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Runtime{engine: e, check: e.Settings().Check, arenaAfter: 8}
+	r := &Runtime{engine: e, check: e.Settings().Check, arenaAfter: 8, spare: spare{keep: time.Second}}
 	for k, candidates := range algorithms {
 		for _, a := range candidates {
 			if a.name == names[kinds[k].family] {
@@ -48,8 +50,9 @@ func NewRuntime(e *engine.Engine) (*Runtime, error) {
 	}
 	r.units.take(worldMailboxUnits(near))
 	if first && near > 1 {
-		r.units.take(commonUnits(near))
+		r.units.take(commonUnits(near) + persistentUnits)
 	}
+	e.OnIdle(r.trimSpare)
 	return r, nil
 }
 
@@ -68,6 +71,7 @@ func (r *Runtime) World(c engine.Context) *Team {
 		units := worldMailboxUnits(len(t.near))
 		a := t.newArena(0, units, nil)
 		t.adopt(a, units)
+		t.persistentRings = r.engine.CollectiveRegion(int(t.near[0]))[(units+commonUnits(len(t.near)))*unitBytes:][:persistentUnits*unitBytes]
 		if units > 1 {
 			r.engine.OnIdle(func() { t.trimMailbox(a) })
 		}

@@ -54,6 +54,7 @@ const (
 	common                   // the arena; index is the distance between its two banks
 	mailbox                  // the two banks at the start of the mailbox of rank index
 	wideMailbox              // all of that mailbox, as one bank
+	pipe                     // the common bank of the streamed call; index is as for common
 )
 
 // A ref is a range of packed bytes in a space.
@@ -85,7 +86,7 @@ const (
 	doRecv                           // start receiving dst from peer
 	doWait                           // finish the oldest transfers, until at most count are left
 	doCopy                           // dst = src
-	doCombine                        // dst = src op dst
+	doCombine                        // dst = src op right
 	doArrive                         // join the round, and swap the banks
 	doAwait                          // wait until the round last joined is complete
 	doElect                          // as doArrive, but all except the last to arrive skip count steps
@@ -98,14 +99,28 @@ const (
 	doConfirm                        // if an address in src is 0, start again with another algorithm
 	doShort                          // run the whole call in the rings of package short
 	doRead                           // fill dst with this rank's block of peer's input, whose address is in src
+
+	doOpen        // begin a streamed call, in the front bank
+	doJoin        // as doArrive, for such a call
+	doSignal      // raise this rank's position to at
+	doWake        // wake peer, which may have missed that
+	doFollow      // wait until the position of peer is at least at
+	doPostLength  // post count, the length of the block for peer; src is that block if it is to go by doStreamOut
+	doCheckLength // check that the length from peer is count
+	doStreamOut   // dst = src, where dst is in a pipe to peer, from position at
+	doStreamIn    // doCopy, or doCombine if there is a right, as peer writes from position at of its block of count bytes
+	doSwap        // dst = right, and then right = src
 )
 
 type step struct {
-	action   action
-	remote   bool // peer is in the other group
-	peer     int32
-	count    int
-	dst, src ref
+	action          action
+	remote          bool // peer is in the other group
+	signals         bool // a stream's step raises the position as it goes
+	head            bool // it is at the start of its pipe
+	theirsIsLeft    bool // of its operands, src is the one in the pipe
+	peer            int32
+	count, at       int
+	dst, src, right ref
 }
 
 // A plan is one segment of a rank's schedule.
@@ -188,10 +203,16 @@ func (b *builder) copy(dst, src ref) {
 	}
 }
 
+// combine sets right = left op right. If right has just been copied, one pass does both.
 func (b *builder) combine(left, right ref) {
-	if left.len > 0 {
-		b.add(step{action: doCombine, dst: right, src: left})
+	if left.len == 0 {
+		return
 	}
+	s := step{action: doCombine, dst: right, src: left, right: right}
+	if last := len(b.plan.steps) - 1; last >= 0 && b.plan.steps[last].action == doCopy && b.plan.steps[last].dst == right {
+		s.right, b.plan.steps = b.plan.steps[last].src, b.plan.steps[:last]
+	}
+	b.add(s)
 }
 
 // temp returns n bytes of scratch memory, which last until the end of the segment.

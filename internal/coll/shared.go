@@ -20,27 +20,6 @@ func (b *builder) writeRound(place, src ref) {
 	b.arrive()
 }
 
-func (b *builder) bcastPiece() int { return min(b.bank, b.stride()) }
-
-var sharedBcast = algorithm{
-	name: "shared", inArena: true,
-	cost: func(b *builder) float64 {
-		pieces := b.pieces(b.bcastPiece())
-		return b.inRounds(pieces, copies(pieces, b.bytes+b.bytes/pieces), copies(pieces, b.bytes))
-	},
-	build: func(b *builder) {
-		data := b.output().part(b.piece(b.bytes, b.bcastPiece()))
-		place := b.commonBank(data.len)
-		if b.rank == b.root {
-			b.writeRound(place, data)
-			return
-		}
-		b.writeRound(place, ref{})
-		b.await()
-		b.copy(data, place.filled())
-	},
-}
-
 // rowPiece is the longest operand that each rank puts in the common bank in a round.
 func (b *builder) rowPiece() int { return min(b.commonSlot(), b.stride()) }
 
@@ -198,6 +177,10 @@ var sharedReduce = algorithm{
 		b.writeRound(operands.at(b.rank), own)
 		dst, skip := b.wanted(off, n)
 		if dst.len == 0 {
+			return
+		}
+		if b.kind == scan && b.rank == 0 {
+			b.copy(dst, own)
 			return
 		}
 		b.await()

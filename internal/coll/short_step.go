@@ -10,19 +10,21 @@ import (
 )
 
 // shortAlgorithm is a short call as a schedule, in which it can wait its turn, be checked, and be a task.
-var shortAlgorithm = algorithm{name: "short", inArena: true, build: func(b *builder) { b.add(step{action: doShort}) }}
+var shortAlgorithm = algorithm{name: "short", inArena: true}
 
-// pick returns the algorithm of a call that the program has made. The caller holds Team.mu.
-func (o *operation) pick() *algorithm {
+var shortPlan = cachedPlan{plan: plan{algorithm: &shortAlgorithm, steps: []step{{action: doShort}}}}
+
+// firstPlan returns the first segment of a call that the program has made. The caller holds Team.mu.
+func (o *operation) firstPlan() *cachedPlan {
 	if s := o.team.short; s != nil && o.bank > 0 {
 		if s.takes(o.kind, o.bytes, o.blocking) {
-			return &shortAlgorithm
+			return &shortPlan
 		}
 		if o.kind == alltoallv && o.blocking {
 			s.skips = max(0, s.skips-1)
 		}
 	}
-	return o.choose(o.team.runtime.forced[o.kind], nil)
+	return o.remembered(o.team.runtime.forced[o.kind])
 }
 
 func (o *operation) shortCall() short.Call {
@@ -88,8 +90,12 @@ func (o *operation) endShort(s *shortCalls, outcome short.Outcome) {
 	case short.Disagreed:
 		o.keepError(s.disagreement(o.kind))
 	case short.TooLong:
-		o.build(&o.later, o.afterShort(s), cursor{})
-		o.begin(&o.later)
+		if forced := o.afterShort(s); o.blocking {
+			o.begin(&o.remembered(forced).plan)
+		} else {
+			o.build(&o.later, o.choose(forced, nil), cursor{})
+			o.begin(&o.later)
+		}
 	default:
 	}
 	if o.kind != alltoallv {
@@ -99,14 +105,14 @@ func (o *operation) endShort(s *shortCalls, outcome short.Outcome) {
 		s.noteAlltoallv(outcome)
 	}
 	if o.engine.Observed() && o.running.algorithm.inArena {
-		o.countBlocks()
+		o.countBlocks(o.running.algorithm)
 	}
 }
 
-// afterShort returns the algorithm for what a call that proved too long has left to do.
+// afterShort returns the algorithm for what a call that proved too long has left to do, or nil if any will serve.
 func (o *operation) afterShort(s *shortCalls) *algorithm {
-	if o.kind != gatherv {
-		return o.choose(nil, nil)
+	if o.kind != gatherv || o.size == 2 { // every rank has come here
+		return nil
 	}
 	if o.root == o.rank {
 		o.outs = slices.Clone(o.outs)

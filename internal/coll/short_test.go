@@ -211,6 +211,7 @@ func (m *member) teamWithArena() (team *Team, err error) {
 func TestAShortCallInTheBackgroundOutlivesItsTeam(t *testing.T) {
 	freed, over := make(chan struct{}), make(chan struct{})
 	runJob(t, 2, func(m *member) error {
+		m.spare.keep = 0
 		team, err := m.teamWithArena()
 		if err != nil {
 			return err

@@ -19,6 +19,7 @@ type Tagged struct {
 type taggedCall struct {
 	operation
 	ranks  Team
+	plans  planCache
 	finish func() error
 }
 
@@ -47,7 +48,7 @@ func (t *Tagged) begin(c Call, blocking bool) *taggedCall {
 	if c.kind == barrier {
 		forced = &binomialBarrier
 	}
-	k.beginByMessages(geometry{rank: int(t.Context.Rank), size: len(t.Context.Peers), crowding: 1}, c, forced)
+	k.beginByMessages(geometry{rank: int(t.Context.Rank), size: len(t.Context.Peers), crowding: 1}, c, forced, &k.plans)
 	return k
 }
 

@@ -5,12 +5,13 @@ import "github.com/sluice-mpi/sluice/internal/p2p/engine"
 // A task is a nonblocking or persistent call, which the engine advances.
 type task struct {
 	operation
-	first      plan
+	first      *cachedPlan
 	check      *check // runs before the call, if there is one
 	persistent bool
 
 	share   int        // of a quota; 0 if it needs none
 	gate    *operation // the barrier that a persistent call runs if it takes turns (quota.go)
+	barrier *plan      // its schedule
 	phase   phase
 	entered bool // the phase has begun
 }
@@ -28,11 +29,14 @@ func (t *Team) Start(c *Call) (engine.Request, error) {
 }
 
 // Persistent makes an inactive request, for engine.Start. Ranks may start these in different orders.
-// So each keeps one tag for life, and none uses the arena, where calls must come in one order.
+// So each keeps one tag for life, and none uses the team's arena, where calls must come in one order.
 func (t *Team) Persistent(c *Call) (engine.Request, error) {
 	k := &task{persistent: true}
 	if err := t.admitTask(k, c); err != nil {
 		return 0, err
+	}
+	if then := k.asContinuation(); then != nil {
+		return t.engine.PersistentContinuation(t.local.ID, then)
 	}
 	starts := 0
 	return t.engine.Persistent(func() (engine.Request, error) {
@@ -54,12 +58,15 @@ func (t *Team) admitTask(k *task, c *Call) error {
 		return err
 	}
 	if k.persistent {
-		k.tag, k.bank = k.tag|persistentTag, 0
+		if k.tag, k.bank = k.tag|persistentTag, 0; t.giveRings(k) {
+			return nil
+		}
 	}
 	if k.placement != nil {
 		k.bank = 0 // in the arena's queue, calls would cross the network one at a time
 	}
-	k.build(&k.first, k.pick(), cursor{})
+	k.first = k.firstPlan()
+	k.first.tasks.Add(1)
 	switch {
 	case k.first.algorithm.inArena:
 		return t.enqueue(&k.operation)
@@ -76,9 +83,9 @@ func (k *task) start(f form) (engine.Request, error) {
 	}
 	if k.gate == nil {
 		if k.engine.Observed() {
-			k.countShared(&k.first)
+			k.countShared(&k.first.plan)
 		}
-		k.begin(&k.first)
+		k.begin(&k.first.plan)
 	}
 	return k.engine.StartTask(k)
 }
@@ -117,7 +124,8 @@ func (k *task) Advance() (engine.Request, engine.Result) {
 			k.team.nonblocking.giveBack(k.team, k.share)
 		}
 		pool := &k.team.runtime.tasks
-		k.Call, k.team, k.arena, k.share = Call{}, nil, nil, 0
+		k.first.tasks.Add(-1)
+		k.Call, k.team, k.arena, k.first, k.share = Call{}, nil, nil, nil, 0
 		pool.Put(k)
 	}
 	return 0, result

@@ -19,13 +19,9 @@ const (
 	tagStep       = 4
 )
 
-const (
-	// paceCalls is how far a rank that only sends can run ahead: once in so many calls, its sends wait
-	// for their receives. So a slow root's unexpected queue stays short.
-	paceCalls = 64
-	// cachedPlans is how many schedules of blocking calls a team remembers.
-	cachedPlans = 8
-)
+// paceCalls is how far a rank that only sends can run ahead: once in so many calls, its sends wait
+// for their receives. So a slow root's unexpected queue stays short.
+const paceCalls = 64
 
 // A Team runs the collectives of one communicator. Making one is local and cheap. Its contexts
 // must carry no other traffic; their slices are kept and never changed.
@@ -49,7 +45,8 @@ type Team struct {
 	arena              *arena
 	short              *shortCalls // nil unless all ranks share the arena, or there is just one
 	foreground         *foreground
-	promised           int // scratch memory of the persistent calls that take no turns
+	persistentRings    []byte // what is left for short persistent calls; nil unless this is the world
+	promised           int    // scratch memory of the persistent calls that take no turns
 
 	nonblocking, persistent quota
 
@@ -57,22 +54,6 @@ type Team struct {
 	queueMu sync.Mutex
 	last    atomic.Pointer[operation] // the newest that is unfinished; written under queueMu
 	toLeave *arena                    // to be left once the queue is empty
-}
-
-// foreground is the state of a team's blocking calls.
-type foreground struct {
-	operation
-	keys    [cachedPlans]planKey
-	plans   []*plan
-	evicted int
-}
-
-// A planKey holds all that the schedule of a regular call depends on.
-type planKey struct {
-	bytes, element int
-	root           int32
-	kind           kind
-	inPlace, valid bool
 }
 
 // locate finds out, at the first call, where the ranks are. Crowding counts only on one host, since
@@ -102,13 +83,12 @@ func (t *Team) locate() {
 
 func (t *Team) adopt(a *arena, mailboxUnits int) {
 	t.arena, t.bank, t.mailbox, t.nextAttempt = a, bankBytes(len(t.near)), mailboxUnits*unitBytes, 0
-	if t.placement == nil {
-		t.short = t.newShortCalls(a)
-		a.short = t.short
+	if a.mailboxUnits = mailboxUnits; a.short != nil {
+		a.short.team = t
+	} else if t.placement == nil {
+		a.short = t.newShortCalls(a)
 	}
-	if t.foreground != nil {
-		clear(t.foreground.keys[:])
-	}
+	t.short = a.short
 }
 
 // admit checks a call and gives it to o, with the next tag. The caller holds mu.
@@ -139,10 +119,7 @@ func modeOf(number int) engine.Mode {
 func (t *Team) Run(c *Call) error {
 	t.mu.Lock()
 	defer t.unlock()
-	if t.foreground == nil {
-		t.foreground = &foreground{operation: operation{team: t, engine: t.engine, blocking: true}}
-	}
-	f := t.foreground
+	f := t.ownForeground()
 	defer func() { f.Call = Call{} }() // lets go of the caller's memory
 	if err := t.admit(&f.operation, c, &t.calls); err != nil {
 		return err
@@ -157,7 +134,7 @@ func (t *Team) Run(c *Call) error {
 			return err
 		}
 	}
-	p := f.firstSegment()
+	p := &f.firstPlan().plan
 	if f.arena = t.arena; p.algorithm.inArena && t.last.Load() != nil {
 		if err := t.enqueue(&f.operation); err != nil {
 			return err
@@ -171,46 +148,18 @@ func (t *Team) Run(c *Call) error {
 	return f.end()
 }
 
-func (f *foreground) cached(key planKey) *plan {
-	for i, p := range f.plans {
-		if f.keys[i] == key {
-			return p
-		}
-	}
-	return nil
-}
-
-// firstSegment returns the first segment of the call's schedule, built now unless it is remembered.
-func (f *foreground) firstSegment() *plan {
-	p := &f.later
-	if kinds[f.kind].regular && !f.inter() {
-		key := planKey{f.bytes, f.op.Size, int32(f.root), f.kind, f.inPlace, true}
-		if p := f.cached(key); p != nil {
-			return p
-		}
-		if len(f.plans) < cachedPlans {
-			f.plans = append(f.plans, new(plan))
-		}
-		i := f.evicted % cachedPlans
-		f.evicted++
-		p, f.keys[i] = f.plans[i], key
-	}
-	f.build(p, f.pick(), cursor{})
-	return p
-}
-
 // seekArena asks the ranks of this host for room in their collective regions, ahead of the call in o. A team that
 // makes few calls never asks, which leaves the room to busy ones. One that is refused doubles its wait before it asks again.
 func (t *Team) seekArena(o *operation) error {
 	t.nextAttempt *= 2
-	reservations := make([]reservation, len(t.near))
-	reservations[t.nearRank] = t.runtime.units.reserve(t.engine, commonUnits(len(t.near)))
-	prelude := o.preludeAmong(geometry{rank: t.nearRank, size: len(t.near), crowding: t.crowding}, t.nearGroup(), Allgather(InPlace(), datatype.Values(reservations)))
+	kept, requests := t.takeSpare(), make([]arenaRequest, len(t.near))
+	requests[t.nearRank] = arenaRequest{kept.fingerprint(), t.runtime.units.reserve(t.engine, commonUnits(len(t.near)))}
+	prelude := o.preludeAmong(geometry{rank: t.nearRank, size: len(t.near), crowding: t.crowding}, t.nearGroup(), Allgather(InPlace(), datatype.Values(requests)))
 	prelude.run()
 	if err := prelude.end(); err != nil {
 		return err
 	}
-	if a := t.accept(reservations); a != nil {
+	if a := t.settle(requests, kept); a != nil {
 		t.adopt(a, 1)
 		o.geometry = t.geometry
 	}
@@ -233,19 +182,18 @@ func (t *Team) nearGroup() group {
 func (o *operation) preludeAmong(g geometry, members group, c Call) *operation {
 	p := &operation{team: o.team, engine: o.engine, blocking: o.blocking, tag: o.tag}
 	p.group = members
-	p.beginByMessages(g, c, nil)
+	p.beginByMessages(g, c, nil, new(planCache))
 	return p
 }
 
 // beginByMessages begins a call that the library itself has made, with an algorithm that needs no arena.
-func (o *operation) beginByMessages(g geometry, c Call, forced *algorithm) {
+func (o *operation) beginByMessages(g geometry, c Call, forced *algorithm, plans *planCache) {
 	o.geometry, o.Call = g, c
 	o.bank = 0
 	if err := o.prepare(&o.geometry); err != nil {
 		panic(err)
 	}
-	o.build(&o.later, o.choose(forced, nil), cursor{})
-	o.begin(&o.later)
+	o.begin(&plans.planFor(&o.builder, forced).plan)
 }
 
 // enqueue puts a call in shared memory behind the unfinished ones. The caller holds mu.
@@ -253,9 +201,7 @@ func (t *Team) enqueue(o *operation) (err error) {
 	t.queueMu.Lock()
 	defer t.queueMu.Unlock()
 	if last := t.last.Load(); last != nil {
-		// The wait is a request of the engine, so that the search for cycles knows which ranks the call waits for.
-		o.turnGiven.Store(0)
-		if o.turn, err = t.engine.Watch(&o.turnGiven, 1, o.arena.others); err != nil {
+		if o.turn, err = t.engine.Turn(o.arena.others); err != nil {
 			return err
 		}
 		last.successor = o
@@ -274,8 +220,7 @@ func (t *Team) dequeue(o *operation) {
 	}
 	t.queueMu.Unlock()
 	if successor != nil {
-		successor.turnGiven.Store(1)
-		t.engine.Wake(t.local.Peers[t.rank])
+		t.engine.GiveTurn(successor.turn)
 	} else if toLeave != nil {
 		t.leave(toLeave)
 	}
@@ -314,7 +259,8 @@ func (t *Team) release() {
 	if t.short != nil {
 		t.short.outlive()
 	}
-	t.arena, t.short, t.foreground = nil, nil, nil
+	t.recycleForeground()
+	t.arena, t.short = nil, nil
 	t.queueMu.Lock()
 	idle := t.last.Load() == nil
 	if a != nil && !idle {
@@ -322,6 +268,6 @@ func (t *Team) release() {
 	}
 	t.queueMu.Unlock()
 	if a != nil && idle {
-		t.leave(a)
+		t.retire(a)
 	}
 }

@@ -346,6 +346,7 @@ func TestCycleThroughAQueuedCallIsFound(t *testing.T) {
 func TestFreeDoesNotWaitForABlockingCall(t *testing.T) {
 	freed := make(chan struct{})
 	runJob(t, 2, func(m *member) error {
+		m.spare.keep = 0
 		team := m.dup()
 		if err := team.Barrier(); err != nil {
 			return err

@@ -8,6 +8,9 @@ import "math/bits"
 // the tree over the ranks that it covers. Algorithms choose only who computes each node, so all give
 // the same bits.
 
+// mostLevels bounds the height of the tree.
+const mostLevels = 32
+
 // split returns the first rank of the right subtree of ranks lo to hi-1.
 func split(lo, hi int) int { return lo + 1<<(bits.Len(uint(hi-lo-1))-1) }
 

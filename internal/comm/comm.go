@@ -70,9 +70,9 @@ type Comm struct {
 type process struct {
 	engine *engine.Engine
 	teams  *coll.Runtime
-	alive  sync.Map // the label of each communicator that is not freed, by its first ID
+	alive  labels // the label of each communicator that is not freed, by its first ID
 
-	freedLabels sync.Map // the same for the first mostRemembered that were freed
+	freedLabels labels // the same for the first mostRemembered that were freed
 	frees       atomic.Int64
 }
 

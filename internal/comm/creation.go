@@ -13,16 +13,17 @@ import (
 // Every constructor is one allgather. Each rank contributes an entry, with the context IDs on which it will receive,
 // and works out its new communicator from all the entries.
 
-// A creation is one call of a constructor, among the ranks that take part. It does not use the parent's team: some
-// calls are by a subgroup and are told apart by tag alone, and a communicator that only makes others needs no team.
+// A creation is one call of a constructor, among the ranks that take part. It uses the parent's team only if that has
+// shared memory: some calls are by a subgroup and are told apart by tag alone, and a communicator that only makes others needs no team.
 type creation struct {
 	*process
 	coll.Tagged
+	team *coll.Team // of the ranks that take part; may be nil
 }
 
 // newCreation is among the side's members, of which this process is one. It receives on id+space.
 func (p *process) newCreation(among side, id, space uint32, tag int) *creation {
-	return &creation{p, coll.Tagged{Engine: p.engine, Context: among.context(id, space, among.group.Rank()), Tag: tag}}
+	return &creation{process: p, Tagged: coll.Tagged{Engine: p.engine, Context: among.context(id, space, among.group.Rank()), Tag: tag}}
 }
 
 // creationByAll is among every rank of the communicator: both groups, if it has two, the first group first.
@@ -38,7 +39,9 @@ func (c *Comm) creationByAll() *creation {
 			ids:   slices.Concat(first.allIDs(c.context.ID), second.allIDs(c.context.ID)),
 		}
 	}
-	return c.process.newCreation(all, c.context.ID, creationSpace, int(c.creations.Add(1)&engine.MaxTag))
+	m := c.process.newCreation(all, c.context.ID, creationSpace, int(c.creations.Add(1)&engine.MaxTag))
+	m.team = c.ExistingTeam()
+	return m
 }
 
 // inFirstGroup orders the two groups of an intercommunicator, alike on both.
@@ -139,7 +142,13 @@ func (m *creation) allgather(own entry) (coll.Call, []entry) {
 // exchange returns the entry of each rank that takes part.
 func (m *creation) exchange(own entry) ([]entry, error) {
 	call, entries := m.allgather(own)
-	if err := m.Run(call); err != nil {
+	var err error
+	if m.team != nil && m.team.SharesMemory() {
+		err = m.team.Run(&call)
+	} else {
+		err = m.Run(call)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return entries, checkPurposes(entries)

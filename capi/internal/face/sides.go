@@ -40,7 +40,7 @@ func (s *sides) run(call coll.Call) (r Request, err error) {
 		return s.c.request(team.Start(&call))
 	case s.form == Persistent:
 		id, err := team.Persistent(&call)
-		return Request{id, &origin{comm: s.c, persistent: true}}, err
+		return s.c.inactive(id, err)
 	}
 	if err = team.Run(&call); s.room != nil {
 		clear(*s.room)

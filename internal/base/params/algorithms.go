@@ -13,13 +13,13 @@ func Algorithms() map[string][]string {
 	return map[string][]string{
 		"barrier":        {"binomial", "dissemination", "host-dissemination", "shared"},
 		"bcast":          {"binomial", "host-binomial", "host-chain", "host-pipeline", "pipeline", "shared"},
-		"gather":         {"binomial", "host-binomial", "host-linear", "linear"},
-		"scatter":        {"binomial", "host-binomial", "host-linear", "linear"},
-		"allgather":      {"bruck", "host-bruck", "ring", "shared"},
-		"alltoall":       {"attach", "bruck", "host-pairwise", "pairwise", "shared"},
-		"reduce":         {"binomial", "combining", "halving", "host-binomial", "host-pairwise", "shared", "sliced"},
+		"gather":         {"binomial", "host-binomial", "host-linear", "linear", "shared"},
+		"scatter":        {"attach", "binomial", "host-binomial", "host-linear", "linear", "shared"},
+		"allgather":      {"bruck", "host-bruck", "ring", "shared", "streamed"},
+		"alltoall":       {"attach", "bruck", "host-pairwise", "pairwise", "shared", "streamed"},
+		"reduce":         {"binomial", "combining", "halving", "host-binomial", "host-pairwise", "shared", "sliced", "streamed"},
 		"allreduce":      {"binomial", "combining", "doubling", "elected", "halving", "host-doubling", "host-pairwise", "shared", "sliced"},
-		"reduce_scatter": {"combining", "doubling", "elected", "host-doubling", "host-pairwise", "pairwise", "shared", "sliced"},
+		"reduce_scatter": {"combining", "doubling", "elected", "host-doubling", "host-pairwise", "pairwise", "shared", "sliced", "streamed"},
 		"scan":           {"doubling", "elected", "shared"},
 	}
 }

@@ -53,6 +53,14 @@ func Plan(ranks, most int) Layout {
 	return l
 }
 
+// PlanFor returns a small layout, for rings that serve only one call over and over. Its length must be known to all ranks.
+func PlanFor(ranks int, kind Kind, bytes int) Layout {
+	if kind.is(scatters) {
+		bytes *= ranks - 1
+	}
+	return Layout{ranks: ranks, slots: 2 * leastSlots, quarter: (bytes + cacheLine) &^ (cacheLine - 1)}
+}
+
 func (l Layout) headBytes() int { return (4*l.ranks + slotBytes - 1) &^ (slotBytes - 1) }
 func (l Layout) partBytes() int { return (1+l.slots)*slotBytes + 4*l.quarter }
 
