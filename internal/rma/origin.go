@@ -296,7 +296,9 @@ func (ch *channel) emit(t *transfer, p fragment) bool {
 	} else if len(operands) > 0 {
 		pack(operands, t.operand, t.done)
 	}
-	ch.dispatcher.port.Publish(t.kind.hasReply() || p.flushes)
+	// A network may hold an access back for a moment, to send it with the next of a burst. It wakes the target for any frame.
+	batches := ch.awaited.len > 0 && t.kind.hasPlace() && ch.targets[ch.rank].sync == nil
+	ch.dispatcher.port.Publish(t.kind.hasReply() && !batches || p.flushes)
 	return true
 }
 
