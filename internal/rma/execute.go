@@ -7,6 +7,8 @@ import (
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/coll/op"
+	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/transport"
 )
 
 // A span is a stripe of this rank's memory whose range has been checked.
@@ -101,17 +103,23 @@ func (w *Window) memoryAt(offset int) (unsafe.Pointer, int) {
 // execute carries out the command that resolve has just accepted.
 func (ch *channel) execute(r *command, result []byte) {
 	s := ch.dispatcher
-	switch r.kind {
-	case putFrame:
-		s.copySpans(r.operands, true)
-		return
-	case getFrame:
-		s.copySpans(result, false)
-		return
-	default:
-	}
 	c, first := ch.own().sync, &s.spans[0]
 	target, scattered := bytesAt(first.start(), first.size), first.size < r.length
+	switch {
+	case r.kind == putFrame && !scattered:
+		s.port.Unpack(datatype.Bytes(target), r.operands)
+		return
+	case r.kind == putFrame:
+		s.copySpans(r.operands, true)
+		ownOperands(r)
+		return
+	case r.kind == getFrame && !scattered:
+		s.port.Pack(result, datatype.Bytes(target), 0)
+		return
+	case r.kind == getFrame:
+		s.copySpans(result, false)
+		return
+	}
 	if scattered && len(s.packed) < r.length {
 		goruntime.Enter(func() { s.packed = make([]byte, r.length) })
 	}
@@ -132,6 +140,14 @@ func (ch *channel) execute(r *command, result []byte) {
 		s.copySpans(target, true)
 	}
 	c.unlockAccumulate()
+	ownOperands(r)
+}
+
+// ownOperands follows the reading of a frame by other means than the port's Unpack.
+func ownOperands(r *command) {
+	if len(r.operands) > transport.LongestPosted {
+		cacheline.Own(r.operands)
+	}
 }
 
 // copySpans copies the spans' runs from packed bytes, or to them.

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/datatype"
@@ -294,7 +293,7 @@ func (ch *channel) emit(t *transfer, p fragment) bool {
 	if operands := payload[p.where:]; t.kind == swapFrame {
 		copy(operands[copy(operands, t.operand.Contiguous()):], bytesAt(t.expected, p.n))
 	} else if len(operands) > 0 {
-		pack(operands, t.operand, t.done)
+		ch.dispatcher.port.Pack(operands, t.operand, t.done)
 	}
 	// A network may hold an access back for a moment, to send it with the next of a burst. It wakes the target for any frame.
 	batches := ch.awaited.len > 0 && t.kind.hasPlace() && ch.targets[ch.rank].sync == nil
@@ -356,7 +355,7 @@ func (ch *channel) takeReply(k kind, class int32, payload []byte) {
 	if e.rdma || k != replyFrame || len(payload) != e.result.Len {
 		goruntime.Enter(func() { ch.takeRareReply(e, k, class, payload) })
 	} else {
-		unpack(e.result, payload)
+		ch.dispatcher.port.Unpack(e.result, payload)
 	}
 	ch.replyBytes -= e.replyBytes
 	ch.dispatcher.port.Expect(-1)
@@ -407,21 +406,5 @@ func (ch *channel) end(e ending) {
 func (ch *channel) complete(q engine.Request) {
 	if q != 0 {
 		goruntime.Enter(func() { ch.dispatcher.port.Complete(q, nil) })
-	}
-}
-
-func pack(dst []byte, from datatype.Buffer, offset int) {
-	if from.Layout != nil {
-		from.Pack(dst, offset)
-	} else {
-		cacheline.Copy(dst, from.Contiguous()[offset:][:len(dst)])
-	}
-}
-
-func unpack(into datatype.Buffer, src []byte) {
-	if into.Layout != nil {
-		into.Unpack(src, 0)
-	} else {
-		cacheline.Copy(into.Contiguous(), src)
 	}
 }

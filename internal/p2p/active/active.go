@@ -17,6 +17,7 @@ import (
 
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/peer"
+	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/outbox"
 	"github.com/sluice-mpi/sluice/internal/p2p/rendezvous"
 	"github.com/sluice-mpi/sluice/internal/transport"
@@ -131,6 +132,14 @@ func (p Port) Reserve(to peer.ID, n int) (h *transport.Header, payload []byte) {
 	}
 	return h, payload
 }
+
+// Pack fills the reserved frame's payload from a buffer.
+func (p Port) Pack(payload []byte, from datatype.Buffer, offset int) {
+	p.table.out.Pack(payload, from, offset)
+}
+
+// Unpack copies the payload of the frame that has arrived into a buffer.
+func (p Port) Unpack(into datatype.Buffer, payload []byte) { p.table.out.Unpack(into, payload, 0) }
 
 // Publish sends the reserved frame. An urgent one is read even by a rank that computes.
 func (p Port) Publish(urgent bool) {
