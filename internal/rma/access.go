@@ -131,13 +131,13 @@ func (w *Window) move(kind kind, local datatype.Buffer, at *Where, a access, req
 		if contiguous && w.copyByAttach(kind == putFrame, local, at.Rank, a.offset+at.First) {
 			return w.done(request, nil)
 		}
-		t := newTransfer(kind, at, a, local.Len)
-		if kind == putFrame {
+		var t transfer
+		if t.kind, t.place.Len, t.place.Layout = kind, local.Len, at.Layout; kind == putFrame {
 			t.operand = local
 		} else {
 			t.result = local
 		}
-		return w.submit(at.Rank, request, &t)
+		return w.send(&t, at, a, request)
 	}
 	to, from := at.Buffer(a.base, a.offset), local
 	if kind == getFrame {
@@ -221,11 +221,12 @@ func (w *Window) accumulate(from, into datatype.Buffer, n int, at *Where, a acce
 		o.apply(a.sync, at.Buffer(a.base, a.offset).Slice(0, n), from, into)
 		return w.done(request, nil)
 	}
-	t := newTransfer(accumulateFrame, at, a, n)
+	var t transfer
+	t.kind, t.place.Len, t.place.Layout = accumulateFrame, n, at.Layout
 	if t.operand, t.result, t.operation = from, into, o; into.Len > 0 {
 		t.kind = fetchFrame
 	}
-	return w.submit(at.Rank, request, &t)
+	return w.send(&t, at, a, request)
 }
 
 // CompareAndSwap starts to replace an element of n bytes if it has the expected ones, and to fetch what was there.
@@ -241,8 +242,9 @@ func (w *Window) CompareAndSwap(operand, expected, result unsafe.Pointer, n, ran
 	case n > MaxElement:
 		return 0, errElementSize(n)
 	}
-	t := newTransfer(swapFrame, &at, a, n)
+	var t transfer
+	t.kind, t.place.Len = swapFrame, n
 	t.operand, t.expected = datatype.Buffer{Base: operand, Len: n}, expected
 	t.result = datatype.Buffer{Base: result, Len: n}
-	return w.submit(rank, request, &t)
+	return w.send(&t, &at, a, request)
 }

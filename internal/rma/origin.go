@@ -57,7 +57,7 @@ type channel struct {
 type transfer struct {
 	kind            kind
 	epoch           epoch
-	place           datatype.Place // from the start of the target's part
+	place           datatype.Place // from the start of the target's part; its bounds are not set
 	done            int            // bytes that have been sent or asked for
 	operand, result datatype.Buffer
 	expected        unsafe.Pointer // the second operand of a compare-and-swap
@@ -65,8 +65,10 @@ type transfer struct {
 	ending
 }
 
-func newTransfer(k kind, at *Where, a access, n int) transfer {
-	return transfer{kind: k, epoch: a.epoch, place: datatype.Place{Len: n, First: a.offset + at.First, Layout: at.Layout}}
+// send submits an access that has been checked. The transfer has its kind and its operands.
+func (w *Window) send(t *transfer, at *Where, a access, request bool) (engine.Request, error) {
+	t.epoch, t.place.First = a.epoch, a.offset+at.First
+	return w.submit(at.Rank, request, t)
 }
 
 // An ending says who waits for a transfer.

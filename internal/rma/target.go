@@ -38,25 +38,30 @@ func (d *pendingCommand) fail(err error) {
 
 // serve handles one frame from the origin.
 func (ch *channel) serve(h *transport.Header, payload []byte) {
-	r, err := decode(h, payload, ch.maxPayload)
-	if err == nil && r.kind.hasPlace() {
-		err = ch.checkEpoch(&r)
+	var d pendingCommand // filled in place, since copying a struct that has just been written stalls the processor
+	d.kind, d.epoch, d.operation = kind(h.Flags&15), epoch(h.Flags>>4&7), uint32(h.Tag)
+	if d.kind.hasPlace() {
+		var where int
+		if d.length, where, d.err = measure(h, payload, ch.maxPayload); d.err == nil {
+			d.where, d.operands = payload[:where], payload[where:]
+			d.err = ch.checkEpoch(&d.command)
+		}
 	}
 	switch {
-	case r.kind == postFrame:
+	case d.kind == postFrame:
 		ch.posts.Add(1)
-	case r.kind == rdmaPutFrame || r.kind == rdmaGetFrame:
-		goruntime.Enter(func() { ch.serveRDMA(r, payload) })
-	case r.kind.hasReply():
-		ch.replyOrDefer(&pendingCommand{command: r, err: err})
-	case r.kind.writes():
-		if err == nil {
-			err = ch.resolve(&r)
+	case d.kind == rdmaPutFrame || d.kind == rdmaGetFrame:
+		goruntime.Enter(func() { ch.serveRDMA(d.command, payload) })
+	case d.kind.hasReply():
+		ch.replyOrDefer(&d)
+	case d.kind.writes():
+		if d.err == nil {
+			d.err = ch.resolve(&d.command)
 		}
-		if err == nil {
-			ch.execute(&r, nil)
+		if d.err == nil {
+			ch.execute(&d.command, nil)
 		} else if ch.refused == nil {
-			goruntime.Enter(func() { ch.refused = err })
+			goruntime.Enter(func() { ch.refused = d.err })
 		}
 		if h.Flags&thenFlush != 0 {
 			ch.replyOrDefer(&pendingCommand{command: command{kind: flushFrame}})

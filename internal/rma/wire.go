@@ -98,22 +98,18 @@ func errMalformed(what string, value int) error {
 	return goruntime.NewError(func() error { return fault.New(fault.Range, "a malformed request: %s is %d", what, value) })
 }
 
-// decode rejects a frame that has or accesses more than limit bytes. The command has its kind even after an error.
-func decode(h *transport.Header, payload []byte, limit int) (command, error) {
-	r := command{kind: kind(h.Flags & 15), epoch: epoch(h.Flags >> 4 & 7), operation: uint32(h.Tag)}
-	if !r.kind.hasPlace() {
-		return r, nil
+// measure returns how many bytes a frame with a place accesses, and how many of its payload say where. It rejects one
+// that has or accesses more than limit.
+func measure(h *transport.Header, payload []byte, limit int) (n, where int, _ error) {
+	k, n := kind(h.Flags&15), int(h.ID)
+	if n < 1 || n > limit || k == swapFrame && n > MaxElement {
+		return 0, 0, errMalformed("its number of bytes", n)
 	}
-	n := int(h.ID)
-	if n < 1 || n > limit || r.kind == swapFrame && n > MaxElement {
-		return r, errMalformed("its number of bytes", n)
-	}
-	where := len(payload) - operandBytes(r.kind, op.Code(r.operation&15), n)
+	where = len(payload) - operandBytes(k, op.Code(h.Tag&15), n)
 	if len(payload) > limit || where != offsetBytes && (where < stripeBytes || where%stripeBytes != 0) {
-		return r, errMalformed("its length", len(payload))
+		return 0, 0, errMalformed("its length", len(payload))
 	}
-	r.length, r.where, r.operands = n, payload[:where], payload[where:]
-	return r, nil
+	return n, where, nil
 }
 
 // nextStripe decodes the first stripe of where, which may cover at most left bytes. It bounds each number, so

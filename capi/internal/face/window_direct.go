@@ -35,18 +35,38 @@ func (a Arguments) sidesMatch() bool {
 
 func DirectPut(a Arguments, _ bool) error {
 	from, w := a.contiguous(0), findWin(a.Handle(7))
-	if w != nil && a.sidesMatch() && w.TryPut(from.Base, from.Len, a.Int(3), a.Int(4)) {
+	switch {
+	case w == nil || !a.sidesMatch():
+	case w.TryPut(from.Base, from.Len, a.Int(3), a.Int(4)):
 		return nil
+	case from.Len > 0 && a.Int(3) >= 0:
+		return a.moveContiguous(w, from, true)
 	}
 	return a.move(w, true)
 }
 
 func DirectGet(a Arguments, _ bool) error {
 	into, w := a.contiguous(0), findWin(a.Handle(7))
-	if w != nil && a.sidesMatch() && w.TryGet(into.Base, into.Len, a.Int(3), a.Int(4)) {
+	switch {
+	case w == nil || !a.sidesMatch():
+	case w.TryGet(into.Base, into.Len, a.Int(3), a.Int(4)):
 		return nil
+	case into.Len > 0 && a.Int(3) >= 0:
+		return a.moveContiguous(w, into, false)
 	}
 	return a.move(w, false)
+}
+
+// moveContiguous spares an access to a part that is not mapped a second reading of its arguments.
+//
+//go:noinline
+func (a Arguments) moveContiguous(w *Win, local datatype.Buffer, put bool) (err error) {
+	if put {
+		_, err = w.Put(local, a.where(3, local.Len), false)
+	} else {
+		_, err = w.Get(local, a.where(3, local.Len), false)
+	}
+	return err
 }
 
 // move is MPI_Put or MPI_Get with any datatypes, on any route.
