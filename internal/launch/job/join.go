@@ -57,6 +57,9 @@ func JoinThrough(reach func(environ []string) (*boot.Job, error), environ []stri
 	if len(loaded.Given["SLUICE_SPIN"]) == 0 && b.Size > 1 && cpuQuota() < float64(min(len(j.neighbours), j.cores())) {
 		loaded.Settings.Spin = rationedSpin
 	}
+	if crowding <= 1 && b.Size > 1 {
+		shortenSleeps()
+	}
 	if !b.FenceExpires {
 		m.patience = finalizePatience(crowding)
 	}

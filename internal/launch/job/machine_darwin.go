@@ -12,3 +12,5 @@ func usableMemory() int {
 }
 
 func cpuQuota() float64 { return math.Inf(1) }
+
+func shortenSleeps() {}

@@ -23,6 +23,13 @@ func usableMemory() int {
 // cpuQuota returns how many cores' worth of time this process's control groups allow. It may be infinite.
 func cpuQuota() float64 { return ownGroups().quota() }
 
+// shortenSleeps has the calling thread's sleeps end on time. By default the kernel adds up to 50 µs to each, to save power.
+// A rank that backs off with a short sleep would hold up all its peers for that long, and its core has nothing else to do.
+func shortenSleeps() {
+	const nanoseconds = 1000
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, nanoseconds, 0, 0, 0) // only speed depends on it
+}
+
 // controlGroups are those of a process, in either version.
 type controlGroups struct{ mount, list string }
 
