@@ -53,6 +53,8 @@ type Protocol struct {
 
 	self                     peer.ID
 	chunk, longestInvited    int
+	longestStored            int // that keeps its sender invited
+	crowded                  bool
 	starvedSince, starvedFor time.Duration
 }
 
@@ -60,6 +62,8 @@ type Protocol struct {
 type Config struct {
 	Rank, Ranks int
 	Settings    *params.Settings
+	// Crowded says that ranks outnumber cores.
+	Crowded bool
 }
 
 // Init prepares a protocol.
@@ -68,6 +72,9 @@ func (p *Protocol) Init(c Config, memory *slab.Memory, requests *request.Table, 
 	s := c.Settings
 	p.self, p.chunk = peer.ID(c.Rank), s.ChunkSize
 	p.Limit, p.longestInvited = min(s.EagerLimit, out.Router.MaxPayload()), s.LongestInvited()
+	if p.longestStored, p.crowded = p.Limit, c.Crowded; c.Crowded {
+		p.longestStored = storedWhenCrowded * p.Limit
+	}
 	p.Flow = credit.New(c.Ranks, int64(s.Budget), &requests.Pool, memory, (*wire)(p))
 	p.Flow.EagerCost = credit.Cost(p.Limit)
 	p.memory, p.blocks = memory, slab.NewPool(memory, unsafe.Sizeof(block{}))

@@ -14,6 +14,9 @@ import (
 // sender to go above the limit when such a message has met its receive on arrival, and takes that back when it had to store one.
 // An invitation is only advice: the message still needs credit and room, and otherwise goes by rendezvous.
 
+// On a crowded host a handshake costs a turn of the run queue. That is more than the third copy, up to this many times the limit.
+const storedWhenCrowded = 4
+
 // A partner is a peer on this host with which there has been a message in parts, or an invitation.
 type partner struct {
 	arrival             arrival

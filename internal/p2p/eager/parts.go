@@ -25,8 +25,9 @@ import (
 const firstPart = 4 << 10
 
 // shouldSplit reports whether the frame of n bytes that is reserved in shared memory is better sent in parts.
+// On a crowded host its reader is unlikely to have a core.
 func (p *Protocol) shouldSplit(n int) bool {
-	return n >= firstPart+firstPart/2 && p.out.Router.Host.ShouldSplit()
+	return n >= firstPart+firstPart/2 && !p.crowded && p.out.Router.Host.ShouldSplit()
 }
 
 // split fills the reserved frame from the start of a buffer and sends it in parts, but for the last, whose header it returns.
@@ -113,7 +114,7 @@ func (p *Protocol) keepArrival(h *transport.Header, from *partner) {
 	a, message := from.arrival, p.storeFrame(h, nil)
 	m := p.unexpectedAt(message)
 	m.size, *m.where(), from.arrival = int64(a.size), uint64(a.stored.first), arrival{}
-	if a.size > p.Limit {
+	if a.size > p.longestStored {
 		p.setInvited(h.Source, from, false)
 	}
 	if a.receive != 0 {

@@ -94,7 +94,7 @@ func (c *Core) Connect(r *router.Router) {
 	c.Rendezvous.Init(rendezvous.Config{
 		Rank: int32(c.Config.Rank), Copy: s.Copy, Chunk: s.ChunkSize, Crowding: c.Config.Crowding, SpareCores: len(c.Config.SpareCores) > 0,
 	}, &c.Mutex, &c.Requests, &c.Outbox)
-	c.Eager.Init(eager.Config{Rank: c.Config.Rank, Ranks: c.Config.Size, Settings: s}, &c.Memory, &c.Requests, &c.Outbox, &c.Rendezvous)
+	c.Eager.Init(eager.Config{Rank: c.Config.Rank, Ranks: c.Config.Size, Settings: s, Crowded: c.crowded}, &c.Memory, &c.Requests, &c.Outbox, &c.Rendezvous)
 	c.Eager.WakeProbes = c.wakeProbes
 	c.spin, c.spins = c.Scaled(s.Spin), !c.sharesCore && s.Spin > 0
 	c.trimAlarm.Ring = c.trim

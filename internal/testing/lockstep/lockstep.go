@@ -24,11 +24,22 @@ func Tiny() params.Settings {
 }
 
 // New returns n connected ranks.
-func New(n int, s params.Settings) (ranks Ranks) {
-	segment := shm.Heap(shm.Config{Ranks: n, InboxSize: s.InboxSize, LaneSize: s.LaneSize, StagingSize: s.StagingSize, Lanes: 1})
+func New(n int, s params.Settings) Ranks {
+	return connect(n, s, 1, progress.Config{Crowding: 1, InProcess: true})
+}
+
+// Crowded returns n that take themselves for processes on a host with one core. Each may have a lane from every other.
+func Crowded(n int, s params.Settings) Ranks {
+	return connect(n, s, n-1, progress.Config{Crowding: float64(n)})
+}
+
+func connect(n int, s params.Settings, lanes int, config progress.Config) (ranks Ranks) {
+	segment := shm.Heap(shm.Config{Ranks: n, InboxSize: s.InboxSize, LaneSize: s.LaneSize, StagingSize: s.StagingSize, Lanes: lanes})
+	segment.AddCores([]int{0})
 	for rank := range n {
 		c := new(progress.Core)
-		c.Init(progress.Config{Rank: rank, Size: n, Hosts: make([]int, n), Settings: s, Crowding: 1, InProcess: true})
+		config.Rank, config.Size, config.Hosts, config.Settings = rank, n, make([]int, n), s
+		c.Init(config)
 		c.Connect(router.New(segment.Open(rank, shm.Options{Grew: c.Grew})))
 		c.Lock()
 		c.FailAndUnlock(errors.New("this ends the helper and the timers"))
