@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
 	"runtime"
 	"sync"
 	"testing"
@@ -12,17 +15,17 @@ import (
 	"github.com/sluice-mpi/sluice/internal/transport/shm"
 )
 
-// onOneCore returns two ranks that take themselves for processes on a host with one core, and never sleep for time alone.
-func onOneCore(t *testing.T) (ranks [2]rank) {
-	s := params.Default()
-	s.Spin = time.Hour
-	segment := shm.Heap(shm.Config{Ranks: 2, InboxSize: s.InboxSize, LaneSize: s.LaneSize, StagingSize: s.StagingSize, Lanes: 1})
+// onOneCore returns ranks that take themselves for processes on a host with one core.
+func onOneCore(t *testing.T, n int, spin time.Duration) (ranks []rank) {
+	s, peers := params.Default(), make([]int32, n)
+	s.Spin = spin
+	segment := shm.Heap(shm.Config{Ranks: n, InboxSize: s.InboxSize, LaneSize: s.LaneSize, StagingSize: s.StagingSize, Lanes: 2})
 	segment.AddCores([]int{0})
-	for i := range ranks {
-		e := New(Config{Rank: i, Size: 2, Hosts: []int{0, 0}, Settings: s, Crowding: 2})
+	for i := range n {
+		e := New(Config{Rank: i, Size: n, Hosts: make([]int, n), Settings: s, Crowding: float64(n)})
 		e.Connect(router.New(segment.Open(i, shm.Options{Grew: e.core.Grew})))
 		t.Cleanup(e.Close)
-		ranks[i] = rank{e, &Context{Rank: int32(i), Peers: []int32{0, 1}}}
+		peers[i], ranks = int32(i), append(ranks, rank{e, &Context{Rank: int32(i), Peers: peers}})
 	}
 	return ranks
 }
@@ -46,7 +49,7 @@ func (r rank) pollsToYield(t *testing.T) (polls int) {
 }
 
 func TestPollsYieldRarelyWhileThatBringsNothingAndSoonWhileItDoes(t *testing.T) {
-	r := onOneCore(t)
+	r := onOneCore(t, 2, time.Hour)
 	if polls := r[0].pollsToYield(t); polls < 2 || polls > 4 {
 		t.Errorf("the first yield took %d polls", polls)
 	}
@@ -69,7 +72,7 @@ func TestPollsYieldRarelyWhileThatBringsNothingAndSoonWhileItDoes(t *testing.T) 
 }
 
 func TestAWaitThatIsInTheWaySleepsAfterAFewTurns(t *testing.T) {
-	r := onOneCore(t)
+	r := onOneCore(t, 2, time.Hour)
 	var receiver sync.WaitGroup
 	receiver.Go(func() {
 		if _, err := r[0].Recv(r[0].world, datatype.Bytes(nil), 1, 0); err != nil {
@@ -90,7 +93,7 @@ func TestAWaitThatIsInTheWaySleepsAfterAFewTurns(t *testing.T) {
 }
 
 func TestAMessageMakesAnIdleRankWorthYieldingTo(t *testing.T) {
-	r := onOneCore(t)
+	r := onOneCore(t, 2, time.Hour)
 	r[0].pollsToYield(t)
 	if err := r[1].Send(r[1].world, datatype.Bytes(nil), 0, 0, Standard); err != nil {
 		t.Fatal(err)
@@ -99,4 +102,46 @@ func TestAMessageMakesAnIdleRankWorthYieldingTo(t *testing.T) {
 	if polls := r[1].pollsToYield(t); polls > 6 {
 		t.Errorf("the sender yielded after %d polls", polls)
 	}
+}
+
+// shift sends to the rank at a distance and receives from the opposite one, in one of three ways.
+func (r rank) shift(out, in []byte, distance, tag, way int) error {
+	from := (r.Rank() + r.Size() - distance) % r.Size()
+	send, err := r.Isend(r.world, datatype.Bytes(out), (r.Rank()+distance)%r.Size(), tag, Standard)
+	if err != nil {
+		return err
+	}
+	var receive Request
+	if way == 0 {
+		_, err = r.Recv(r.world, datatype.Bytes(in), from, tag)
+	} else {
+		receive, err = r.Irecv(r.world, datatype.Bytes(in), from, tag)
+	}
+	for done := false; way == 1 && !done && err == nil; runtime.Gosched() {
+		_, done, err = r.Test(receive)
+	}
+	if way == 2 && err == nil {
+		_, err = r.Wait(receive)
+	}
+	_, sendErr := r.Wait(send)
+	return errors.Join(err, sendErr)
+}
+
+func TestThreadsOfCrowdedRanksGetTheirMessagesInOrderHoweverTheyWait(t *testing.T) {
+	var threads sync.WaitGroup
+	for _, r := range onOneCore(t, 4, 20*time.Microsecond) {
+		for tag := range 2 {
+			threads.Go(func() {
+				common, own := rand.New(rand.NewPCG(1, uint64(tag))), rand.New(rand.NewPCG(2, uint64(r.Rank())))
+				for step := range 400 {
+					out := bytes.Repeat([]byte{byte(step)}, []int{1, 1, 300, 9000, 40_000}[common.IntN(5)])
+					in := make([]byte, len(out))
+					if err := r.shift(out, in, 1+common.IntN(3), tag, own.IntN(3)); err != nil || !bytes.Equal(in, out) {
+						t.Errorf("rank %d got the wrong bytes in step %d, or the error %v", r.Rank(), step, err)
+					}
+				}
+			})
+		}
+	}
+	threads.Wait()
 }

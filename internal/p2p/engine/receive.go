@@ -25,7 +25,9 @@ func (e *Engine) Recv(c *Context, buf datatype.Buffer, source, tag int) (Status,
 func (e *Engine) receive(pattern match.Key, buf datatype.Buffer) (status Status, err error) {
 	goruntime.Inline(func() {
 		var received bool
-		if status, received = e.core.ReceiveAtOnce(pattern, buf); !received {
+		if err = e.core.TurnForFrame(buf.Len); err != nil {
+			status = request.NoStatus()
+		} else if status, received = e.core.ReceiveAtOnce(pattern, buf); !received {
 			status, err = e.postAndWait(pattern, buf)
 		}
 	})

@@ -77,6 +77,10 @@ func (e *Engine) BlockFor(context uint32, c Condition) error {
 	if err := e.admit(maxRecords); err != nil {
 		return err
 	}
+	if e.core.TurnForWord(c.Word, c.AtLeast) {
+		e.core.Leave()
+		return nil
+	}
 	q, r := e.core.Tasks.Watch(context, c, nil)
 	_, err := e.wait(q, 0)
 	if err != nil {

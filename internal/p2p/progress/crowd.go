@@ -151,7 +151,7 @@ const sameCPU = -1
 
 // nextCPU returns the one to which the rank must now move, since it is counted there, or sameCPU.
 func (c *Core) nextCPU(now time.Duration, leaves bool) int {
-	if now-c.placedAt < c.Scaled(placementPeriod) {
+	if now-c.placedAt < placementPeriod {
 		return sameCPU
 	}
 	c.placedAt = now

@@ -71,6 +71,9 @@ func (c *Core) Block(g *Goal) error {
 	if (!g.Pending || c.Buffering || c.Tasks.HasSetAside() || c.Err != nil) && c.reached(g) {
 		return c.Err
 	}
+	if c.counted && c.turnForReceives(g) {
+		return c.Err
+	}
 	observed := c.Requests.Observer != nil
 	var observation int
 	if observed {

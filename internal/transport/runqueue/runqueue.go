@@ -52,18 +52,15 @@ type Member struct {
 	queues      []Queue
 	mark        *Mark
 	core        int
-	home, share int // where the rank belongs if all are awake, and the most ranks that belong to one core
 	compared    int // the core that Better last looked at
 	asleep      bool
 }
 
-// Join counts a rank as ready on a core. There is a queue for each core, and the rank is one of ranks, counting from zero.
-// Neighbours get the same home, since they are the likeliest to exchange data.
-func Join(queues []Queue, mark *Mark, rank, ranks, core int) Member {
+// Join counts a rank as ready on a core. There is a queue for each core.
+func Join(queues []Queue, mark *Mark, core int) Member {
 	queues[core].awake.Add(1)
 	queues[core].ready.Add(1)
-	cores := len(queues)
-	return Member{queues: queues, mark: mark, core: core, home: rank * cores / ranks, share: (ranks + cores - 1) / cores, compared: rank % cores}
+	return Member{queues: queues, mark: mark, core: core, compared: core}
 }
 
 // Queue returns that of the rank's core.
@@ -108,18 +105,14 @@ func (m *Member) SetCore(core int) {
 	m.core = core
 }
 
-// Better returns a core to which the rank should move, if it sees one. Each call looks at its home and at one more.
+// Better returns a core to which the rank should move, if it sees one. Each call looks at only one other, since that
+// takes the line away from the ranks there.
 func (m *Member) Better(now time.Duration) (core int, found bool) {
-	here := int(m.Queue().awake.Load())
-	// Going home may leave one rank too many there, but then a rank that is not at home has the same reason to leave.
-	if home := &m.queues[m.home]; m.core != m.home && here >= m.share && int(home.awake.Load()) <= here && home.welcomes(now) {
-		return m.home, true
-	}
 	if m.compared = (m.compared + 1) % len(m.queues); m.compared == m.core {
 		m.compared = (m.compared + 1) % len(m.queues)
 	}
 	other := &m.queues[m.compared]
-	return m.compared, int(other.awake.Load()) <= here-2 && other.welcomes(now)
+	return m.compared, other.awake.Load() <= m.Queue().awake.Load()-2 && other.welcomes(now)
 }
 
 // Uncontested returns the core with the fewest ranks of those that are not contested, if there is any.

@@ -14,7 +14,7 @@ const epoch = time.Hour
 func host(cores int, start ...int) ([]Queue, []Member) {
 	queues, members := make([]Queue, cores), make([]Member, len(start))
 	for rank, core := range start {
-		members[rank] = Join(queues, new(Mark), rank, len(start), core)
+		members[rank] = Join(queues, new(Mark), core)
 	}
 	return queues, members
 }
@@ -95,11 +95,6 @@ func TestRanksSpreadEvenlyAndThenStay(t *testing.T) {
 				if queues[i].awake.Load() > queues[j].awake.Load()+1 {
 					t.Fatalf("seed %d: core %d has %d ranks, and core %d has %d", seed, i, queues[i].awake.Load(), j, queues[j].awake.Load())
 				}
-			}
-		}
-		for rank, m := range members {
-			if seed%2 == 0 && len(members)%cores == 0 && m.core != m.home {
-				t.Fatalf("seed %d: rank %d is not at home", seed, rank)
 			}
 		}
 	}

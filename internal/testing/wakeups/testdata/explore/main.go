@@ -74,6 +74,7 @@ func (in setting) connect(copying string) (a, b rank) {
 		hosts[1], config.Ranks = 1, 1
 	}
 	segment, sockets := shm.Heap(config), new(sockets)
+	segment.AddCores([]int{0}) // so that crowded ranks count its run queue
 	join := func(i int) rank {
 		e := engine.New(engine.Config{Rank: i, Size: 2, Hosts: hosts, Settings: s, Crowding: in.crowding})
 		c := e.Core()
