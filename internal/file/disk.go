@@ -31,7 +31,7 @@ type disk struct {
 
 	dirty, closed atomic.Bool
 	unmappable    atomic.Bool // storing through a mapping has been refused
-	locked        sync.Mutex // the kernel's locks do not keep apart the users of one descriptor
+	locked        sync.Mutex  // the kernel's locks do not keep apart the users of one descriptor
 }
 
 func openDisk(name string, mode Mode, permissions os.FileMode) (*disk, error) {

@@ -32,6 +32,11 @@ func check(err error) {
 	}
 }
 
+// derived takes the numbers of MPI's constructor, with its arrays spelled out.
+func derived(combiner datatype.Combiner, old *datatype.Type, numbers ...int) *datatype.Type {
+	return must(datatype.Make(datatype.Recipe{Combiner: combiner, Numbers: numbers, Types: []*datatype.Type{old}}))
+}
+
 // onHosts runs a job with a rank on each of the hosts. A panic in one rank fails the test and releases the others.
 func onHosts(t *testing.T, hosts []int, main func(world *comm.Comm)) {
 	t.Helper()

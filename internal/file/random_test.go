@@ -40,12 +40,12 @@ func randomShape(r *rand.Rand, basic *datatype.Type, depth int) shape {
 		for i := range count {
 			origins = append(origins, i*stride)
 		}
-		t = must(datatype.Hvector(count, 1, stride, old.Type))
+		t = derived(datatype.CombinerHvector, old.Type, count, 1, stride)
 	} else {
 		for at, n := r.IntN(3), 1+r.IntN(5); len(origins) < n; at += step + r.IntN(2)*r.IntN(9) {
 			origins = append(origins, at)
 		}
-		t = must(datatype.HindexedBlock(1, origins, old.Type))
+		t = derived(datatype.CombinerHindexedBlock, old.Type, append([]int{len(origins), 1}, origins...)...)
 	}
 	return shape{must(datatype.Resized(t, 0, t.TrueLower()+t.TrueExtent()+r.IntN(2)*r.IntN(20))), old.at(origins...)}
 }

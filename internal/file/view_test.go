@@ -16,10 +16,10 @@ func TestViewsMustAscend(t *testing.T) {
 	}{
 		"ascending":         {must(datatype.Vector(3, 1, 2, pair)), nil, nil},
 		"empty":             {must(datatype.Contiguous(0, word)), nil, nil},
-		"overlapping":       {must(datatype.Indexed([]int{3, 1}, []int{0, 1}, word)), nil, fault.IO},
+		"overlapping":       {derived(datatype.CombinerIndexed, word, 2, 3, 1, 0, 1), nil, fault.IO},
 		"repeated":          {must(datatype.Vector(2, 1, 0, word)), nil, fault.IO},
-		"descending":        {must(datatype.Indexed([]int{1, 2}, []int{3, 0}, word)), fault.IO, fault.IO},
-		"descending within": {must(datatype.Hvector(2, 1, 8, pair)), fault.IO, fault.IO},
+		"descending":        {derived(datatype.CombinerIndexed, word, 2, 1, 2, 3, 0), fault.IO, fault.IO},
+		"descending within": {derived(datatype.CombinerHvector, pair, 2, 1, 8), fault.IO, fault.IO},
 		"negative":          {must(datatype.IndexedBlock(1, []int{-1, 1}, word)), fault.IO, fault.IO},
 		"not of etypes":     {octet, fault.Argument, fault.Argument},
 	} {
@@ -40,9 +40,9 @@ func TestOnlyPortableDisplacementsScale(t *testing.T) {
 	}{
 		"contiguous": {must(datatype.Dup(must(datatype.Contiguous(2, long)))), []int{0, 16}},
 		"vector":     {must(datatype.Vector(2, 1, 3, long)), []int{0, 4, 12, 8, 28, 4}},
-		"hvector":    {must(datatype.Hvector(2, 1, 24, long)), []int{0, 4, 24, 8, 52, 4}},
-		"indexed":    {must(datatype.Indexed([]int{2}, []int{3}, long)), []int{12, 16}},
-		"hindexed":   {must(datatype.HindexedBlock(2, []int{3}, long)), []int{3, 16}},
+		"hvector":    {derived(datatype.CombinerHvector, long, 2, 1, 24), []int{0, 4, 24, 8, 52, 4}},
+		"indexed":    {derived(datatype.CombinerIndexed, long, 1, 2, 3), []int{12, 16}},
+		"hindexed":   {derived(datatype.CombinerHindexedBlock, long, 1, 2, 3), []int{3, 16}},
 		"resized":    {must(datatype.Resized(long, 0, 16)), []int{0, 4, 16, 4}},
 		"struct":     {must(datatype.Struct([]int{1, 1}, []int{0, 8}, []*datatype.Type{word, octet})), []int{0, 18}},
 		"pair":       {datatype.Pair(word, long), []int{0, 24}},
