@@ -68,13 +68,20 @@ func (q *Queue) EndYield(began, now time.Duration) {
 func (q *Queue) Contested(now time.Duration) bool { return q.contested.lasts(now) }
 
 func (q *Queue) welcomes(now time.Duration) bool {
-	return !q.contested.lasts(now) && !q.avoided.lasts(now)
+	return !q.contested.lasts(now) && !q.avoided.lasts(now) && int64(now) >= q.leftToKernelUntil.Load()
 }
 
-// FindOn is SetCore for a rank that has been awake. If the kernel has moved it against the counts, it knows of other work.
+// FindOn is SetCore for a rank that has been awake. If the kernel has moved it against the counts, there may be other work.
+// But it also moves one to a core whose ranks all slept for a moment. So the ranks first wait to see whether it goes on,
+// and avoid the core only if it is left with half as many ranks as the other.
 func (m *Member) FindOn(core int, now time.Duration) {
-	if from := m.Queue(); core != m.core && !m.asleep && m.queues[core].awake.Load() >= from.awake.Load() {
-		from.avoided.renew(now, shortestBackoff, longestBackoff/4)
-	}
+	from := m.Queue()
 	m.SetCore(core)
+	switch there, here := from.awake.Load(), m.Queue().awake.Load(); {
+	case here-there < 2:
+	case 2*there <= here:
+		from.avoided.renew(now, shortestBackoff, longestBackoff/4)
+	default:
+		from.leftToKernelUntil.Store(int64(now + shortestBackoff))
+	}
 }

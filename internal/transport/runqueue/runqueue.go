@@ -23,8 +23,9 @@ type Queue struct {
 	left atomic.Int64 // when a rank last gave up the core, in such a yield or to sleep
 
 	contested, avoided backoff
+	leftToKernelUntil  atomic.Int64
 
-	_ [72]byte // processors fetch lines in pairs
+	_ [64]byte // processors fetch lines in pairs
 }
 
 // A Mark is set while a rank has nothing to do. The rank sets it, and whoever clears it counts the rank as ready again.
@@ -49,11 +50,11 @@ func (m *Mark) Clear(queues []Queue) {
 
 // A Member is one rank's place in the queues. Its methods are called under the rank's lock.
 type Member struct {
-	queues      []Queue
-	mark        *Mark
-	core        int
-	compared    int // the core that Better last looked at
-	asleep      bool
+	queues   []Queue
+	mark     *Mark
+	core     int
+	compared int // the core that Better last looked at
+	asleep   bool
 }
 
 // Join counts a rank as ready on a core. There is a queue for each core.

@@ -171,6 +171,15 @@ func TestRanksDoNotUndoWhatTheKernelKeepsDoing(t *testing.T) {
 		}
 		m.SetCore(core)
 	}
+	_, members = host(2, 0, 0, 0, 0, 1, 1, 1, 1)
+	for m = &members[0]; now < epoch+time.Minute; m.SetCore(0) {
+		m.FindOn(1, now)
+		_, early := m.Better(now + shortestBackoff - 1)
+		now += shortestBackoff
+		if _, found := m.Better(now); early || !found {
+			t.Fatal("a rank that is moved alone must go back after the shortest time")
+		}
+	}
 	queues, members := host(2, 0, 0, 0, 1)
 	if members[2].FindOn(1, epoch); !queues[0].welcomes(epoch) {
 		t.Error("a core is avoided because the kernel evened the ranks out")
