@@ -186,3 +186,33 @@ func TestIntercommunicators(t *testing.T) {
 		}, fmt.Sprint("SLUICE_CHECK=", salt%2))
 	}
 }
+
+// Blocks of one length fill further rounds. A lone long one is better sent as a message, where ranks share cores.
+func TestLongBlocksOfAnAlltoallvTakeRoundsOrMessages(t *testing.T) {
+	runJob(t, 5, func(m *member) error {
+		m.world.crowding = 8
+		for _, c := range []struct {
+			words  func(from, to int) int
+			rounds bool
+		}{
+			{func(_, _ int) int { return 24000 }, true},
+			{func(from, to int) int { return 1 + map[[2]int]int{{3, 1}: 100000}[[2]int{from, to}] }, false},
+		} {
+			var memory fixture
+			s := intra(m.rank, m.size)
+			_, ins := memory.blocks(s, func(peer int) int { return c.words(m.rank, peer) })
+			_, outs := memory.blocks(s, func(peer int) int { return c.words(peer, m.rank) })
+			for peer := range m.size {
+				memory.source(ins[peer], m.rank, peer)
+				memory.want(outs[peer], peer, m.rank)
+			}
+			if err := perform(m.world, blockingForm, Alltoallv(ins, outs), memory.reset, memory.verify); err != nil {
+				return err
+			}
+			if rounds := m.world.foreground.moreRounds; (rounds > 0) != c.rounds {
+				return fmt.Errorf("the call took %d more rounds", rounds)
+			}
+		}
+		return nil
+	}, "SLUICE_ALGORITHMS=alltoall=shared")
+}

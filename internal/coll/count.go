@@ -11,7 +11,7 @@ func (o *operation) countShared(p *plan) {
 
 func (o *operation) countBlocks(a *algorithm) {
 	for peer := range o.size {
-		if n := o.blockFor(peer).len; peer != o.rank && n > 0 && (a != &sharedAlltoallv || n <= o.mailboxPiece()-lengthBytes) {
+		if n := o.blockFor(peer).len; peer != o.rank && n > 0 && (a != &sharedAlltoallv || !o.isLong(o.blockFor(peer))) {
 			o.engine.CountShared(&o.team.local, peer, n)
 		}
 	}

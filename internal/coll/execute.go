@@ -163,6 +163,8 @@ func (o *operation) perform(s *step) engine.Request {
 		o.confirm(o.resolve(&s.src).Contiguous())
 	case doShort:
 		return o.runShort()
+	case doSurvey:
+		o.survey(o.resolve(&s.src).Contiguous())
 	case doRead:
 		address := binary.NativeEndian.Uint64(o.resolve(&s.src).Contiguous()) + uint64(o.rank*o.bytes)
 		if err := o.engine.ReadPeer(int(o.team.local.Peers[s.peer]), o.resolve(&s.dst).Contiguous(), uintptr(address)); err != nil {
@@ -184,8 +186,10 @@ func (o *operation) readsAlone(r *ref) bool {
 type copying uint8
 
 const (
-	withinCore   copying = iota
-	betweenCores         // or where lines have gone cold while other ranks had the core
+	// fetchingLines is an ordinary loop, for a source that is in memory or that this core will write next.
+	fetchingLines copying = iota
+	// overwritingLines does not fetch the lines of the destination, which are elsewhere or have gone cold.
+	overwritingLines
 	takingLines
 )
 
@@ -193,10 +197,10 @@ func (o *operation) copying(s *step) copying {
 	switch {
 	case o.readsAlone(&s.src):
 		return takingLines
-	case s.dst.space >= common || s.src.space >= common && !s.src.traded || o.crowding > 1:
-		return betweenCores
+	case o.crowding <= 1 && (s.src.traded || s.src.len > roundPiece && max(s.src.space, s.dst.space) < common):
+		return fetchingLines
 	}
-	return withinCore
+	return overwritingLines
 }
 
 func move(dst, src datatype.Buffer, how copying) {
@@ -206,7 +210,7 @@ func move(dst, src datatype.Buffer, how copying) {
 		datatype.Copy(dst, src)
 	case how == takingLines:
 		cacheline.Take(dst.Contiguous(), src.Contiguous())
-	case how == betweenCores:
+	case how == overwritingLines:
 		cacheline.Copy(dst.Contiguous(), src.Contiguous())
 	default:
 		// A longer copy would bypass the cache, although the program is about to read it.

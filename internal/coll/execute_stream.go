@@ -122,7 +122,7 @@ func (o *operation) streamOut(s *step) {
 		if to, from := dst.Slice(done, n), src.Slice(done, n); bypass {
 			cacheline.Bypass(to.Contiguous(), from.Contiguous())
 		} else {
-			move(to, from, betweenCores)
+			move(to, from, overwritingLines)
 		}
 	}
 	if bypass && sampled != 0 {
@@ -161,11 +161,11 @@ func (o *operation) streamIn(s *step) engine.Request {
 func (o *operation) takeIn(s *step, n int, takes bool) int {
 	part := func(r *ref) datatype.Buffer { return o.resolve(r).Slice(o.streamed, n) }
 	if s.right.len == 0 {
-		how := withinCore
+		how := fetchingLines
 		if takes {
 			how = takingLines
 		} else if o.crowding > 1 {
-			how = betweenCores
+			how = overwritingLines
 		}
 		move(part(&s.dst), part(&s.src), how)
 		return n

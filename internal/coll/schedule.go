@@ -98,6 +98,7 @@ const (
 	doPostAddress                    // store in dst the address of the input, or 0 if attach will not serve
 	doConfirm                        // if an address in src is 0, start again with another algorithm
 	doShort                          // run the whole call in the rings of package short
+	doSurvey                         // set moreRounds from what the ranks have left of an Alltoallv, which is in src
 	doRead                           // fill dst with this rank's block of peer's input, whose address is in src
 
 	doOpen        // begin a streamed call, in the front bank
@@ -142,10 +143,11 @@ type builder struct {
 	geometry
 	Call
 	cursor
-	plan   *plan
-	group  group // what the peers of transfers are numbers in
-	across bool  // transfers go to the other group
-	posted int   // transfers started in this segment
+	plan       *plan
+	group      group // what the peers of transfers are numbers in
+	across     bool  // transfers go to the other group
+	posted     int   // transfers started in this segment
+	moreRounds int   // that an Alltoallv takes after its first
 }
 
 // build writes the segment that starts at from into p.

@@ -95,7 +95,7 @@ func (b *builder) widePiece() int { return slot(b.mailbox / (b.size - 1)) }
 // transpose is one round that moves a part of every block, of at most n bytes.
 func (b *builder) transpose(in space, n int, partOf func(block ref) ref) {
 	prefix := 0
-	if b.kind == alltoallv {
+	if b.kind == alltoallv && b.segment == 0 {
 		prefix = lengthBytes
 	}
 	b.await()
@@ -120,28 +120,6 @@ func (b *builder) transpose(in space, n int, partOf func(block ref) ref) {
 			b.copy(dst, arrived.at(peer).part(prefix, dst.len))
 		}
 	}
-}
-
-// lengthBytes come before each block of an Alltoallv in a mailbox, and hold its length.
-const lengthBytes = 8
-
-// sharedAlltoallv moves the blocks that fit their place in the mailbox in one round, and the rest as messages.
-// No rank knows all the lengths, but the two ends of a block know its own.
-var sharedAlltoallv = algorithm{
-	name: "shared", inArena: true,
-	cost: func(b *builder) float64 {
-		work := copies(2*b.size, 0) + float64(b.size)*lineCost
-		return b.inRounds(1, work, work)
-	},
-	build: func(b *builder) {
-		if b.segment == 0 {
-			b.transpose(mailbox, b.mailboxPiece(), func(block ref) ref { return keepIf(block, block.len <= b.mailboxPiece()-lengthBytes) })
-		}
-		b.exchange(b.size, func(b *builder, turn int) pairing {
-			l, place := pairwisePairing(b, turn), b.mailboxPiece()-lengthBytes
-			return pairing{l.peer, keepIf(l.send, l.send.len > place), keepIf(l.recv, l.recv.len > place)}
-		})
-	},
 }
 
 func keepIf(r ref, keep bool) ref {
