@@ -40,6 +40,19 @@ func (p *Protocol) ReceiveFrame(pattern match.Key, buf datatype.Buffer, h *trans
 	return true
 }
 
+// FillOldest is ReceiveFrame for the receive from Flow.OldestPosted, which must be plain. It concludes that.
+func (p *Protocol) FillOldest(r *request.Record, h *transport.Header, payload []byte) bool {
+	if !h.Plain() || int64(len(payload)) > r.Capacity || !r.Matches(keyOf(h)) {
+		return false
+	}
+	p.out.Unpack(datatype.Buffer{Base: r.Base(), Len: int(r.Capacity)}, payload, 0)
+	r.Seq = 0
+	r.ConcludePlain()
+	p.requests.CountConcluded(1)
+	p.Flow.ArrivedInOrder(r.Next(match.Order), h.Source, credit.Cost(len(payload)))
+	return true
+}
+
 // Arrive takes a frame of a kind up to outbox.Envelope. Its message goes to the oldest posted receive that matches,
 // or else into the unexpected queue.
 func (p *Protocol) Arrive(h *transport.Header, payload []byte) {

@@ -15,8 +15,16 @@ import (
 func (e *Engine) tryWait(q Request, more int) (Status, bool) {
 	for {
 		status, outcome := e.core.Requests.TryCollect(q)
-		if outcome != request.NotEnded || e.core.Block(&progress.Goal{Requests: []Request{q}, More: more, NeedsAll: more > 0, Pending: true}) != nil {
+		if outcome != request.NotEnded {
 			return status, outcome == request.EndedWell
+		}
+		if more == 0 {
+			if status, received := e.core.WaitAtOnce(q); received {
+				return status, true
+			}
+		}
+		if e.core.Block(&progress.Goal{Requests: []Request{q}, More: more, NeedsAll: more > 0, Pending: true}) != nil {
+			return status, false
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
-	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
 	"github.com/sluice-mpi/sluice/internal/transport"
@@ -44,27 +43,6 @@ const (
 	// Goroutines that share a process yield this often, and then sleep, which is cheap for them.
 	inProcessYields = 3
 )
-
-// ReceiveAtOnce is the first step of a blocking receive. Like a send that can leave at once, one whose message comes
-// at once needs no request. So while the rank has nothing else to do, it spins for a moment, and takes the next frame if
-// that is its message. It keeps the lock, so nothing can be posted meanwhile.
-func (c *Core) ReceiveAtOnce(pattern match.Key, buf datatype.Buffer) (request.Status, bool) {
-	if c.polling || !c.Eager.Flow.Empty() || c.hasWork() || c.Requests.Observer != nil {
-		return request.Status{}, false
-	}
-	for tries := spinsBetweenClocks; !c.Router.Spin(c.spins); tries-- {
-		if !c.spins || tries == 0 || c.Contended() {
-			return request.Status{}, false
-		}
-	}
-	h, payload := c.Router.Next()
-	if h == nil || !c.Eager.ReceiveFrame(pattern, buf, h, payload) {
-		return request.Status{}, false
-	}
-	status := request.Status{Source: int(h.Rank), Tag: int(h.Tag), Bytes: len(payload)}
-	c.Router.Consume()
-	return status, true
-}
 
 // Block returns when the goal is reached or the rank has failed. It gives up the lock meanwhile.
 func (c *Core) Block(g *Goal) error {
