@@ -22,7 +22,7 @@ import (
 
 // firstPart is how much the receiver has to wait for. Copying out takes about twice as long as copying in, so each further
 // part can be as long as all before it. Few parts are best, since each costs a cache line's trip between the cores.
-const firstPart = 4 << 10
+const firstPart = 8 << 10
 
 // shouldSplit reports whether the frame of n bytes that is reserved in shared memory is better sent in parts.
 // On a crowded host its reader is unlikely to have a core.
@@ -30,20 +30,14 @@ func (p *Protocol) shouldSplit(n int) bool {
 	return n >= firstPart+firstPart/2 && !p.crowded && p.out.Router.Host.ShouldSplit()
 }
 
-// split fills the reserved frame from the start of a buffer and sends it in parts, but for the last, whose header it returns.
-func (p *Protocol) split(e *Envelope, buf datatype.Buffer, h *transport.Header, payload []byte) *transport.Header {
+// split fills the reserved frame from the start of a buffer and sends it in parts, but for the last, which stays reserved.
+func (p *Protocol) split(buf datatype.Buffer, payload []byte) {
 	from := 0
 	for to := firstPart; to+firstPart/2 <= len(payload); from, to = to, 2*to {
 		p.out.Pack(payload[from:to], buf, from)
-		e.address(h, outbox.Part)
-		h = p.out.Router.Host.Split(to - from)
+		p.out.Router.Host.Split(to - from)
 	}
 	p.out.Pack(payload[from:], buf, from)
-	return h
-}
-
-func (e *Envelope) address(h *transport.Header, kind uint8) {
-	h.Kind, h.Flags, h.Context, h.Tag, h.Rank = kind, 0, e.Context, e.Tag, e.Rank
 }
 
 // writeParts writes the message of a request, for which the lane has room.
@@ -51,17 +45,17 @@ func (p *Protocol) writeParts(e *Envelope, buf datatype.Buffer) {
 	host := p.out.Router.Host
 	for from := 0; ; host.PublishEarly() {
 		h, payload := host.ReservePart(e.Source, min(host.LongestPart(), buf.Len-from))
+		h.Kind, h.Flags, h.Context, h.Tag, h.Rank = outbox.Part, 0, e.Context, e.Tag, e.Rank
 		if from == 0 && p.shouldSplit(len(payload)) {
-			h = p.split(e, buf, h, payload)
+			p.split(buf, payload)
 		} else {
 			p.out.Pack(payload, buf, from)
 		}
 		if from += len(payload); from == buf.Len {
-			e.address(h, outbox.LastPart)
+			h.Kind = outbox.LastPart
 			p.out.Publish(transport.Routine)
 			return
 		}
-		e.address(h, outbox.Part)
 	}
 }
 

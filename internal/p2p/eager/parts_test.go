@@ -117,7 +117,7 @@ func TestAWindowGrowsForInvitedMessages(t *testing.T) {
 func TestAReceiveMayComeBetweenAnyTwoParts(t *testing.T) {
 	ranks := busyPair(t, params.Default())
 	receiver := ranks[1]
-	for _, size := range []int{7000, 16 << 10, 32<<10 + 8, long} {
+	for _, size := range []int{13_000, 16 << 10, 32<<10 + 8, long} {
 		for _, room := range []int{0, 4000, 8 << 10, size, size + 8} {
 			for before, more := 0, true; more; before++ {
 				for how := range 4 {

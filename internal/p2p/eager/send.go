@@ -97,10 +97,12 @@ func (p *Protocol) fillFrame(e *Envelope, buf datatype.Buffer, flags uint8, id s
 	if h == nil {
 		return false
 	}
+	h.Kind, h.Flags, h.Context, h.Tag, h.Rank, h.ID = outbox.Eager, flags, e.Context, e.Tag, e.Rank, id
 	if flags == 0 && !p.out.Router.Remote(e.Source) && p.shouldSplit(buf.Len) {
-		e.address(p.split(e, buf, h, payload), outbox.LastPart)
+		h.Kind = outbox.Part
+		p.split(buf, payload)
+		h.Kind = outbox.LastPart
 	} else {
-		h.Kind, h.Flags, h.Context, h.Tag, h.Rank, h.ID = outbox.Eager, flags, e.Context, e.Tag, e.Rank, id
 		p.out.Pack(payload, buf, 0)
 	}
 	p.out.Publish(outbox.UrgentIf(flags&uint8(credit.Offer) != 0))

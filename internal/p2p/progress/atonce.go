@@ -42,7 +42,7 @@ func (c *Core) ReceiveAtOnce(pattern match.Key, buf datatype.Buffer) (request.St
 // WaitAtOnce is the first step of a wait for a pending request. It collects the oldest posted receive, if that is the
 // request and its message comes at once.
 func (c *Core) WaitAtOnce(q request.Handle) (request.Status, bool) {
-	if !c.spins || c.polling || c.helperArmedForFrames || c.hasWork() || c.Requests.Observer != nil || c.Err != nil {
+	if c.polling || c.helperArmedForFrames || c.hasWork() || c.Requests.Observer != nil || c.Err != nil {
 		return request.Status{}, false
 	}
 	id, r, _ := c.Requests.Resolve(q)

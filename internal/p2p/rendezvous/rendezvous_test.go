@@ -166,3 +166,30 @@ func TestALoanEndsOnceOnBothSides(t *testing.T) {
 		}
 	}
 }
+
+// Each rank takes its steps in runs, so that one gets far ahead of the other and waits for cells.
+func TestStagingBothWaysEndsWhicheverRankIsAhead(t *testing.T) {
+	const messages, size = 3, 1<<20 + 8
+	for seed := range 4 {
+		ranks, random := ranksWith("staging", params.Default()), rand.New(rand.NewPCG(uint64(seed), 3))
+		var open []*side
+		for tag := range 2 * messages {
+			from, message := tag%2, lockstep.Bytes(size, tag)
+			send, receive := newSide(&ranks[from].Requests, message, size/8, false), newSide(&ranks[1-from].Requests, message, size/8, false)
+			send.buf.Unpack(message, 0)
+			receive.q, _ = ranks[1-from].Eager.Receive(lockstep.From(from, tag), receive.buf)
+			send.q = ranks[from].Eager.Send(lockstep.To(1-from, tag), send.buf, 0)
+			open = append(open, send, receive)
+		}
+		for turn := 0; len(open) > 0; turn++ {
+			if turn > 10_000 {
+				t.Fatalf("seed %d: %d requests never end", seed, len(open))
+			}
+			for range 1 + random.IntN(40) {
+				ranks[turn%2].Step()
+			}
+			open = slices.DeleteFunc(open, func(s *side) bool { return s.ended(t) })
+		}
+		expectIdle(t, ranks)
+	}
+}

@@ -39,7 +39,8 @@ func (c cell) bit() uint32 { return 1 << (c % cellsOfRank) }
 // A cellSet has the cells of one home that a rank owns.
 type cellSet struct {
 	owned  uint32
-	used   bool // since the last Trim
+	short  uint32 // those whose last payload had only a few lines, and which are therefore not among the recentCells
+	used   bool   // since the last Trim
 	size   int
 	memory []byte
 	back   *atomic.Uint32 // those that were given back to the home
@@ -49,7 +50,7 @@ func (s *cellSet) bytes(c cell, n int) []byte { return s.memory[int(c%cellsOfRan
 
 func (s *cellSet) count() int { return bits.OnesCount32(s.owned) }
 
-func (s *cellSet) first() cell { return cell(bits.TrailingZeros32(s.owned)) }
+func lowest(cells uint32) cell { return cell(bits.TrailingZeros32(cells)) }
 
 func (s *cellSet) giveBack() {
 	if s.owned != 0 {
@@ -127,6 +128,14 @@ func (t *Transport) findCell(p *neighbour, n int) cell {
 	if n > t.cells.size {
 		return noCell
 	}
+	if n <= longestPrefetched {
+		if short := p.cells.owned & p.cells.short; short != 0 {
+			return lowest(short) | homeward | relayed
+		}
+		if short := t.cells.owned & t.cells.short; short != 0 {
+			return lowest(short) | relayed
+		}
+	}
 	for p.recent.n > 0 {
 		if c, length := p.recent.pop(n); t.setFor(p, c).owned&c.bit() != 0 {
 			if length >= n/2 {
@@ -136,10 +145,10 @@ func (t *Transport) findCell(p *neighbour, n int) cell {
 		}
 	}
 	if p.cells.owned != 0 {
-		return p.cells.first() | homeward
+		return lowest(p.cells.owned) | homeward
 	}
 	if t.cells.takeBack(); t.cells.owned != 0 {
-		return t.cells.first()
+		return lowest(t.cells.owned)
 	}
 	return noCell
 }
@@ -169,8 +178,13 @@ func (t *Transport) openCell(s *slot, from *neighbour, n int) []byte {
 func (t *Transport) keepCell(s *slot, from *neighbour) {
 	if p := cellPayloadOf(s); p.cell&continued == 0 {
 		c := (p.cell ^ homeward) &^ relayed
-		t.setFor(from, c).owned |= c.bit()
-		from.recent.push(c, int(p.offset+s.Length&lengthMask))
+		set, length := t.setFor(from, c), int(p.offset+s.Length&lengthMask)
+		if set.owned |= c.bit(); length <= longestPrefetched {
+			set.short |= c.bit()
+		} else {
+			set.short &^= c.bit()
+			from.recent.push(c, length)
+		}
 		from.answers = int32(p.read-from.afterCell) >= 0
 	}
 }

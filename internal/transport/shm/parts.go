@@ -11,7 +11,7 @@ import (
 // Publish, which then stands for them all.
 
 // mostSplits is how often the frames of one message may be split.
-const mostSplits = 4
+const mostSplits = 2
 
 // LongestPart is the longest frame of such a message.
 func (t *Transport) LongestPart() int { return t.layout.cellSize }
@@ -68,7 +68,7 @@ func (w *writer) hasSlots(n int) bool {
 // PublishEarly sends a reserved frame of a lane, which another follows at once.
 func (t *Transport) PublishEarly() {
 	w := t.draftTo.Get().out
-	cacheline.Release(&t.draft.Get().Ready, t.stamp)
+	cacheline.Release(&t.placeDraft().Ready, t.stamp)
 	prefetchForWrite(w.slot(w.head + prefetchDistance))
 }
 
@@ -76,25 +76,22 @@ func (t *Transport) PublishEarly() {
 // two ranks take turns. Where their messages cross, or go only one way, both have work and short frames gain nothing.
 func (t *Transport) ShouldSplit() bool {
 	p := t.draftTo.Get()
-	return p.answers && t.draft.Get().Length&inCell != 0 && p.out.hasSlots(mostSplits)
+	return p.answers && t.draft.Get() == &t.cellDraft && p.out.hasSlots(mostSplits)
 }
 
-// Split sends the first n bytes of such a frame as a frame of their own. The rest stay reserved, as a frame whose header it
-// returns. Neither may be short.
-func (t *Transport) Split(n int) *transport.Header {
-	first, p := t.draft.Get(), t.draftTo.Get()
-	length, place := first.Length, *cellPayloadOf(first)
-	first.Length = inCell | uint32(n)
-	cellPayloadOf(first).cell |= continued
+// Split sends the first n bytes of such a frame as a frame of their own. The rest stay reserved, with the same header.
+// Neither may be short.
+func (t *Transport) Split(n int) {
+	s, p := &t.cellDraft, t.draftTo.Get()
+	length, place := s.Length, cellPayloadOf(s)
+	s.Length = inCell | uint32(n)
+	place.cell |= continued
 	t.PublishEarly()
 
-	w := p.out
-	rest := w.slot(w.head)
+	s.Length = length - uint32(n)
+	place.cell &^= continued
 	place.offset += uint32(n)
-	rest.Length, rest.Source, *cellPayloadOf(rest) = length-uint32(n), t.id, place
-	t.draft.Set(rest)
-	t.stamp = stamp(w.head)
-	w.head++
-	p.afterCell = w.head
-	return &rest.Header
+	t.stamp = stamp(p.out.head)
+	p.out.head++
+	p.afterCell = p.out.head
 }

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/cacheline"
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/peer"
 	"github.com/sluice-mpi/sluice/internal/transport"
 )
@@ -73,6 +74,9 @@ func (t *Transport) Reserve(to peer.ID, n int, bulk bool) (*transport.Header, []
 		t.touch(p, at, n)
 	}
 	s := w.slot(at.slot)
+	if cell != noCell {
+		s = &t.cellDraft
+	}
 	t.draft.Set(s)
 	t.draftTo.Set(p)
 	t.stamp = stamp(at.slot)
@@ -94,9 +98,21 @@ func (t *Transport) Reserve(to peer.ID, n int, bulk bool) (*transport.Header, []
 	return &s.Header, w.payload(at.data, n, bulk)
 }
 
+// placeDraft returns the slot of the reserved frame, with all in it but the ready word.
+func (t *Transport) placeDraft() (s *slot) {
+	goruntime.Inline(func() {
+		if s = t.draft.Get(); s == &t.cellDraft {
+			w := t.draftTo.Get().out
+			s = w.slot(w.head - 1)
+			s.Length, s.Header, s.Inline = t.cellDraft.Length, t.cellDraft.Header, t.cellDraft.Inline
+		}
+	})
+	return s
+}
+
 // Publish sends the reserved frame.
 func (t *Transport) Publish(urgency transport.Urgency) {
-	s, p := t.draft.Get(), t.draftTo.Get()
+	s, p := t.placeDraft(), t.draftTo.Get()
 	w := p.out
 	level, length := transport.OnAnything, s.Length
 	if urgency != transport.Routine {
@@ -127,7 +143,7 @@ func (t *Transport) PublishPart() {
 		t.Publish(transport.Urgent)
 		return
 	}
-	cacheline.Release(&t.draft.Get().Ready, t.stamp)
+	cacheline.Release(&t.placeDraft().Ready, t.stamp)
 	if p.entry.doorbell.ringsAt(transport.OnUrgent) {
 		t.ring(p.index, transport.OnUrgent)
 	}

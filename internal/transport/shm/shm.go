@@ -47,8 +47,11 @@ type Transport struct {
 	stalls
 
 	// Writing.
-	peers       peer.Map[neighbour]
-	draft       goruntime.Unowned[slot] // the frame between Reserve and Publish
+	peers peer.Map[neighbour]
+	draft goruntime.Unowned[slot] // the frame between Reserve and Publish: its slot, or cellDraft
+	// The slot of a frame in a cell is filled in here, and copied when it is published. Its reader may be polling it, and
+	// would take the line back between an early store and the last.
+	cellDraft   slot
 	draftTo     goruntime.Unowned[neighbour]
 	stamp       uint32
 	keepsExtent bool // see ReservePart
