@@ -32,21 +32,18 @@ func idsOf(ids []engine.Request, requests []Request) []engine.Request {
 	return ids
 }
 
-// progress makes progress once or, if block is set, until one of the requests has finished or none is active.
-func progress(block bool, requests []Request, ids []engine.Request) error {
+// progress makes progress once or, if block is set, until the request is not pending.
+func (r Request) progress(block bool) error {
 	for {
-		polled, err := pollGeneralized(requests)
+		polled, err := pollGeneralized([]Request{r})
 		if err != nil {
 			return err
 		}
 		if block && !polled {
-			return process.engine.Await(context.Background(), ids...)
+			return process.engine.Await(context.Background(), r.id)
 		}
-		if err := process.engine.Poll(ids...); err != nil || !block {
+		if err := process.engine.Poll(r.id); err != nil || !block {
 			return err
-		}
-		if process.engine.Find(ids, engine.Finished) >= 0 {
-			return nil
 		}
 	}
 }
@@ -70,7 +67,7 @@ func Wait(handle Ref, status Status) error {
 	if err != nil {
 		return err
 	}
-	if err := progress(true, []Request{r}, []engine.Request{r.id}); err != nil {
+	if err := r.progress(true); err != nil {
 		return r.route(err)
 	}
 	return r.collect(handle, status)
@@ -87,7 +84,7 @@ func Test(handle Ref, status Status) (bool, error) {
 func RequestGetStatus(r Request, status Status) (bool, error) { return r.test(Ref{}, status) }
 
 func (r Request) test(handle Ref, status Status) (bool, error) {
-	if err := progress(false, []Request{r}, []engine.Request{r.id}); err != nil {
+	if err := r.progress(false); err != nil {
 		return false, r.route(err)
 	}
 	if state, _ := process.engine.Peek(r.id); state == engine.Pending {
@@ -139,11 +136,12 @@ func Waitall(count int, handles Array, statuses Status) error {
 // waitForRest goes on from the first request whose status is not filled.
 func (t *tally) waitForRest(count int, handles Array) error {
 	var (
-		room    listRoom
-		results [batch]engine.Result
+		requests [batch]Request
+		ids      [batch]engine.Request
+		results  [batch]engine.Result
 	)
 	for t.filled < count {
-		if err := t.wait(min(batch, count-t.filled), Array(handles.at(t.filled)), room.requests[:0], room.ids[:0], results[:]); err != nil {
+		if err := t.wait(min(batch, count-t.filled), Array(handles.at(t.filled)), requests[:0], ids[:0], results[:]); err != nil {
 			return err
 		}
 	}
@@ -170,128 +168,4 @@ func (t *tally) wait(count int, handles Array, requests []Request, ids []engine.
 		t.filled++
 	}
 	return nil
-}
-
-// A requestList is the array of a call of the Any, Some or All kind.
-type requestList struct {
-	count   int
-	handles Array
-	block   bool // the call waits
-	keep    bool // the call only reports
-}
-
-// listRoom keeps a short list on the stack.
-type listRoom struct {
-	requests [batch]Request
-	ids      [batch]engine.Request
-}
-
-func (l requestList) open(room *listRoom) ([]Request, []engine.Request, error) {
-	requests, err := findRequests(room.requests[:0], l.count, l.handles)
-	if err != nil {
-		return nil, nil, err
-	}
-	ids := idsOf(room.ids[:0], requests)
-	return requests, ids, progress(l.block, requests, ids)
-}
-
-func (l requestList) handle(i int) Ref {
-	if l.keep {
-		return Ref{}
-	}
-	return l.handles.at(i)
-}
-
-func (l requestList) any(status Status) (index int, done bool, err error) {
-	var room listRoom
-	requests, ids, err := l.open(&room)
-	if err != nil {
-		return undefined, false, err
-	}
-	if index = process.engine.Find(ids, engine.Finished); index >= 0 {
-		return index, true, requests[index].collect(l.handle(index), status)
-	}
-	if anyActive(ids) {
-		return undefined, false, nil
-	}
-	status.setEmpty()
-	return undefined, true, nil
-}
-
-func anyActive(ids []engine.Request) bool {
-	return process.engine.Find(ids, engine.Pending, engine.Finished) >= 0
-}
-
-func (l requestList) some(indices Array, statuses Status) (int, error) {
-	if err := indices.need(l.count); err != nil {
-		return 0, blame("indices", err)
-	}
-	var room listRoom
-	requests, ids, err := l.open(&room)
-	if err != nil {
-		return 0, err
-	}
-	if !anyActive(ids) {
-		return undefined, nil
-	}
-	errs := tally{statuses: statuses}
-	for i := 0; ; i++ {
-		skipped := process.engine.Find(ids[i:], engine.Finished)
-		if skipped < 0 {
-			break
-		}
-		i += skipped
-		indices.at(errs.filled).set(i)
-		errs.add(requests[i].collect(l.handle(i), errs.next()))
-	}
-	return errs.filled, errs.first
-}
-
-func (l requestList) all(statuses Status) (bool, error) {
-	var room listRoom
-	requests, ids, err := l.open(&room)
-	if err != nil {
-		return false, err
-	}
-	if process.engine.Find(ids, engine.Pending) >= 0 {
-		return false, nil
-	}
-	errs := tally{statuses: statuses}
-	for i, r := range requests {
-		errs.add(r.collect(l.handle(i), errs.next()))
-	}
-	return true, errs.first
-}
-
-func Waitany(count int, handles Array, status Status) (int, error) {
-	index, _, err := requestList{count: count, handles: handles, block: true}.any(status)
-	return index, err
-}
-
-func Testany(count int, handles Array, status Status) (int, bool, error) {
-	return requestList{count: count, handles: handles}.any(status)
-}
-
-func RequestGetStatusAny(count int, handles Array, status Status) (int, bool, error) {
-	return requestList{count: count, handles: handles, keep: true}.any(status)
-}
-
-func Waitsome(count int, handles, indices Array, statuses Status) (int, error) {
-	return requestList{count: count, handles: handles, block: true}.some(indices, statuses)
-}
-
-func Testsome(count int, handles, indices Array, statuses Status) (int, error) {
-	return requestList{count: count, handles: handles}.some(indices, statuses)
-}
-
-func RequestGetStatusSome(count int, handles, indices Array, statuses Status) (int, error) {
-	return requestList{count: count, handles: handles, keep: true}.some(indices, statuses)
-}
-
-func Testall(count int, handles Array, statuses Status) (bool, error) {
-	return requestList{count: count, handles: handles}.all(statuses)
-}
-
-func RequestGetStatusAll(count int, handles Array, statuses Status) (bool, error) {
-	return requestList{count: count, handles: handles, keep: true}.all(statuses)
 }

@@ -3,6 +3,7 @@ package goruntime
 import (
 	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 )
 
@@ -40,12 +41,19 @@ func entersyscallblock()
 //go:linkname exitsyscall runtime.exitsyscall
 func exitsyscall()
 
-const futexWaitPrivate, futexWakePrivate = 128, 129
+// These are not the private operations. For those, Linux since 6.16 sizes a process's hash table by its cores, so that
+// with thousands of threads asleep each wake-up walks a long chain.
+const futexWaitShared, futexWakeShared = 0, 1
 
-func futexWait(word *atomic.Uint32, while uint32) {
-	_, _, _ = syscall.RawSyscall6(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWaitPrivate, uintptr(while), 0, 0, 0)
+// futexWait has no limit if that is zero.
+func futexWait(word *atomic.Uint32, while uint32, limit time.Duration) {
+	var timeout *syscall.Timespec
+	if length := syscall.NsecToTimespec(int64(limit)); limit > 0 {
+		timeout = &length
+	}
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWaitShared, uintptr(while), uintptr(unsafe.Pointer(timeout)), 0, 0)
 }
 
 func futexWake(word *atomic.Uint32) {
-	_, _, _ = syscall.RawSyscall(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWakePrivate, 1)
+	_, _, _ = syscall.RawSyscall(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWakeShared, 1)
 }

@@ -44,7 +44,7 @@ func TestAHolderThatNeverUnlocksLetsASleepingContenderIn(t *testing.T) {
 		entered = true
 		l.Unlock()
 	}()
-	for l.napping.Load() == nil {
+	for !l.goroutines.nap.Asleep() {
 		runtime.Gosched()
 	}
 	for !entered {

@@ -120,6 +120,7 @@ type Flow struct {
 	stuck        stuckList
 	probes       map[match.Key]pendingProbe
 	probeResults int // how many of probes have found a message
+	blocked      blockedProbes
 	windows
 
 	backlogs      match.Envelopes
@@ -131,6 +132,7 @@ func New(ranks int, budget int64, pool *slab.Pool, memory *slab.Memory, wire Wir
 	return &Flow{
 		pool: pool, wire: wire, windows: newWindows(ranks, budget), stuck: stuckList{head: none, tail: none},
 		posted: match.NewReceives(pool, memory), index: match.NewEnvelopes(pool, memory), backlogs: match.NewEnvelopes(pool, memory),
+		blocked: blockedProbes{asleep: match.NewReceives(pool, memory)},
 	}
 }
 
@@ -170,7 +172,7 @@ func (f *Flow) Pump(to peer.ID) {
 func (f *Flow) Trim() bool {
 	more := f.reclaim(len(f.accounts.All()))
 	f.trimProbes()
-	for _, large := range []bool{f.backlogs.Trim(), f.posted.Trim(), f.index.Trim()} {
+	for _, large := range []bool{f.backlogs.Trim(), f.posted.Trim(), f.index.Trim(), f.blocked.asleep.Trim()} {
 		more = more || large
 	}
 	return more

@@ -95,7 +95,7 @@ func (f *Flow) makeRoomForProbe() {
 	}
 	for pattern := range f.probes {
 		f.dropProbe(pattern)
-		f.wire.Reprobe()
+		f.reprobe(pattern)
 		return
 	}
 }
@@ -119,7 +119,7 @@ func (f *Flow) showToProbes(message Message, first bool) (kept bool) {
 				f.probes[pattern] = pendingProbe{found: true, result: message}
 				f.probeResults++
 				kept = true
-				f.wire.Reprobe()
+				f.reprobe(message.Key)
 			}
 		}
 	})
@@ -135,7 +135,7 @@ func (f *Flow) dropProbeResults(envelope match.Key) {
 			pattern := envelope.As(shape)
 			if p := f.probes[pattern]; p.found && p.result.Key == envelope {
 				f.dropProbe(pattern)
-				f.wire.Reprobe()
+				f.reprobe(envelope)
 			}
 		}
 	})

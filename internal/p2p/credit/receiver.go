@@ -49,7 +49,7 @@ func (f *Flow) markStuck(a *Account) {
 	}
 	f.stuck.tail = a.peer
 	f.announceRest(a)
-	f.wire.Reprobe()
+	f.reprobe(match.Key{Source: match.Any, Tag: match.Any})
 }
 
 func (f *Flow) clearStuck(in *inbound) {
@@ -112,7 +112,9 @@ func (f *Flow) Calm() bool {
 // AddUnexpected keeps a message that no receive matched.
 func (f *Flow) AddUnexpected(message slab.ID, cost int64) {
 	n := f.node(message)
-	f.index.Add(&f.unexpected, message, n)
+	if f.index.Add(&f.unexpected, message, n); f.blocked.asleep.Head != 0 {
+		f.makeDue(n.Key)
+	}
 	f.Account(n.Source).in.held += cost
 	f.held += cost
 	f.peakHeld = max(f.peakHeld, f.held)

@@ -13,10 +13,10 @@ func TestTheCallsOfCAreDirectSafe(t *testing.T) {
 	// The linker drops what no test calls.
 	runtime.KeepAlive([]any{
 		(*Engine).Send, (*Engine).Recv, (*Engine).Sendrecv, (*Engine).IsendForeign, (*Engine).IrecvForeign, (*Engine).Probe, (*Engine).Iprobe,
-		(*Engine).TryWait, (*Engine).TryWaitAll, (*Engine).TryAny, (*Engine).TryTest, (*Engine).Poll, (*Engine).Find, (*Engine).Lookup,
-		(*Engine).StartAll,
+		(*Engine).TryWait, (*Engine).TryWaitAll, (*Engine).TryTest, (*Engine).Poll, (*Engine).Lookup,
+		(*Engine).StartAll, (*Engine).FindFinished, (*Engine).NextFinished, (*Engine).AllFinished,
 	})
-	directsafe.Check(t, `engine\.\(\*Engine\)\.(Send|Recv|Sendrecv|\w+Foreign|Probe|Iprobe|Try\w+|Poll|Find|Lookup|StartAll)$`)
+	directsafe.Check(t, `engine\.\(\*Engine\)\.(Send|Recv|Sendrecv|\w+Foreign|Probe|Iprobe|Try\w+|Poll|\w+Finished|Lookup|StartAll)$`)
 }
 
 // The conformance suite allows for the runtime's own allocations. Here there are none.

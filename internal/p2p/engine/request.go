@@ -36,9 +36,9 @@ func (e *Engine) WaitAll(requests []Request, results []Result) (first error) {
 // Await blocks until an active request has finished, or none is active, or ctx ends. It releases nothing.
 func (e *Engine) Await(ctx context.Context, requests ...Request) error {
 	g := progress.Goal{Requests: requests, Stop: ctx.Done()}
-	if g.Stop != nil {
+	if stop := g.Stop; stop != nil {
 		_, g.Expires = ctx.Deadline()
-		defer context.AfterFunc(ctx, e.interrupt)()
+		defer context.AfterFunc(ctx, func() { e.interrupt(stop) })()
 	}
 	if err := e.core.Enter(); err != nil {
 		return err
@@ -54,9 +54,9 @@ func (e *Engine) Await(ctx context.Context, requests ...Request) error {
 	return nil
 }
 
-func (e *Engine) interrupt() {
+func (e *Engine) interrupt(stop <-chan struct{}) {
 	e.core.Lock()
-	e.core.WakeAll()
+	e.core.WakeStopped(stop)
 	e.core.LeaveInBackground()
 }
 
@@ -119,9 +119,8 @@ func (e *Engine) Free(q Request) error {
 		} else if current.Kind == request.Watch && state == Pending {
 			requests.Pin(id, current, unsafe.Pointer(current.Continuation()))
 		}
-		requests.Release(id, current)
+		requests.Disown(id, current)
 	}
-	requests.Release(q.Index(), r)
-	e.core.WakeAll()
+	requests.Disown(q.Index(), r)
 	return nil
 }

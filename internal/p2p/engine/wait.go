@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/p2p/progress"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
@@ -99,67 +97,6 @@ func (e *Engine) tryWaitAll(requests []Request, statuses []Status) (well int) {
 	return well
 }
 
-// TryAny completes the first request that has finished, after waiting for one or else making progress once.
-// If it completes none the index is negative, and the state says why: all are Inactive, the active ones are Pending,
-// or one has Finished with an error.
-func (e *Engine) TryAny(requests []Request, block bool) (index int, status Status, state State) {
-	e.core.Lock()
-	index, state = e.awaitAny(requests, block)
-	well := false
-	if index >= 0 {
-		status, well = e.tryWait(requests[index], 0)
-	}
-	if e.leaveTest(state != Pending); !well {
-		index = -1
-	}
-	return index, status, state
-}
-
-// awaitAny returns the index of the first request that has finished, or -1, and the state of the list.
-func (e *Engine) awaitAny(requests []Request, block bool) (int, State) {
-	e.core.Return()
-	index, active := e.core.Requests.FirstDone(requests)
-	if index < 0 && active && e.core.Err == nil {
-		if block {
-			g := progress.Goal{Requests: requests, More: len(requests) - 1, Pending: true}
-			_ = e.core.Block(&g)
-			index, active = g.Done, g.Done >= 0
-		} else if e.core.Test(requests) {
-			index, active = e.core.Requests.FirstDone(requests)
-		}
-	}
-	switch {
-	case e.core.Err != nil:
-		return -1, Finished
-	case index >= 0:
-		return index, Finished
-	case active:
-		return -1, Pending
-	}
-	return -1, Inactive
-}
-
-// FindEndedWell is TryAny for up to 64 requests, but completes nothing. It returns a bit for each request that has
-// finished, or none if any of those has an error.
-func (e *Engine) FindEndedWell(requests []Request, block bool) (ended uint64, state State) {
-	e.core.Lock()
-	if e.core.Err == nil {
-		e.core.Step() // or one request that keeps finishing could starve the others
-	}
-	first, state := e.awaitAny(requests, block)
-	for i := first; i >= 0 && i < len(requests); i++ {
-		if id, r, its := e.core.Requests.Resolve(requests[i]); its != Finished {
-			continue
-		} else if r == nil || !e.core.Requests.HasEndedWell(id, r) {
-			ended = 0
-			break
-		}
-		ended |= 1 << i
-	}
-	e.leaveTest(state != Pending)
-	return ended, state
-}
-
 // TryTest is TryWait that does not block. It makes progress only if the request has not finished.
 func (e *Engine) TryTest(q Request) (Status, request.Outcome) {
 	if e.core.Lock(); e.core.Err != nil {
@@ -217,17 +154,4 @@ func (e *Engine) Poll(requests ...Request) error {
 	}
 	e.leaveTest(found)
 	return nil
-}
-
-// Find returns the index of the first request that is in one of the states, or -1.
-func (e *Engine) Find(requests []Request, states ...State) int {
-	e.core.Lock()
-	for i, q := range requests {
-		if _, _, state := e.core.Requests.Resolve(q); slices.Contains(states, state) {
-			e.core.Unlock()
-			return i
-		}
-	}
-	e.core.Unlock()
-	return -1
 }

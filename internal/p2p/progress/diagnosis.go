@@ -52,6 +52,11 @@ func (c *Core) unblock(requests []request.Handle) {
 	}
 }
 
+// showsTests reports whether the diagnoser wants to see the requests of a test.
+func (c *Core) showsTests() bool {
+	return c.Buffering || c.SampleTests && c.Rendezvous.Sending|c.Eager.Flow.StarvingPeers()|c.Outbox.Blocked != 0
+}
+
 func (c *Core) showTests(requests []request.Handle) {
 	c.unblock(requests)
 	for _, q := range requests {

@@ -284,7 +284,7 @@ func (c *Core) Test(requests []request.Handle) (eventful bool) {
 		seen := c.Requests.Events
 		c.Return()
 		c.Step()
-		if c.Buffering || c.SampleTests && c.Rendezvous.Sending|c.Eager.Flow.StarvingPeers()|c.Outbox.Blocked != 0 {
+		if c.showsTests() {
 			c.showTests(requests)
 		}
 		eventful = c.Requests.Events != seen

@@ -3,9 +3,11 @@ package progress
 import (
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/base/slab"
+	"github.com/sluice-mpi/sluice/internal/base/spinlock"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
@@ -21,11 +23,17 @@ type callers struct {
 	eventsAtSleep uint64
 	nudged        time.Duration
 	vainPolls     uint64
+	sweeping      time.Duration // how long all sweeps of lists have taken
 
-	waiters          []*Waiter
-	firstUnused      uint32 // the number of a waiter that is not listed
-	poller           uint32 // the number of the waiter that polls, if that is listed
-	parked, promoted int
+	waiters     []*Waiter
+	firstUnused uint32 // the number of a waiter that is not listed
+	poller      uint32 // the number of the waiter that polls, if that is listed
+	parked      int
+	// The parked calls are in a ring, in the order in which they parked. This is the number of the first.
+	firstParked uint32
+	mayPoll     int // calls that have been woken, and will see to it that one polls
+	// WakeUps counts those of parked calls.
+	WakeUps int
 }
 
 // A Waiter is a call that has been blocked for more than a moment.
@@ -44,11 +52,14 @@ type Waiter struct {
 	// Named is the diagnoser's, and starts as false.
 	Named bool
 
-	nextUnused uint32
-	listed     bool
-	parked     bool
-	bystander  bool // it is not to poll
-	parker     goruntime.Parker
+	nextUnused    uint32
+	before, after uint32  // in the ring of parked calls
+	stop          uintptr // tells its goal's channel from others
+	listed        bool
+	parked        bool
+	bystander     bool    // it is not to poll
+	probe         slab.ID // its parkedProbe
+	sleeper       spinlock.Sleeper
 }
 
 // Waiters yields the calls that are listed as blocked. It needs the runtime.
@@ -62,6 +73,9 @@ func (c *callers) Waiters(yield func(*Waiter) bool) {
 
 // Polling reports whether a call waits, and does the rank's work meanwhile.
 func (c *callers) Polling() bool { return c.polling }
+
+// Parked returns how many calls wait while another does that.
+func (c *callers) Parked() int { return c.parked }
 
 // PollerListed reports whether that call is among the Waiters.
 func (c *callers) PollerListed() bool { return c.poller != 0 }
@@ -104,6 +118,7 @@ func (c *Core) addWaiter(g *Goal) uint32 {
 	w.Requests = w.Requests[:len(g.Requests)]
 	copy(w.Requests, g.Requests)
 	w.Probing, w.Pattern, w.Stoppable, w.Expires = g.Probing, g.Pattern, g.Stop != nil, g.Expires
+	w.stop = identity(g.Stop)
 	c.Requests.Clock++
 	w.listed, w.Named, w.Since, w.Generation = true, false, goruntime.Now(), c.Requests.Clock
 	if w.Probing {
@@ -132,65 +147,116 @@ func (c *Core) park(g *Goal, bystander bool) {
 	w := c.list(g)
 	for _, q := range g.Requests {
 		if _, r, state := c.Requests.Resolve(q); state == request.Pending && r.Notify != request.Notify(w.Number) {
-			if r.Notify == 0 {
+			if r.Notify == 0 || r.Notify.IsPlace() {
 				r.Notify = request.Notify(w.Number)
 			} else {
 				r.Notify = request.NotifyAll
 			}
 		}
 	}
-	w.parked, w.bystander = true, bystander
-	c.parked++
+	if w.parked, w.bystander = true, bystander; w.Probing {
+		c.fileProbe(w)
+	}
+	if c.parked++; c.parked == 1 {
+		c.firstParked, w.before, w.after = w.Number, w.Number, w.Number
+	} else {
+		first := c.waiter(c.firstParked)
+		w.before, w.after = first.before, first.Number
+		c.waiter(w.before).after, first.before = w.Number, w.Number
+	}
 	c.Leave()
-	w.parker.Park()
-	c.Lock()
+	if c.LockWhenWoken(&w.sleeper); !bystander {
+		c.mayPoll--
+	}
 }
+
+func (c *callers) waiter(number uint32) *Waiter { return c.waiters[number-1] }
 
 func (c *Core) unpark(w *Waiter) {
-	if w.parked {
-		w.parked = false
-		c.parked--
-		w.parker.Unpark()
+	if !w.parked {
+		return
 	}
+	w.parked = false
+	c.parked--
+	c.waiter(w.before).after, c.waiter(w.after).before = w.after, w.before
+	if c.firstParked == w.Number {
+		c.firstParked = w.after
+	}
+	if w.Probing {
+		c.Eager.Flow.RemoveBlockedProbe(w.probe)
+		c.Requests.FreeEntry(w.probe)
+	}
+	if !w.bystander {
+		c.mayPoll++
+	}
+	c.WakeUps++
+	c.WakeOnUnlock(&w.sleeper)
 }
 
-// promote wakes a parked call to do the polling.
+// promote wakes a parked call to do the polling, unless one has been woken already. That one will poll, or else promote
+// as it returns. The call that has been parked longest is likely to be the next that finishes.
 func (c *Core) promote() {
-	for range c.waiters {
-		if w := c.waiters[c.promoted%len(c.waiters)]; w.parked && !w.bystander {
+	for left, next := c.parked, c.firstParked; left > 0 && c.mayPoll == 0; left-- {
+		w := c.waiter(next)
+		if next = w.after; !w.bystander {
 			c.unpark(w)
-			return
 		}
-		c.promoted++
 	}
 }
 
-// notify passes on that a request has finished.
+// notify passes on that a request has finished. It is not inlined, so that the check of direct calls can name it.
+//
+//go:noinline
 func (c *Core) notify(id slab.ID, whom request.Notify) {
 	switch {
 	case whom&request.NotifyTask != 0:
 		c.Tasks.Ready(slab.ID(whom &^ request.NotifyTask))
 	case whom == request.NotifyLoan:
-		c.Rendezvous.EndLoan(id)
+		goruntime.Enter(func() { c.Rendezvous.EndLoan(id) })
 	case whom == request.NotifyAll:
 		c.WakeAll()
 	default:
-		c.unpark(c.waiters[whom-1])
+		c.unpark(c.waiter(uint32(whom)))
 	}
 }
 
 // WakeAll has every blocked call look at its goal again.
 func (c *Core) WakeAll() {
-	c.Requests.Events++
-	for i := 0; c.parked > 0; i++ {
-		c.unpark(c.waiters[i])
+	for c.Requests.Events++; c.parked > 0; {
+		c.unpark(c.waiter(c.firstParked))
 	}
 }
 
-func (c *Core) wakeProbes() {
-	for i := 0; c.parked > 0 && i < len(c.waiters); i++ {
-		if w := c.waiters[i]; w.Probing {
+// WakeStopped does so for the calls whose goals have a certain Stop.
+func (c *Core) WakeStopped(stop <-chan struct{}) {
+	c.Requests.Events++
+	for left, next := c.parked, c.firstParked; left > 0; left-- {
+		w := c.waiter(next)
+		if next = w.after; w.stop == identity(stop) {
 			c.unpark(w)
 		}
+	}
+}
+
+// identity lets a direct call store which channel it is.
+func identity(stop <-chan struct{}) uintptr { return *(*uintptr)(unsafe.Pointer(&stop)) }
+
+// A parkedProbe lies in the pool of requests, where flow control files it by its pattern.
+type parkedProbe struct {
+	match.Node
+	_      uint32
+	waiter uint32
+}
+
+func (c *Core) fileProbe(w *Waiter) {
+	id, entry := c.Requests.NewEntry()
+	probe := (*parkedProbe)(entry)
+	probe.Key, probe.waiter, w.probe = w.Pattern, w.Number, id
+	c.Eager.Flow.AddBlockedProbe(id)
+}
+
+func (c *Core) wakeProbes() {
+	for id := c.Eager.Flow.DueProbe(); id != 0; id = c.Eager.Flow.DueProbe() {
+		c.unpark(c.waiter((*parkedProbe)(c.Requests.Pool.At(id)).waiter))
 	}
 }

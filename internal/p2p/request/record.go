@@ -100,6 +100,7 @@ const (
 	NotifyTask Notify = 1 << 31 // added to the ID of a task
 	NotifyAll         = NotifyTask - 1
 	NotifyLoan        = NotifyTask - 2
+	notifyList        = NotifyTask / 2 // added to a place in a list
 )
 
 // Handle returns the one that names the record, whose index is id.

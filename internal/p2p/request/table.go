@@ -75,9 +75,10 @@ type Table struct {
 	pins
 	operations []*Operation // unused
 	Copies
+	bookmarks
 }
 
-// Init prepares a table. notify is called, inside the runtime, when a request with a Notify finishes.
+// Init prepares a table. notify is called, in a direct call too, when a request with a Notify finishes.
 func (t *Table) Init(memory *slab.Memory, notify func(id slab.ID, whom Notify)) {
 	t.Pool, t.notify = slab.NewPool(memory, unsafe.Sizeof(Record{})), notify
 	t.sent = Record{Kind: Send, Flags: Finished, Stage: Queued} // its work is never over, so it is never freed
@@ -204,8 +205,19 @@ func (t *Table) Finish(id slab.ID, r *Record) {
 //go:noinline
 func (t *Table) tell(id slab.ID, r *Record) {
 	whom := r.Notify
-	r.Notify = 0
-	goruntime.Enter(func() { t.notify(id, whom) })
+	if r.Notify = 0; whom.IsPlace() {
+		t.noteFinished(whom)
+	} else {
+		t.notify(id, whom)
+	}
+}
+
+// Disown is Release for a request that may be pending. Any call that waits for it will find its handle stale.
+func (t *Table) Disown(id slab.ID, r *Record) {
+	if t.Events++; r.Notify != 0 && r.Notify&NotifyTask == 0 && r.Notify != NotifyLoan {
+		t.tell(id, r)
+	}
+	t.Release(id, r)
 }
 
 // Conclude ends a pending request's work, and finishes it.

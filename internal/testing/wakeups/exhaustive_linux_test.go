@@ -25,7 +25,7 @@ var safeguards = []safeguard{
 	{"the tick of a sleeping caller", "lane/full ring, receiver away", statement("progress.sleep", "c.startTicking()")},
 	{"uncovering before a sleep", "lane/generalized request", edit{"progress.sleep", "true, false, seen", "true, GONE && c.covered, seen"}},
 	{"promotion", "lane/two callers", statement("progress", "c.promote()")},
-	{"waking parked probes", "lane/parked probe", statement("progress.wakeProbes", "c.unpark(w)")},
+	{"waking parked probes", "lane/parked probe", statement("credit.AddUnexpected", "f.makeDue(n.Key)")},
 	{"waking for new work", "lane/work for a sleeper", condition("progress.handOver", "c.hasWork()")},
 	{"waking for an event", "lane/generalized request", condition("progress.handOver", "c.Requests.Events != c.eventsAtSleep")},
 	{"the tick after a call", "lane/full ring, both away", statement("progress.handOver", "c.startTicking()")},

@@ -20,7 +20,7 @@ type edit struct{ in, old, new string }
 // standIns put the code into the model.
 var standIns = []edit{
 	{"spinlock.Lock", "", "model.Lock(&l.held)"},
-	{"spinlock.Unlock", "", "model.Unlock(&l.held)"},
+	{"spinlock", "cacheline.Release(&l.held, 0)", "model.Unlock(&l.held)"},
 	{"spinlock.LetOthersIn", "", "l.Unlock(); l.Lock()"},
 	{"cacheline.Release", "", "model.Release(word, value)"},
 	{"goruntime.Now", "", "return model.Now()"},

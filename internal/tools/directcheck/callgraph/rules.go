@@ -25,6 +25,7 @@ func Project(roots string) Rules {
 		Boundary: `/goruntime\.(Enter|NewError|Now|blockGoroutine)$`,
 		Indirect: []Indirect{
 			{From: `/p2p/credit/\w+\.go$`, To: `/eager\.\(\*wire\)\.`},
+			{From: `/p2p/request/table\.go$`, To: `/progress\.\(\*Core\)\.notify$`},
 			{From: `/p2p/task/watch\.go$`, To: `/coll\.\(\*\w+\)\.Continue$`, Optional: true},
 			{From: `/p2p/active/active\.go$`, To: `/rma\.\(\*dispatcher\)\.Receive$`, Optional: true},
 			{From: `/coll/op/vector\.go$`, To: `/coll/op\.(sum|product|min|max|logical|and|or|xor)[A-Za-z]*\d*$`},
