@@ -3,6 +3,7 @@ package waits
 import (
 	"encoding/binary"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
@@ -16,6 +17,8 @@ const (
 	// A send is searched from when it has been blocked this long, and again each time that doubles.
 	firstSearch, slowestSearch = time.Millisecond, time.Second
 	mostSearches               = 8
+	// A search goes through all of a rank's blocked calls, so firstSearch is longer by itself for each so many.
+	callsPerDelay = 16
 )
 
 type searcher struct {
@@ -54,7 +57,11 @@ func (t *Tracker) firstDelay(now time.Duration) time.Duration {
 	if now < t.core.ListAtOnceUntil {
 		return 0
 	}
-	return t.core.Scaled(firstSearch)
+	return t.shortestPause()
+}
+
+func (t *Tracker) shortestPause() time.Duration {
+	return t.core.Scaled(firstSearch) * time.Duration(1+t.core.Parked()/callsPerDelay)
 }
 
 // searchSoon says that a call has just been found waiting for a standard send.
@@ -101,22 +108,22 @@ func (t *Tracker) search() {
 		}
 	}
 	t.inquiries = kept
-	all := t.suspects()
+	all, clock := t.suspects(), t.readClock()
+	needs := sync.OnceValue(func() waitfor.Set { return t.searchNode(clock, false).Needs })
 	for i := range all {
 		s := all[(i+t.turn)%len(all)]
 		age := now - s.since
-		t.searchBy(now, min(max(age, t.core.Scaled(firstSearch)), slowestSearch))
+		t.searchBy(now, min(max(age, t.shortestPause()), slowestSearch))
 		if age >= t.firstDelay(now) && len(t.inquiries) < mostSearches && !t.inquiring(s.send) {
-			t.inquire(s, now)
+			t.inquire(s, now, clock, needs())
 		}
 	}
 }
 
 // inquire starts a search, unless nothing that it could find would let the send be copied.
-func (t *Tracker) inquire(s suspect, now time.Duration) {
+func (t *Tracker) inquire(s suspect, now time.Duration, clock uint32, needs waitfor.Set) {
 	r := t.recordOf(s.send)
-	clock := t.readClock()
-	send, goal, needs := t.toCopy(r, now-s.since), waitfor.Proof, t.searchNode(clock, false).Needs
+	send, goal := t.toCopy(r, now-s.since), waitfor.Proof
 	if t.allowance.WorthGuessing(send, now) {
 		if goal = waitfor.Guess; t.stalled(s, now) {
 			goal = waitfor.PatientGuess
