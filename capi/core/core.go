@@ -24,7 +24,6 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"sync"
 	"syscall"
 	"unsafe"
 
@@ -50,14 +49,10 @@ func sluice_core_load(shared uintptr) {
 	face.Load(face.Address(shared), invoke)
 }
 
-var most struct {
-	sync.Mutex
-	threads int
-}
+var mostThreads int
 
-// sluice_core_attach runs once on each thread that calls MPI, with the number of such threads that are alive.
-// A thread keeps its goroutine, and its P too while it is back in C. So there must be a P for each, one for
-// the engine's helper and one for timers, or a call would wait until the runtime took one back.
+// sluice_core_attach runs once on each thread that calls MPI, one at a time, with the number of such threads that may
+// hold a P: see shim/enter.c. The engine's helper needs one more, and so do timers.
 //
 //export sluice_core_attach
 func sluice_core_attach(threads int) {
@@ -67,12 +62,19 @@ func sluice_core_attach(threads int) {
 	runtime.LockOSThread()
 	debug.SetPanicOnFault(true)
 	face.ThreadAttached(threads)
-	most.Lock()
-	defer most.Unlock()
-	if threads > most.threads {
-		most.threads = threads
+	if threads > mostThreads {
+		mostThreads = threads
 		runtime.GOMAXPROCS(threads + 2)
 	}
+}
+
+// sluice_core_reclaim takes the Ps back from all threads that are in C. Stopping the world does that, and this is the
+// cheapest call that stops it.
+//
+//export sluice_core_reclaim
+func sluice_core_reclaim() {
+	var unused runtime.MemStats
+	runtime.ReadMemStats(&unused)
 }
 
 // reserveForHandlers gives the program's signal handlers, which run on the goroutine's stack, as much room as the

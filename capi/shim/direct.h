@@ -11,6 +11,7 @@ enum { UNATTACHED, IN_PROGRAM, IN_CALLBACK, IN_CORE, IN_DIRECT };
 
 struct sluice_thread {
     volatile int place;
+    unsigned round;         /* in which it last took a P: see enter.c */
     const void *volatile g; /* in a direct call, what Go's thread-local slot held before it */
 };
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -26,8 +27,31 @@ const bool sluice_makes_direct_calls = true; /* "sluice info" looks for this sym
 static intptr_t (*core_call)(intptr_t number, const intptr_t *arguments, struct sluice_reply *reply, const struct sluice_error *outcome);
 static void (*core_enter)(intptr_t number, uintptr_t function);
 static void (*core_crash)(intptr_t number, uintptr_t pc, uintptr_t frame_pointer, uintptr_t address, uintptr_t is_nil);
-static void (*core_attach)(intptr_t threads), (*core_leave)(void);
+static void (*core_attach)(intptr_t threads), (*core_leave)(void), (*core_reclaim)(void);
 static pthread_key_t thread_key;
+
+/* A thread that has been in the Go runtime keeps its P when it is back in C, and the runtime takes that away only after
+ * milliseconds. So each thread gets a P, up to a limit, since the runtime's own work grows with their number. Beyond
+ * the limit they share: the thread that takes the last P reclaims all, and a new round begins. */
+static struct {
+    int limit, taken;
+    unsigned round;
+} procs = {.round = 1};
+
+enum { LEAST_PROC_LIMIT = 64 };
+
+__attribute__((noinline)) static void count_proc(void) {
+    sluice_thread.round = LOAD(procs.round);
+    if (__atomic_add_fetch(&procs.taken, 1, __ATOMIC_RELAXED) != procs.limit) return;
+    core_reclaim();
+    __atomic_store_n(&procs.taken, 0, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&procs.round, 1, __ATOMIC_RELEASE);
+}
+
+/* Comes before each entry through cgo. */
+static inline void take_proc(void) {
+    if (__builtin_expect(sluice_thread.round != LOAD(procs.round), 0)) count_proc();
+}
 
 bool sluice_within_call(void) { return sluice_thread.place >= IN_CALLBACK; }
 
@@ -89,6 +113,7 @@ static int suspend_direct_call(void) {
 /* goruntime.Enter calls this. */
 static void enter_from_direct_call(uintptr_t function) {
     int number = suspend_direct_call();
+    take_proc();
     core_enter(number, function);
     sluice_thread.g = sluice_swap_g(sluice_no_goroutine);
     sluice_thread.place = IN_DIRECT + number;
@@ -118,6 +143,8 @@ static void load(void) {
     core_call = require(dlsym(core, "sluice_core_call"));
     core_attach = require(dlsym(core, "sluice_core_attach"));
     core_leave = require(dlsym(core, "sluice_core_leave"));
+    core_reclaim = require(dlsym(core, "sluice_core_reclaim"));
+    procs.limit = MAX(LEAST_PROC_LIMIT, 2 * sysconf(_SC_NPROCESSORS_ONLN));
     void (*core_start)(const struct sluice_host *) = require(dlsym(core, "sluice_core_start"));
     void (*core_load)(struct sluice_shared *) = require(dlsym(core, "sluice_core_load"));
 #ifdef MPI_ABI_VERSION
@@ -141,6 +168,7 @@ static void load(void) {
 /* No handler may run until core_attach has made room for it on the thread's Go stack. */
 static void attach(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static pthread_mutex_t attaching = PTHREAD_MUTEX_INITIALIZER; /* new threads that meet in the runtime spin there */
     sigset_t all, mask;
     stack_t signal_stack;
     sigfillset(&all);
@@ -148,7 +176,11 @@ static void attach(void) {
     if (sluice_thread.place == UNATTACHED) { /* or a handler has just done all this */
         sigaltstack(NULL, &signal_stack);
         pthread_once(&once, load);
-        core_attach(sluice_caller_came());
+        int callers = sluice_caller_came();
+        pthread_mutex_lock(&attaching);
+        core_attach(MIN(callers, procs.limit));
+        take_proc();
+        pthread_mutex_unlock(&attaching);
         sluice_settle_signal_stack(&signal_stack);
         pthread_setspecific(thread_key, &thread_key); /* only a value that is not null is destroyed */
         sluice_thread.place = IN_PROGRAM;
@@ -183,6 +215,7 @@ static inline int enter(int number, const intptr_t *arguments, int from, const s
     struct sluice_reply reply;
     reply.handler = 0;
     sluice_thread.place = IN_CORE;
+    take_proc();
     int code = (int)core_call(number, arguments, &reply, outcome);
     sluice_thread.place = from;
     return __builtin_expect(reply.handler == 0, 1) ? code : run_handler(&reply, code);
