@@ -3,6 +3,7 @@ package compound
 import (
 	"container/list"
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -25,52 +26,57 @@ type AttachedBuffer struct {
 	engine   *engine.Engine
 	capacity int
 
-	mu       sync.Mutex
-	used     int
-	pending  int
-	numbered uint64    // messages so far
-	sends    list.List // those whose sends have started
-	flushes  []*flush
+	mu        sync.Mutex
+	used      int
+	numbered  uint64           // messages so far
+	sends     list.List        // those in the buffer, oldest first
+	receivers map[int32]int    // how many of them go to each
+	flushes   []flush          // oldest first
+	watches   []engine.Request // finish when any one message has left
 }
 
 // A flush waits for the messages that were in the buffer when it began.
 type flush struct {
 	request engine.Request
 	last    uint64
-	left    int
 }
 
 // NewAttachedBuffer returns a buffer for so many bytes.
 func NewAttachedBuffer(e *engine.Engine, capacity int) *AttachedBuffer {
-	return &AttachedBuffer{engine: e, capacity: capacity}
+	return &AttachedBuffer{engine: e, capacity: capacity, receivers: map[int32]int{}}
 }
 
 // A bufferedSend is the task of sending one copy.
 type bufferedSend struct {
 	buffer *AttachedBuffer
 	number uint64
+	bytes  int
 	packed []byte
-	send   engine.Request
-	to     int32 // the receiver's peer ID
+	send   engine.Request // null until it has started; the buffer's lock covers that
+	to     int32          // the receiver's peer ID
 	place  *list.Element
 }
 
 // Send copies a message and starts to send it. It fails if there is no room.
 func (b *AttachedBuffer) Send(c *engine.Context, buf datatype.Buffer, dest, tag int) error {
-	number, err := b.reserve(buf.Len)
+	s := &bufferedSend{buffer: b, bytes: buf.Len}
+	err := b.reserve(s)
 	if err != nil && buf.Len+messageOverhead <= b.capacity {
-		number, err = b.awaitRoom(buf.Len)
+		err = b.awaitRoom(s)
 	}
 	if err != nil {
 		return err
 	}
-	s := &bufferedSend{buffer: b, number: number, packed: snapshot(b.engine, buf)}
-	if s.send, err = b.engine.Isend(c, datatype.Bytes(s.packed), dest, tag, engine.Standard); err != nil {
+	s.packed = snapshot(b.engine, buf)
+	send, err := b.engine.Isend(c, datatype.Bytes(s.packed), dest, tag, engine.Standard)
+	if err != nil {
 		s.end()
 		return err
 	}
 	b.mu.Lock()
-	s.to, s.place = c.Peers[dest], b.sends.PushBack(s)
+	if s.send, s.to = send, c.Peers[dest]; send != 0 {
+		b.receivers[s.to]++
+	}
 	b.mu.Unlock()
 	task, err := b.engine.StartTask(s)
 	if err != nil {
@@ -82,12 +88,12 @@ func (b *AttachedBuffer) Send(c *engine.Context, buf datatype.Buffer, dest, tag 
 // awaitRoom is reserve for a buffer that seems full. The program may know that a message has been received, as after
 // a barrier, while the receiver's acknowledgement is still on its way. So this pings each receiver, whose answer follows
 // any acknowledgement, and then waits for the messages that are matched. Neither step waits for another rank's program.
-func (b *AttachedBuffer) awaitRoom(bytes int) (uint64, error) {
+func (b *AttachedBuffer) awaitRoom(s *bufferedSend) error {
 	if err := b.engine.Poll(); err != nil {
-		return 0, err
+		return err
 	}
-	if number, err := b.reserve(bytes); err == nil {
-		return number, nil
+	if b.reserve(s) == nil {
+		return nil
 	}
 	var pings []engine.Request
 	defer func() {
@@ -95,41 +101,37 @@ func (b *AttachedBuffer) awaitRoom(bytes int) (uint64, error) {
 			_ = b.engine.Free(ping) // fails only once the engine is closed
 		}
 	}()
-	for rank := range b.receivers() {
+	for _, rank := range b.listReceivers() {
 		ping, err := b.engine.Ping(rank)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		pings = append(pings, ping)
 	}
 	for {
 		departure, err := b.watchDeparture()
 		if err != nil {
-			return 0, err
+			return err
 		}
 		final := len(pings) == 0 && !b.anyMatched()
-		number, full := b.reserve(bytes)
+		full := b.reserve(s)
 		if full != nil && !final {
-			err = b.engine.Await(context.Background(), append(pings, departure.request)...)
+			err = b.engine.Await(context.Background(), append(pings, departure)...)
 		}
 		if b.unwatch(departure); full == nil || final {
-			return number, full
+			return full
 		}
 		if err != nil {
-			return 0, err
+			return err
 		}
 		pings = slices.DeleteFunc(pings, func(ping engine.Request) bool { return !isPending(b.engine, ping) && b.engine.Free(ping) == nil })
 	}
 }
 
-func (b *AttachedBuffer) receivers() map[int32]bool {
+func (b *AttachedBuffer) listReceivers() []int32 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	ranks := map[int32]bool{}
-	for at := b.sends.Front(); at != nil; at = at.Next() {
-		ranks[at.Value.(*bufferedSend).to] = true
-	}
-	return ranks
+	return slices.Collect(maps.Keys(b.receivers))
 }
 
 // anyMatched reports whether some message is sure to leave, whatever the programs do.
@@ -137,44 +139,43 @@ func (b *AttachedBuffer) anyMatched() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for at := b.sends.Front(); at != nil; at = at.Next() {
-		if !b.engine.Unmatched(at.Value.(*bufferedSend).send) {
+		if send := at.Value.(*bufferedSend).send; send != 0 && !b.engine.Unmatched(send) {
 			return true
 		}
 	}
 	return false
 }
 
-// watchDeparture returns a flush that finishes when any one message has left. unwatch must follow.
-func (b *AttachedBuffer) watchDeparture() (*flush, error) {
+// watchDeparture returns a request that finishes when any one message has left. unwatch must follow.
+func (b *AttachedBuffer) watchDeparture() (engine.Request, error) {
 	r, err := b.engine.Manual()
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	f := &flush{request: r, last: math.MaxUint64, left: 1}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.flushes = append(b.flushes, f)
-	return f, nil
+	b.watches = append(b.watches, r)
+	return r, nil
 }
 
-func (b *AttachedBuffer) unwatch(watch *flush) {
+func (b *AttachedBuffer) unwatch(watch engine.Request) {
 	b.mu.Lock()
-	b.flushes = slices.DeleteFunc(b.flushes, func(f *flush) bool { return f == watch })
+	b.watches = slices.DeleteFunc(b.watches, func(r engine.Request) bool { return r == watch })
 	b.mu.Unlock()
-	_ = b.engine.Free(watch.request) // fails only once the engine is closed
+	_ = b.engine.Free(watch) // fails only once the engine is closed
 }
 
-func (b *AttachedBuffer) reserve(bytes int) (uint64, error) {
+func (b *AttachedBuffer) reserve(s *bufferedSend) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if bytes+messageOverhead > b.capacity-b.used {
-		return 0, fault.New(fault.Buffer, "a message of %d bytes and its overhead do not fit the attached buffer, of which %d of %d bytes are in use",
-			bytes, b.used, b.capacity)
+	if s.bytes+messageOverhead > b.capacity-b.used {
+		return fault.New(fault.Buffer, "a message of %d bytes and its overhead do not fit the attached buffer, of which %d of %d bytes are in use",
+			s.bytes, b.used, b.capacity)
 	}
-	b.used += bytes + messageOverhead
-	b.pending++
+	b.used += s.bytes + messageOverhead
 	b.numbered++
-	return b.numbered, nil
+	s.number, s.place = b.numbered, b.sends.PushBack(s)
+	return nil
 }
 
 func (s *bufferedSend) Advance() (engine.Request, engine.Result) {
@@ -189,22 +190,21 @@ func (s *bufferedSend) Advance() (engine.Request, engine.Result) {
 func (s *bufferedSend) end() {
 	b := s.buffer
 	release(b.engine, s.packed)
-	var done []engine.Request
 	b.mu.Lock()
-	b.used -= len(s.packed) + messageOverhead
-	b.pending--
-	if s.place != nil {
-		b.sends.Remove(s.place)
+	b.used -= s.bytes + messageOverhead
+	b.sends.Remove(s.place)
+	if s.send != 0 {
+		if b.receivers[s.to]--; b.receivers[s.to] == 0 {
+			delete(b.receivers, s.to)
+		}
 	}
-	b.flushes = slices.DeleteFunc(b.flushes, func(f *flush) bool {
-		if s.number <= f.last {
-			f.left--
-		}
-		if f.left == 0 {
-			done = append(done, f.request)
-		}
-		return f.left == 0
-	})
+	done, oldest := b.watches, b.numbered+1
+	if b.watches = nil; b.sends.Len() > 0 {
+		oldest = b.sends.Front().Value.(*bufferedSend).number
+	}
+	for ; len(b.flushes) > 0 && b.flushes[0].last < oldest; b.flushes = b.flushes[1:] {
+		done = append(done, b.flushes[0].request)
+	}
 	b.mu.Unlock()
 	for _, r := range done {
 		_ = b.engine.Complete(r, engine.Result{Status: sent}) // fails only if the request has been freed
@@ -218,9 +218,9 @@ func (b *AttachedBuffer) StartFlush() (engine.Request, error) {
 		return 0, err
 	}
 	b.mu.Lock()
-	left := b.pending
+	left := b.sends.Len()
 	if left > 0 {
-		b.flushes = append(b.flushes, &flush{request: r, last: b.numbered, left: left})
+		b.flushes = append(b.flushes, flush{request: r, last: b.numbered})
 	}
 	b.mu.Unlock()
 	if left > 0 {

@@ -97,6 +97,30 @@ func TestAnAttachedBufferIsBoundedAndEmptiesOnFlush(t *testing.T) {
 	})
 }
 
+func TestAFlushWaitsForTheMessagesBeforeItAndNoOthers(t *testing.T) {
+	onTwoRanks(t, func(e *engine.Engine, context func(uint32) *engine.Context) (err error) {
+		c, data := context(0), datatype.Bytes(make([]byte, 100_000))
+		buffer := compound.NewAttachedBuffer(e, compound.Unlimited)
+		var flushes [4]engine.Request
+		for tag := range flushes {
+			err = errors.Join(err, buffer.Send(c, data, e.Rank(), tag))
+			flushes[tag], _ = buffer.StartFlush()
+		}
+		for _, step := range []struct{ tag, flushed int }{{1, 0}, {0, 2}, {3, 2}, {2, 4}} {
+			_, received := e.Recv(c, data, e.Rank(), step.tag)
+			err = errors.Join(err, received)
+			for i, flush := range flushes {
+				if i < step.flushed {
+					err = errors.Join(err, e.Await(t.Context(), flush))
+				} else if state, _ := e.Peek(flush); state != engine.Pending {
+					t.Errorf("after tag %d, flush %d has finished", step.tag, i)
+				}
+			}
+		}
+		return err
+	})
+}
+
 // Rank 0 learns of each receipt through a channel, which is faster than its engine.
 func TestAnAttachedBufferHasRoomOnceAMessageIsReceived(t *testing.T) {
 	received := make(chan error, 1)
