@@ -18,12 +18,19 @@ enum { SLUICE_PREDEFINED = 256, SLUICE_FACTS = 2048, SLUICE_INDEX_MASK = (1 << 2
         struct sluice_##kind##_fact of; \
     }
 
+/* One dimension of a Cartesian grid, with this rank's place along it. */
+struct sluice_axis {
+    int32_t extent, periodic, stride, coord;
+};
+
 struct sluice_comm_fact {
     int32_t rank, size;
     int32_t usable;                  /* from the start, unlike the result of MPI_Comm_idup */
     int32_t remote_size;             /* 0 unless it is an intercommunicator */
     int32_t topology;                /* as MPI_Topo_test gives it */
     int32_t first, second, weighted; /* its dimensions; its nodes and edges; or its sources and destinations */
+    const struct sluice_axis *axes;
+    const int64_t *lists[4]; /* a graph's index and edges; or sources, destinations and the weights of each */
 };
 
 struct sluice_datatype_fact {
@@ -35,6 +42,7 @@ struct sluice_datatype_fact {
 
 struct sluice_group_fact {
     int32_t rank, size;
+    const int32_t *members;
 };
 
 struct sluice_op_fact {
@@ -55,7 +63,8 @@ struct sluice_host {
     int (*call_back)(uintptr_t function, const intptr_t *arguments);
     void (*fail)(const char *reason); /* ends the job, without Go */
     bool (*in_direct_call)(void);
-    void (*crash)(uintptr_t pc, uintptr_t frame_pointer, uintptr_t address, uintptr_t is_nil); /* ends it for a fault in one */
+    bool (*in_copy)(void); /* the shim itself is copying the program's buffers */
+    void (*crash)(uintptr_t pc, uintptr_t frame_pointer, uintptr_t address, uintptr_t is_nil); /* ends it for a fault in either */
 };
 
 /* Package boot's Ending, which explains it. */
@@ -69,7 +78,7 @@ struct sluice_ending {
 struct sluice_shared {
     /* Written by the shim, before the first call. */
     int64_t standard_abi;
-    uintptr_t flush, allocate, release, environment, started;
+    uintptr_t flush, allocate, environment, started;
     /* Written by the core, and by the shim where a signal handler finalizes. */
     int32_t initialized, finalized, running, finalize_at_exit, records;
     struct sluice_ending ending;

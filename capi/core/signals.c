@@ -83,7 +83,7 @@ static void divert_to_crash(mcontext_t *registers, const siginfo_t *info) {
 static void route_fault(int number, siginfo_t *info, void *opaque) {
     ucontext_t *context = opaque;
     bool sent = !info || info->si_code <= 0, ours = !sent && in_go_code(context->uc_mcontext.PC);
-    if (ours && sluice_host->in_direct_call()) return divert_to_crash(&context->uc_mcontext, info);
+    if (ours ? sluice_host->in_direct_call() : !sent && sluice_host->in_copy()) return divert_to_crash(&context->uc_mcontext, info);
     if (ours && context->uc_stack.ss_size == 0) {
         void *stack = mmap(NULL, FAULT_STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if ((ours = stack != MAP_FAILED)) context->uc_stack = (stack_t){.ss_sp = stack, .ss_size = FAULT_STACK_BYTES};

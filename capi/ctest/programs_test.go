@@ -143,6 +143,7 @@ func TestEndings(t *testing.T) {
 			{"handle", "MPI_Barrier: argument comm: invalid communicator", 5},
 			{"null", "MPI_Send: argument buf: invalid buffer", 1},
 			{"wild", "is not valid memory", 1},
+			{"pack", "MPI_Pack: invalid buffer: an argument or a pending buffer reaches 0x123", 1},
 			{"early", "MPI_Barrier: error of no other class: MPI has not started", 0},
 			{"setting", "SLUICE_BUDGET", 0},
 			{"late", "MPI_Barrier: called after Finalize", 0},

@@ -12,6 +12,7 @@ enum { UNATTACHED, IN_PROGRAM, IN_CALLBACK, IN_CORE, IN_DIRECT };
 struct sluice_thread {
     volatile int place;
     unsigned round;         /* in which it last took a P: see enter.c */
+    volatile int copying;   /* the number of a call, which is never 0, while the shim copies buffers for it */
     const void *volatile g; /* in a direct call, what Go's thread-local slot held before it */
 };
 

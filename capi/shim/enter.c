@@ -102,6 +102,8 @@ static void fail(const char *reason) { sluice_end_job(MPI_ERR_INTERN, reason); }
 
 static bool in_direct_call(void) { return sluice_thread.place >= IN_DIRECT; }
 
+static bool in_copy(void) { return sluice_thread.copying && sluice_thread.place == IN_PROGRAM; }
+
 /* Makes a thread that is in a direct call fit to enter Go through cgo. Returns the call's number. */
 static int suspend_direct_call(void) {
     int number = sluice_thread.place - IN_DIRECT;
@@ -120,7 +122,8 @@ static void enter_from_direct_call(uintptr_t function) {
 }
 
 static void crash(uintptr_t pc, uintptr_t frame_pointer, uintptr_t address, uintptr_t is_nil) {
-    core_crash(suspend_direct_call(), pc, frame_pointer, address, is_nil);
+    if (in_copy()) sluice_thread.place = IN_CORE, core_crash(sluice_thread.copying, pc, frame_pointer, address, false);
+    else core_crash(suspend_direct_call(), pc, frame_pointer, address, is_nil);
 }
 
 static void allow_direct_calls(void *core) {
@@ -135,7 +138,7 @@ static void allow_direct_calls(void *core) {
 
 /* The caller has blocked all signals. Go's threads inherit that, and so leave the program's signals to it. */
 static void load(void) {
-    static const struct sluice_host host = {call_back, fail, in_direct_call, crash};
+    static const struct sluice_host host = {call_back, fail, in_direct_call, in_copy, crash};
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
 
@@ -152,7 +155,6 @@ static void load(void) {
 #endif
     sluice_shared.flush = (uintptr_t)sluice_flush_streams;
     sluice_shared.allocate = (uintptr_t)posix_memalign;
-    sluice_shared.release = (uintptr_t)free;
     sluice_shared.environment = (uintptr_t)&environ;
     sluice_shared.started = (uintptr_t)note_main_thread;
     core_start(&host);

@@ -1,12 +1,13 @@
 /* Calls that are answered in C. A local_ function is the whole call. A quick_ function returns false when it
  * cannot answer, and the core then does, or says what was wrong. */
-#include "shim.h"
+#include "facts.h"
+#include "local_attribute.h"
+#include "local_comm.h"
+#include "local_datatype.h"
 
-#include <limits.h>
-#include <string.h>
+#include <malloc.h>
+#include <stdlib.h>
 #include <time.h>
-
-#define STORE(pointer, value) ((pointer) ? (*(pointer) = (value), true) : false)
 
 static inline double seconds(struct timespec t) { return (double)t.tv_sec + (double)t.tv_nsec * 1e-9; }
 
@@ -40,6 +41,24 @@ static MPI_Aint local_MPI_Aint_diff(MPI_Aint left, MPI_Aint right) { return (MPI
 #define quick_MPI_Get_address(location, address) STORE(address, (MPI_Aint)(location))
 #define quick_MPI_Address quick_MPI_Get_address
 
+/* Memory is aligned to a cache line, as in the core's AllocMem. glibc has no fast path for that, so the last small block
+ * that was freed of each number of lines waits here. */
+enum { LINE = 64, SPARE_BLOCKS = 32 };
+static void *spare_blocks[SPARE_BLOCKS];
+
+static inline bool quick_MPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *out) {
+    if (info != MPI_INFO_NULL || size <= 0 || !out) return false;
+    size_t lines = ((size_t)size + LINE - 1) / LINE;
+    void *block = lines < SPARE_BLOCKS ? __atomic_exchange_n(&spare_blocks[lines], NULL, __ATOMIC_ACQUIRE) : NULL;
+    return (block || posix_memalign(&block, LINE, lines * LINE) == 0) && memcpy(out, &block, sizeof block);
+}
+
+static int local_MPI_Free_mem(void *block) {
+    size_t lines = malloc_usable_size(block) / LINE;
+    if (0 < lines && lines < SPARE_BLOCKS) block = __atomic_exchange_n(&spare_blocks[lines], block, __ATOMIC_ACQ_REL);
+    return free(block), MPI_SUCCESS;
+}
+
 #ifdef MPI_ABI_VERSION
 #define quick_MPI_Abi_get_version(major, minor) (STORE(major, MPI_ABI_VERSION) && STORE(minor, MPI_ABI_SUBVERSION))
 #define LIBRARY_VERSION "Sluice, with the standard ABI of MPI 5.0\n"
@@ -53,128 +72,6 @@ static MPI_Aint local_MPI_Aint_diff(MPI_Aint left, MPI_Aint right) { return (MPI
 
 #define quick_MPI_Get_library_version(version, length) \
     ((version) && strcpy(version, LIBRARY_VERSION) && STORE(length, sizeof LIBRARY_VERSION - 1))
-
-/* Finds an object's place as the core's Handle.slot does. */
-static inline uint32_t slot_of(uint32_t handle) {
-    return handle >> 30 == 3 ? SLUICE_PREDEFINED + (handle & SLUICE_INDEX_MASK) : (handle ^ (handle >> 24 & 0x80)) & 0xff;
-}
-
-#define WORD(handle) ((uint32_t)(intptr_t)(handle))
-
-/* Defines a function that gives the facts of an object, or NULL. */
-#define FINDER(kind, type) \
-    static inline const struct sluice_##kind##_fact *kind##_fact(type object) { \
-        uint32_t handle = WORD(object), slot = slot_of(handle); \
-        return handle && slot < SLUICE_FACTS && LOAD(sluice_shared.kind##s[slot].handle) == handle ? &sluice_shared.kind##s[slot].of : NULL; \
-    }
-FINDER(comm, MPI_Comm)
-FINDER(datatype, MPI_Datatype)
-FINDER(group, MPI_Group)
-FINDER(op, MPI_Op)
-
-/* Evaluates the answer with the object's facts as "known", if MPI is running and there are any. */
-#define WITH(kind, object, answer) \
-    ({ \
-        const struct sluice_##kind##_fact *known = kind##_fact(object); \
-        known && LOAD(sluice_shared.running) && (answer); \
-    })
-#define WITH_USABLE(object, answer) WITH(comm, object, known->usable && (answer))
-
-#define quick_MPI_Comm_rank(object, out) WITH(comm, object, STORE(out, known->rank))
-#define quick_MPI_Comm_size(object, out) WITH(comm, object, STORE(out, known->size))
-#define quick_MPI_Comm_test_inter(object, out) WITH_USABLE(object, STORE(out, known->remote_size > 0))
-#define quick_MPI_Comm_remote_size(object, out) WITH_USABLE(object, known->remote_size > 0 && STORE(out, known->remote_size))
-#define quick_MPI_Topo_test(object, out) WITH_USABLE(object, STORE(out, known->topology))
-#define quick_MPI_Cartdim_get(object, out) WITH_USABLE(object, known->topology == MPI_CART && STORE(out, known->first))
-#define quick_MPI_Graphdims_get(object, nodes, edges) \
-    WITH_USABLE(object, known->topology == MPI_GRAPH && STORE(nodes, known->first) && STORE(edges, known->second))
-#define quick_MPI_Dist_graph_neighbors_count(object, in, out, flag) \
-    WITH_USABLE(object, known->topology == MPI_DIST_GRAPH && STORE(in, known->first) && STORE(out, known->second) && STORE(flag, known->weighted))
-#define quick_MPI_Group_rank(object, out) WITH(group, object, STORE(out, known->rank))
-#define quick_MPI_Group_size(object, out) WITH(group, object, STORE(out, known->size))
-#define quick_MPI_Op_commutative(object, out) WITH(op, object, STORE(out, (int)known->commutes))
-
-/* Reads a copy that the core has left on a board. The name is that of the core's attributeName. */
-static inline bool copy_attribute(const sluice_board board, uint32_t owner, int keyval, void *value, int *flag) {
-    uint64_t name = (uint64_t)owner << 32 | (uint32_t)keyval;
-    const struct sluice_attribute *place = &board[name * 0x9e3779b97f4a7c15 >> (64 - SLUICE_BOARD_BITS)];
-    uint32_t version = LOAD(place->version);
-    if (LOAD(place->name) != name || !name || !value || !flag || !LOAD(sluice_shared.running)) return false;
-    uint64_t found = LOAD(place->value);
-    if (version % 2 || LOAD(place->version) != version) return false;
-    memcpy(value, &found, sizeof found);
-    return *flag = 1, true;
-}
-
-static inline bool quick_MPI_Comm_get_attr(MPI_Comm object, int keyval, void *value, int *flag) {
-    if ((uint32_t)keyval >> 30 == 3) return copy_attribute(sluice_shared.comm_attributes, WORD(object), keyval, value, flag);
-    return WITH_USABLE(object, copy_attribute(sluice_shared.comm_attributes, 0, keyval, value, flag));
-}
-
-#define quick_MPI_Attr_get quick_MPI_Comm_get_attr
-#define quick_MPI_Type_get_attr(object, ...) copy_attribute(sluice_shared.datatype_attributes, WORD(object), __VA_ARGS__)
-#define quick_MPI_Win_get_attr(object, ...) copy_attribute(sluice_shared.win_attributes, WORD(object), __VA_ARGS__)
-
-static inline int narrow(MPI_Count count) { return count > INT_MAX ? MPI_UNDEFINED : (int)count; }
-
-/* The int form of a call whose last argument takes a count. */
-#define NARROWED(call, out, ...) \
-    ({ \
-        MPI_Count large; \
-        call(__VA_ARGS__, &large) && STORE(out, narrow(large)); \
-    })
-
-static inline bool quick_MPI_Type_size_c(MPI_Datatype datatype, MPI_Count *size) {
-    const struct sluice_datatype_fact *known = datatype_fact(datatype);
-    return known && STORE(size, known->size);
-}
-
-#define quick_MPI_Type_size(object, out) NARROWED(quick_MPI_Type_size_c, out, object)
-#define quick_MPI_Type_size_x(object, out) WITH(datatype, object, STORE(out, known->size))
-#define quick_MPI_Type_get_extent(object, lb, span) WITH(datatype, object, STORE(lb, known->lower) && STORE(span, known->extent))
-#define quick_MPI_Type_get_extent_c quick_MPI_Type_get_extent
-#define quick_MPI_Type_get_extent_x quick_MPI_Type_get_extent
-#define quick_MPI_Type_get_true_extent(object, lb, span) \
-    WITH(datatype, object, STORE(lb, known->true_lower) && STORE(span, known->true_extent))
-#define quick_MPI_Type_get_true_extent_c quick_MPI_Type_get_true_extent
-#define quick_MPI_Type_get_true_extent_x quick_MPI_Type_get_true_extent
-#define quick_MPI_Type_extent(object, out) WITH(datatype, object, STORE(out, known->extent))
-#define quick_MPI_Type_lb(object, out) WITH(datatype, object, STORE(out, known->lower))
-#define quick_MPI_Type_ub(object, out) WITH(datatype, object, STORE(out, known->lower + known->extent))
-#define quick_MPI_Type_get_envelope(object, i, a, d, kind) \
-    WITH(datatype, object, \
-         known->counts == 0 && STORE(i, narrow(known->integers)) && STORE(a, narrow(known->addresses)) && STORE(d, narrow(known->olds)) && \
-             STORE(kind, (int)known->combiner))
-#define quick_MPI_Type_get_envelope_c(object, i, a, c, d, kind) \
-    WITH(datatype, object, \
-         STORE(i, known->integers) && STORE(a, known->addresses) && STORE(c, known->counts) && STORE(d, known->olds) && \
-             STORE(kind, (int)known->combiner))
-
-/* The product of two such numbers is within every limit. */
-static inline bool modest(int64_t n) { return (uint64_t)n < 1 << 30; }
-
-static inline bool quick_MPI_Pack_size_c(MPI_Count count, MPI_Datatype type, MPI_Comm object, MPI_Count *size) {
-    return WITH_USABLE(object, true) && WITH(datatype, type, modest(count | known->size | known->extent) && STORE(size, count * known->size));
-}
-
-#define quick_MPI_Pack_size(count, type, object, out) NARROWED(quick_MPI_Pack_size_c, out, count, type, object)
-
-/* Runs the program's own function. On a little-endian machine, the address of the count is that of an int too. */
-static inline bool quick_MPI_Reduce_local_c(const void *in, void *inout, MPI_Count count, MPI_Datatype type, MPI_Op op) {
-    enum { FIRST_PAGE = 4096 }; /* both ABIs' markers lie below its end */
-    const struct sluice_op_fact *own = op_fact(op);
-    if (!own || !own->function || (intptr_t)in < FIRST_PAGE || (intptr_t)inout < FIRST_PAGE || in == inout || count <= 0 ||
-        !WITH(datatype, type, known->plain && known->size > 0 && modest(count | known->size)))
-        return false;
-    struct {
-        MPI_Count count;
-        MPI_Datatype type;
-    } passed = {count, type};
-    ((MPI_User_function_c *)own->function)((void *)in, inout, &passed.count, &passed.type);
-    return true;
-}
-
-#define quick_MPI_Reduce_local quick_MPI_Reduce_local_c
 
 /* Neither null nor the marker for "ignore", in either ABI. */
 static inline bool real(const void *status) { return (uintptr_t)status > 1; }

@@ -23,6 +23,7 @@ extern bool sluice_forked;
 
 /* The generator writes these. */
 extern const int sluice_finalize_number, sluice_abort_number, sluice_session_finalize_number;
+extern const int sluice_pack_number, sluice_pack_c_number, sluice_unpack_number, sluice_unpack_c_number;
 extern const char *const sluice_call_names[];
 
 /* enter.c. sluice_call runs one call in the core, and then the error handler if it failed. */

@@ -88,6 +88,7 @@ func (g *Cartesian) CheckRank(rank int) error {
 	return nil
 }
 
+//go:noinline
 func (g *Cartesian) outside(rank int) error {
 	return goruntime.NewError(func() error { return fault.New(fault.Rank, "rank %d is outside a grid of %d", rank, g.nodes) })
 }
@@ -140,6 +141,7 @@ func RankAt[T int | int32](g *Cartesian, coords []T) (int, error) {
 	return rank, nil
 }
 
+//go:noinline
 func (g *Cartesian) offTheEdge(dim, coord int) error {
 	return goruntime.NewError(func() error {
 		return fault.New(fault.Argument, "coordinate %d is %d; that dimension is not periodic and runs from 0 to %d",

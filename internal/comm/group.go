@@ -217,6 +217,7 @@ func (g *Group) checkRank(rank int) error {
 	return nil
 }
 
+//go:noinline
 func (g *Group) outside(rank int) error {
 	return goruntime.NewError(func() error { return fault.New(fault.Rank, "rank %d is outside a group of %d", rank, g.Size()) })
 }

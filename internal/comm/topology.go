@@ -22,6 +22,7 @@ func (c *Comm) checkTopology(has bool, kind string) error {
 	return c.Err()
 }
 
+//go:noinline
 func noTopology(kind string) error {
 	return goruntime.NewError(func() error { return fault.New(fault.Topology, "the communicator has no %s topology", kind) })
 }

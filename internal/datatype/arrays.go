@@ -52,34 +52,30 @@ func dimensions(count, order int) iter.Seq[int] {
 	}
 }
 
-// array builds part of an array, with the bounds of the whole. The function part returns what is taken
-// from dimension d, given what is taken at one of its indexes and the stride between them.
-func array(sizes []int, order int, old *Type, part func(d int, s shape, stride int) shape) shape {
-	s, stride := old.shape, old.Extent()
-	for d := range dimensions(len(sizes), order) {
-		s, stride = part(d, s, stride), product(stride, sizes[d])
-	}
-	return s.resized(0, stride)
-}
-
 // Subarray returns the box of subsizes elements at starts, in an array of sizes elements.
 func Subarray(sizes, subsizes, starts []int, order int, old *Type) (*Type, error) {
 	return Make(Recipe{CombinerSubarray, slices.Concat([]int{len(sizes)}, sizes, subsizes, starts, []int{order}), []*Type{old}})
 }
 
-func subarray(sizes, subsizes, starts []int, order int, old *Type) (shape, error) {
+// subarray and darray turn old's shape into part of an array, with the bounds of the whole.
+func (s *shape) subarray(sizes, subsizes, starts []int, order int, old *Type) error {
 	if err := checkArray(sizes, order, old.depth); err != nil {
-		return shape{}, err
+		return err
 	}
 	for d, size := range sizes {
 		if subsizes[d] < 0 || starts[d] < 0 || subsizes[d] > size-starts[d] {
-			return shape{}, fault.New(fault.Argument, "in dimension %d, %d elements from index %d do not lie within its %d",
+			return fault.New(fault.Argument, "in dimension %d, %d elements from index %d do not lie within its %d",
 				d, subsizes[d], starts[d], size)
 		}
 	}
-	return array(sizes, order, old, func(d int, s shape, stride int) shape {
-		return s.times(subsizes[d], stride).at(product(starts[d], stride))
-	}), nil
+	stride := old.Extent()
+	for d := range dimensions(len(sizes), order) {
+		s.repeat(subsizes[d], stride)
+		s.displace(product(starts[d], stride))
+		stride = product(stride, sizes[d])
+	}
+	s.resize(0, stride)
+	return nil
 }
 
 // Darray returns one rank's share of an array of sizes elements, dealt to a row-major grid of ranks.
@@ -88,23 +84,26 @@ func Darray(ranks, rank int, sizes, distributions, blockSizes, grid []int, order
 	return Make(Recipe{CombinerDarray, numbers, []*Type{old}})
 }
 
-func darray(ranks, rank int, sizes, distributions, blockSizes, grid []int, order int, old *Type) (shape, error) {
+func (s *shape) darray(ranks, rank int, sizes, distributions, blockSizes, grid []int, order int, old *Type) error {
 	if err := checkArray(sizes, order, old.depth); err != nil {
-		return shape{}, err
+		return err
 	}
 	coordinates, err := gridCoordinates(ranks, rank, grid)
 	if err != nil {
-		return shape{}, err
+		return err
 	}
 	blocks := make([]int, len(sizes))
 	for d, size := range sizes {
 		if blocks[d], err = blockSize(d, size, distributions[d], blockSizes[d], grid[d]); err != nil {
-			return shape{}, err
+			return err
 		}
 	}
-	return array(sizes, order, old, func(d int, s shape, stride int) shape {
-		return dealt(s, stride, sizes[d], blocks[d], coordinates[d], grid[d])
-	}), nil
+	stride := old.Extent()
+	for d := range dimensions(len(sizes), order) {
+		*s, stride = dealt(*s, stride, sizes[d], blocks[d], coordinates[d], grid[d]), product(stride, sizes[d])
+	}
+	s.resize(0, stride)
+	return nil
 }
 
 func gridCoordinates(ranks, rank int, grid []int) ([]int, error) {
@@ -151,11 +150,16 @@ func dealt(s shape, stride, size, block, process, processes int) shape {
 	mine := (whole + processes - 1 - process) / processes
 	var u union
 	if mine > 0 {
-		blockStride := product(block, stride)
-		u.add(s.times(block, stride).times(mine, product(processes, blockStride)).at(product(process, blockStride)))
+		blocks, blockStride := s, product(block, stride)
+		blocks.repeat(block, stride)
+		blocks.repeat(mine, product(processes, blockStride))
+		blocks.displace(product(process, blockStride))
+		u.add(&blocks)
 	}
 	if whole%processes == process {
-		u.add(s.times(size%block, stride).at(product(whole*block, stride)))
+		s.repeat(size%block, stride)
+		s.displace(product(whole*block, stride))
+		u.add(&s)
 	}
 	return u.shape()
 }

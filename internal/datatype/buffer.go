@@ -5,7 +5,11 @@
 // change once made, so any number of goroutines may use them, and the collector frees them.
 package datatype
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+)
 
 // A Buffer is user memory seen as a stream of Len packed bytes.
 type Buffer struct {
@@ -79,10 +83,16 @@ func (b Buffer) gather(dst []byte, offset int) { b.stream(dst, offset, true) }
 func (b Buffer) scatter(src []byte, offset int) { b.stream(src, offset, false) }
 
 func (b Buffer) stream(packed []byte, offset int, packing bool) {
-	if offset < 0 {
-		panic("datatype: negative offset")
-	}
-	b.Layout.move(b.Base, b.Skip+offset, packed[:min(len(packed), b.Len-offset)], packing)
+	goruntime.Inline(func() {
+		if offset < 0 {
+			panic("datatype: negative offset")
+		}
+		if packed = packed[:min(len(packed), b.Len-offset)]; b.Layout.nesting == 0 {
+			b.Layout.moveFlat(b.Base, b.Skip+offset, packed, packing)
+		} else {
+			b.Layout.move(b.Base, b.Skip+offset, packed, packing)
+		}
+	})
 }
 
 // Copy moves min(dst.Len, src.Len) packed bytes, with no whole temporary copy.

@@ -38,54 +38,58 @@ func Struct(lengths, displacements []int, olds []*Type) (*Type, error) {
 
 // Make returns the type that a constructor of MPI's makes. It keeps the recipe's slices.
 func Make(r Recipe) (*Type, error) {
-	s, err := r.shape()
-	if err != nil {
+	t := new(Type)
+	t.recipe = r
+	if err := t.recipe.build(&t.shape); err != nil {
 		return nil, err
 	}
-	return derive(&s, &r)
+	return t.finish()
 }
 
-func (r *Recipe) shape() (shape, error) {
+func (r *Recipe) build(s *shape) error {
 	n := r.Numbers
 	if r.Combiner == CombinerStruct {
-		return structure(n[1:1+n[0]], n[1+n[0]:], r.Types)
+		return s.structure(n[1:1+n[0]], n[1+n[0]:], r.Types)
 	}
 	old, unit := r.Types[0], 1
 	if r.Combiner == CombinerVector || r.Combiner == CombinerIndexed || r.Combiner == CombinerIndexedBlock {
 		unit = old.Extent()
 	}
-	switch r.Combiner {
+	switch *s = old.shape; r.Combiner {
 	case CombinerResized:
-		return old.resized(n[0], n[1]), nil
+		s.resize(n[0], n[1])
 	case CombinerContiguous:
-		return old.run(n[0]), checkCount(n[0])
+		s.repeatAlong(old.row, n[0], old.Extent())
+		return checkCount(n[0])
 	case CombinerVector, CombinerHvector:
 		if err := cmp.Or(checkCount(n[0]), checkLengths(n[1:2])); err != nil {
-			return shape{}, err
+			return err
 		}
-		return old.run(n[1]).times(n[0], product(n[2], unit)), nil
+		s.repeatAlong(old.row, n[1], old.Extent())
+		s.repeat(n[0], product(n[2], unit))
 	case CombinerIndexed, CombinerHindexed:
-		return indexed(n[1:1+n[0]], n[1+n[0]:], unit, old)
+		return s.indexed(n[1:1+n[0]], n[1+n[0]:], unit, old)
 	case CombinerIndexedBlock, CombinerHindexedBlock:
-		return indexed(n[1:2], n[2:], unit, old)
+		return s.indexed(n[1:2], n[2:], unit, old)
 	case CombinerSubarray:
 		a := r.Arguments()
-		return subarray(a[1].Values, a[2].Values, a[3].Values, n[len(n)-1], old)
+		return s.subarray(a[1].Values, a[2].Values, a[3].Values, n[len(n)-1], old)
 	case CombinerDarray:
 		a := r.Arguments()
-		return darray(n[0], n[1], a[1].Values, a[2].Values, a[3].Values, a[4].Values, n[len(n)-1], old)
-	default:
-		return old.shape, nil
+		return s.darray(n[0], n[1], a[1].Values, a[2].Values, a[3].Values, a[4].Values, n[len(n)-1], old)
+	default: // a duplicate
 	}
+	return nil
 }
 
-// derive makes a type of a shape. With one old type, the signature is as many of it as fill the shape.
-func derive(s *shape, r *Recipe) (*Type, error) {
-	if s.overflow {
+// finish completes a type that has its shape and its recipe. With one old type, the signature is as many of it as
+// fill the shape.
+func (t *Type) finish() (*Type, error) {
+	r := &t.recipe
+	if t.overflow {
 		return nil, fault.New(fault.Count, "the type's size or bounds pass the limit of 2^60 bytes")
 	}
-	t := new(Type)
-	t.shape, t.row, t.recipe, t.members = *s, s.body.row(s.upper-s.lower), *r, t.onlyMember[:0]
+	t.row, t.members = t.body.row(t.Extent()), t.onlyMember[:0]
 	for _, old := range r.Types {
 		t.depth = max(t.depth, old.depth+r.levels())
 	}
@@ -119,48 +123,59 @@ func checkLengths(lengths []int) error {
 	return nil
 }
 
-// indexed takes a length for each displacement, or one for all. All blocks are of one type, so only the lowest and
-// the highest element decide the bounds.
-func indexed(lengths, displacements []int, unit int, old *Type) (shape, error) {
-	if err := checkLengths(lengths); err != nil || old.empty() {
-		return shape{}, err
+// indexed turns old's shape into that of a list of its blocks. It takes a length for each displacement, or one for
+// all. All blocks are of one type, so only the lowest and the highest element decide the bounds.
+func (s *shape) indexed(lengths, displacements []int, unit int, old *Type) error {
+	if err := checkLengths(lengths); err != nil {
+		return err
 	}
-	j := joiner{blocks: make([]block, 0, len(displacements))}
-	body, row, extent := old.body, old.row, old.Extent()
-	var one span  // a block at the origin
-	var reach int // from its first element to its last
-	lowest, highest, size, length := 2*MaxBytes, -2*MaxBytes, 0, 0
+	lowest, highest, elements, extent := 2*MaxBytes, -2*MaxBytes, 0, old.Extent()
+	var length, reach int // of a block, and from its first element to its last
 	for i, displacement := range displacements {
 		if i < len(lengths) {
-			length = lengths[i]
-			one, reach = body.along(row, length), product(length-1, extent)
-			one.size = product(length, body.size)
+			length, reach = lengths[i], product(lengths[i]-1, extent)
 		}
-		if length == 0 {
-			continue
+		if length > 0 {
+			first := product(displacement, unit)
+			s.overflow = s.overflow || !inRange(first) || !inRange(reach)
+			lowest, highest = min(lowest, first+min(reach, 0)), max(highest, first+max(reach, 0))
+			elements = min(elements+min(length, 2*MaxBytes), 2*MaxBytes)
 		}
-		first := product(displacement, unit)
-		if size += one.size; !inRange(size) || !inRange(first) || !inRange(reach) {
-			return shape{overflow: true}, nil
-		}
-		lowest, highest = min(lowest, first+min(reach, 0)), max(highest, first+max(reach, 0))
-		j.add(span{first + one.offset, one.size, one.layout})
 	}
-	if lowest > highest {
-		return shape{}, nil
+	if elements == 0 || old.empty() {
+		*s = shape{}
+		return nil
 	}
-	s := old.shape
-	s.body = j.span()
-	return s.stretched(lowest, highest), nil
+	if s.overflow = s.overflow || !inRange(product(elements, old.Size())); !s.overflow && old.Size() > 0 {
+		s.body = old.blocks(lengths, displacements, unit)
+	}
+	s.stretch(lowest, highest)
+	return nil
 }
 
-func structure(lengths, displacements []int, olds []*Type) (shape, error) {
+// blocks joins those of a list whose bounds have been checked.
+func (t *Type) blocks(lengths, displacements []int, unit int) span {
+	j := joiner{blocks: make([]block, 0, len(displacements))}
+	for i, displacement := range displacements {
+		s := t.body.along(t.row, lengths[min(i, len(lengths)-1)])
+		s.offset += displacement * unit
+		j.add(s)
+	}
+	return j.span()
+}
+
+func (s *shape) structure(lengths, displacements []int, olds []*Type) error {
 	if err := checkLengths(lengths); err != nil {
-		return shape{}, err
+		return err
 	}
 	u := union{joiner: joiner{blocks: make([]block, 0, len(olds))}}
 	for i, old := range olds {
-		u.add(old.run(lengths[i]).at(displacements[i]))
+		member := old.shape
+		member.repeatAlong(old.row, lengths[i], old.Extent())
+		member.displace(displacements[i])
+		u.add(&member)
 	}
-	return u.shape().padded(), nil
+	*s = u.shape()
+	s.pad()
+	return nil
 }

@@ -3,6 +3,8 @@ package datatype
 import (
 	"math"
 	"slices"
+
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 )
 
 // A Layout is an endless row of equal cells, each stride bytes after the last. A cell is one run of bytes,
@@ -24,9 +26,9 @@ type Layout struct {
 	nesting int
 }
 
-// listLayout returns the layout of a cell of blocks, which it keeps.
-func listLayout(blocks []block, stride int) *Layout {
-	l := &Layout{size: blocks[len(blocks)-1].end, stride: stride, blocks: blocks}
+// list makes a new Layout that of a cell of blocks, which it keeps.
+func (l *Layout) list(blocks []block, stride int) *Layout {
+	l.size, l.stride, l.blocks = blocks[len(blocks)-1].end, stride, blocks
 	for _, b := range blocks {
 		if b.layout != nil {
 			l.nesting = max(l.nesting, b.layout.nesting+1)
@@ -124,7 +126,12 @@ func (s span) row(stride int) *Layout {
 	case s.size == inner.size:
 		return &Layout{size: s.size, stride: stride, blocks: inner.blocks, words: inner.words, nesting: inner.nesting}
 	}
-	return listLayout([]block{{end: s.size, layout: inner}}, stride)
+	both := new(struct { // in one allocation
+		Layout
+		only [1]block
+	})
+	both.only[0] = block{end: s.size, layout: inner}
+	return both.list(both.only[:], stride)
 }
 
 // times returns count copies of s, stride bytes apart.
@@ -148,26 +155,29 @@ func (s span) along(row *Layout, count int) span {
 
 // A joiner puts spans end to end in the packed stream.
 type joiner struct {
-	offset int // of the first
-	blocks []block
+	offset   int // of the first
+	blocks   []block
+	size     int
+	afterRun bool // the last is a run
+	next     int  // where that ends
 }
 
 func (j *joiner) add(s span) {
-	if s.size == 0 {
-		return
-	}
-	n := len(j.blocks)
-	if n == 0 {
-		j.offset = s.offset
-		j.blocks = append(j.blocks, block{end: s.size, layout: s.layout})
-		return
-	}
-	last, offset := &j.blocks[n-1], s.offset-j.offset
-	if last.layout == nil && s.layout == nil && offset == last.offset+last.end-start(j.blocks, n-1) {
-		last.end += s.size
-		return
-	}
-	j.blocks = append(j.blocks, block{offset, last.end + s.size, s.layout})
+	goruntime.Inline(func() {
+		if s.size == 0 {
+			return
+		}
+		n := len(j.blocks)
+		if n == 0 {
+			j.offset = s.offset
+		}
+		if j.size += s.size; j.afterRun && s.layout == nil && s.offset == j.next {
+			j.blocks[n-1].end = j.size
+		} else {
+			j.blocks = append(j.blocks, block{s.offset - j.offset, j.size, s.layout})
+		}
+		j.next, j.afterRun = s.offset+s.size, s.layout == nil
+	})
 }
 
 // start returns the packed bytes before block i.
@@ -199,6 +209,6 @@ func (j *joiner) span() span {
 	if len(j.blocks) < cap(j.blocks)/2 {
 		j.blocks = slices.Clone(j.blocks)
 	}
-	l := listLayout(j.blocks, 0)
+	l := new(Layout).list(j.blocks, 0)
 	return span{j.offset, l.size, l}
 }

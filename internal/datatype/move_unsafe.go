@@ -45,19 +45,21 @@ func (l *Layout) locate(position int) (offset, within int) {
 	return position / l.size * l.stride, position % l.size
 }
 
-// inColumns reports whether so many whole cells are best copied by moveColumns.
-func (l *Layout) inColumns(count int) bool { return l.size <= smallCellBytes && count > l.size/8 }
+// inColumns reports whether so many packed bytes are best copied by moveColumns: more cells than a cell has words.
+func (l *Layout) inColumns(bytes int) bool {
+	return l.size <= smallCellBytes && bytes >= l.size*(l.size/8+1)
+}
 
 // moveFlat is move for a layout whose cells hold only runs.
 func (l *Layout) moveFlat(base unsafe.Pointer, skip int, packed []byte, packing bool) {
 	for offset, within := l.locate(skip); len(packed) > 0; within = 0 {
 		cell, cells, n := unsafe.Add(base, offset), 1, min(len(packed), l.size-within)
-		switch whole := len(packed) / l.size; {
+		switch {
 		case n == l.size && l.blocks == nil:
-			cells = whole
+			cells = len(packed) / n
 			l.moveColumn(cell, unsafe.Pointer(&packed[0]), n, cells, packing)
-		case n == l.size && l.inColumns(whole):
-			cells = min(whole, batchCells)
+		case n == l.size && l.inColumns(len(packed)):
+			cells = min(len(packed)/n, batchCells)
 			l.moveColumns(l, n, cell, unsafe.Pointer(&packed[0]), cells, packing)
 		case l.blocks == nil:
 			moveRun(unsafe.Add(cell, within), packed[:n], packing)
@@ -74,13 +76,19 @@ func (l *Layout) moveFlat(base unsafe.Pointer, skip int, packed []byte, packing 
 func (l *Layout) moveNested(base unsafe.Pointer, skip int, packed []byte, packing bool) {
 	for offset, within := l.locate(skip); len(packed) > 0; within = 0 {
 		cell, cells, n := unsafe.Add(base, offset), 1, min(len(packed), l.size-within)
-		if n == l.size && l.size <= smallCellBytes && l.inColumns(len(packed)/n) {
+		switch rows := l.blocks[0].layout; {
+		case n == l.size && l.inColumns(len(packed)):
 			cells = min(len(packed)/n, batchCells)
 			for i, b := range l.blocks {
 				from := start(l.blocks, i)
 				l.moveColumns(b.layout, b.end-from, unsafe.Add(cell, b.offset), unsafe.Pointer(&packed[from]), cells, packing)
 			}
-		} else {
+		case n == l.size && len(l.blocks) == 1 && rows.blocks == nil: // planes of a box
+			cells = len(packed) / n
+			for i, count := 0, n/rows.size; i < cells; i++ {
+				rows.moveColumn(unsafe.Add(cell, i*l.stride), unsafe.Pointer(&packed[i*n]), rows.size, count, packing)
+			}
+		default:
 			l.moveBlocks(cell, within, packed[:n], packing)
 		}
 		offset, packed = offset+cells*l.stride, packed[cells*n:]

@@ -19,8 +19,8 @@ func (t *Type) Place(count int) (Place, error) {
 	if size == 0 || t.Dense() {
 		return Run(size), err
 	}
-	s := t.run(count)
-	return Place{size, s.body.offset, s.trueLower, s.trueUpper, s.body.layout}, nil
+	lower, reach := t.Footprint(count)
+	return Place{size, t.body.offset, lower, lower + reach, t.body.along(t.row, count).layout}, nil
 }
 
 // Buffer returns the place in this rank's memory, where the caller has checked that it fits.

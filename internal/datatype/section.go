@@ -28,11 +28,13 @@ func (t *Type) InSection(count int, s Section) (*Type, error) {
 		for ; repeats > 0; repeats, position = repeats-1, position+stride {
 			for from, end := position, position+size; from < end; {
 				n := min(end-from, s.Run-from%s.Run)
-				pieces.add(shape{body: span{size: n}, upper: n, trueUpper: n, align: 1}.at(s.offset(from)))
+				piece := shape{body: span{size: n}, upper: n, trueUpper: n, align: 1}
+				piece.displace(s.offset(from))
+				pieces.add(&piece)
 				from += n
 			}
 		}
 		return true
 	})
-	return derive(new(pieces.shape()), &Recipe{CombinerContiguous, []int{count}, []*Type{t}})
+	return (&Type{shape: pieces.shape(), recipe: Recipe{CombinerContiguous, []int{count}, []*Type{t}}}).finish()
 }

@@ -16,7 +16,7 @@ type shape struct {
 	overflow             bool // a number passed MaxBytes, and the rest means nothing
 }
 
-func inRange(n int) bool { return -MaxBytes <= n && n <= MaxBytes }
+func inRange(n int) bool { return uint(n+MaxBytes) <= 2*MaxBytes }
 
 // product returns a*b, or a number out of range if that is.
 func product(a, b int) int {
@@ -27,28 +27,29 @@ func product(a, b int) int {
 	return a * b
 }
 
-func (s shape) empty() bool { return s.body.size == 0 && !s.lowerSet && !s.upperSet && !s.overflow }
+func (s *shape) empty() bool { return s.body.size == 0 && !s.lowerSet && !s.upperSet && !s.overflow }
 
 // claim ranks a bound: one that a marker set overrides one from data, which overrides the lack of any.
-func (s shape) claim(set bool) int {
+func (s *shape) claim(set bool) int {
 	if set {
 		return 2
 	}
 	return min(s.body.size, 1)
 }
 
-func (s shape) checked() shape {
+// The methods that change a shape do so in place, since copying one costs more than any of them.
+
+func (s *shape) check() {
 	if s.overflow || !inRange(s.body.size) || !inRange(s.lower) || !inRange(s.upper) ||
 		!inRange(s.trueLower) || !inRange(s.trueUpper) {
-		return shape{overflow: true}
+		*s = shape{overflow: true}
 	}
-	return s
 }
 
-// stretched moves the lower bounds by down and the upper ones by up.
-func (s shape) stretched(down, up int) shape {
+// stretch moves the lower bounds by down and the upper ones by up.
+func (s *shape) stretch(down, up int) {
 	if s.empty() {
-		return s
+		return
 	}
 	s.overflow = s.overflow || !inRange(down) || !inRange(up)
 	if s.claim(s.lowerSet) > 0 {
@@ -60,44 +61,51 @@ func (s shape) stretched(down, up int) shape {
 	if s.body.size > 0 {
 		s.trueLower, s.trueUpper = s.trueLower+down, s.trueUpper+up
 	}
-	return s.checked()
+	s.check()
 }
 
-// at returns s, displaced.
-func (s shape) at(displacement int) shape {
-	s.body.offset += displacement
-	return s.stretched(displacement, displacement)
+func (s *shape) displace(by int) {
+	s.body.offset += by
+	s.stretch(by, by)
 }
 
-// times returns count copies of s, stride bytes apart.
-func (s shape) times(count, stride int) shape { return s.along(s.body.row(stride), count, stride) }
+// repeat makes s count copies of itself, stride bytes apart.
+func (s *shape) repeat(count, stride int) {
+	var row *Layout
+	if count > 1 {
+		row = s.body.row(stride)
+	}
+	s.repeatAlong(row, count, stride)
+}
 
-// along is times for a caller that has the row already.
-func (s shape) along(row *Layout, count, stride int) shape {
+// repeatAlong is repeat for a caller that has the row already.
+func (s *shape) repeatAlong(row *Layout, count, stride int) {
 	if count == 0 {
-		return shape{}
+		*s = shape{}
+	}
+	if count <= 1 {
+		return
 	}
 	s.overflow = s.overflow || !inRange(product(count, s.body.size))
 	s.body = s.body.along(row, count)
 	last := product(count-1, stride)
-	return s.stretched(min(last, 0), max(last, 0))
+	s.stretch(min(last, 0), max(last, 0))
 }
 
-func (s shape) resized(lower, extent int) shape {
+func (s *shape) resize(lower, extent int) {
 	s.overflow = s.overflow || !inRange(extent)
 	s.lower, s.upper, s.lowerSet, s.upperSet = lower, lower+extent, true, true
-	return s.checked()
+	s.check()
 }
 
-// padded rounds the extent up to the strictest alignment within, as a C compiler does for a struct.
-func (s shape) padded() shape {
+// pad rounds the extent up to the strictest alignment within, as a C compiler does for a struct.
+func (s *shape) pad() {
 	if s.upperSet || s.align == 0 {
-		return s
+		return
 	}
 	if excess := (s.upper - s.lower) % s.align; excess > 0 {
 		s.upper += s.align - excess
 	}
-	return s
 }
 
 // A union collects shapes in the order in which they are packed.
@@ -106,14 +114,14 @@ type union struct {
 	joiner joiner
 }
 
-func (u *union) add(s shape) {
+func (u *union) add(s *shape) {
 	all := &u.all
 	if s.empty() || all.overflow {
 		return
 	}
 	u.joiner.add(s.body)
 	if all.empty() {
-		*all = s
+		*all = *s
 		return
 	}
 	if lead := s.claim(s.lowerSet) - all.claim(all.lowerSet); lead > 0 || lead == 0 && s.lower < all.lower {
@@ -134,5 +142,6 @@ func (u *union) add(s shape) {
 
 func (u *union) shape() shape {
 	u.all.body = u.joiner.span()
-	return u.all.checked()
+	u.all.check()
+	return u.all
 }

@@ -11,6 +11,10 @@ func copyStrided(dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcStrid
 		copyWords[[4]byte](dst, dstStride, src, srcStride, count)
 	case size == 16:
 		copyWords[[16]byte](dst, dstStride, src, srcStride, count)
+	case size == 24:
+		copyTriples[[16]byte, [8]byte](dst, dstStride, src, srcStride, count)
+	case size == 12:
+		copyTriples[[8]byte, [4]byte](dst, dstStride, src, srcStride, count)
 	case size == 1:
 		copyWords[[1]byte](dst, dstStride, src, srcStride, count)
 	case size < 4:
@@ -50,6 +54,18 @@ func copyWords[W word](dst unsafe.Pointer, dstStride int, src unsafe.Pointer, sr
 	}
 	for i := range count {
 		*(*W)(unsafe.Add(dst, i*dstStride)) = *(*W)(unsafe.Add(src, i*srcStride))
+	}
+}
+
+// copyTriples copies runs of three numbers, such as points in space, as a word of two and a word of one.
+func copyTriples[Two, One word](dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcStride, count int) {
+	for ; ; dst, src = unsafe.Add(dst, dstStride), unsafe.Add(src, srcStride) {
+		third := len(*(*Two)(src))
+		*(*Two)(dst) = *(*Two)(src)
+		*(*One)(unsafe.Add(dst, third)) = *(*One)(unsafe.Add(src, third))
+		if count--; count == 0 {
+			return
+		}
 	}
 }
 

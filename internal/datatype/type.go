@@ -68,9 +68,12 @@ func Basic(kind Kind, size, externalSize int) *Type {
 func Pair(value, index *Type) *Type {
 	offset := (value.Size() + index.align - 1) / index.align * index.align
 	var u union
-	u.add(value.shape)
-	u.add(index.at(offset))
-	t := &Type{shape: u.shape().padded()}
+	second := index.shape
+	second.displace(offset)
+	u.add(&value.shape)
+	u.add(&second)
+	t := &Type{shape: u.shape()}
+	t.pad()
 	t.addMember(value, 1)
 	t.addMember(index, 1)
 	t.row, t.unit, t.pair = t.body.row(t.Extent()), t, [2]Scalar{value.scalar, index.scalar}
@@ -100,6 +103,13 @@ func (t *Type) Dense() bool { return t.row == nil && t.body.offset == 0 }
 
 // Bytes returns the packed size of count elements.
 func (t *Type) Bytes(count int) (int, error) {
+	if uint(count|t.Size()|t.Extent()) < 1<<30 {
+		return count * t.Size(), nil
+	}
+	return t.manyBytes(count)
+}
+
+func (t *Type) manyBytes(count int) (int, error) {
 	size := product(count, t.Size())
 	if count < 0 || !inRange(size) || size > 0 && !inRange(product(count, t.Extent())) {
 		return 0, goruntime.NewError(func() error { return t.badCount(count) })
@@ -134,10 +144,11 @@ func (t *Type) Buffer(base unsafe.Pointer, displacement, count int) (Buffer, err
 const firstAddress = 4096
 
 // Footprint returns the memory that count elements touch, as an offset from their origin and a size.
+// Bytes must have accepted the count.
 func (t *Type) Footprint(count int) (lower, size int) {
-	s := t.run(count)
-	return s.trueLower, s.trueUpper - s.trueLower
+	if count == 0 || t.Size() == 0 {
+		return 0, 0
+	}
+	last := (count - 1) * t.Extent()
+	return t.trueLower + min(last, 0), t.TrueExtent() + max(last, -last)
 }
-
-// run returns the shape of count consecutive elements.
-func (t *Type) run(count int) shape { return t.along(t.row, count, t.Extent()) }

@@ -26,6 +26,7 @@ int main(int argc, char **argv) {
     if (!strcmp(how, "handle")) MPI_Barrier(stale);
     if (!strcmp(how, "null")) MPI_Send(NULL, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
     if (!strcmp(how, "wild")) MPI_Send(unreadable, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+    if (!strcmp(how, "pack")) MPI_Pack((void *)0x12340, 3, MPI_INT, (int[3]){0}, 12, &(int){0}, MPI_COMM_WORLD);
     if (!strcmp(how, "truncate")) MPI_Recv(data, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (!strcmp(how, "window")) {
         int *part;

@@ -1,6 +1,7 @@
 /* ranks: 2. Enquiries, info objects, memory, handles as integers, and a tool on the profiling interface. */
 #include "check.h"
 
+#include <malloc.h>
 #include <stdint.h>
 
 static int barriers;
@@ -63,6 +64,12 @@ int main(void) {
     MPI_Alloc_mem(100, info, &memory);
     CHECK(memory && (uintptr_t)memory % 65536 == 0);
     MPI_Free_mem(memory);
+    for (int bytes = 0; bytes < 5000; bytes += 29) {
+        void *other;
+        MPI_Alloc_mem(bytes, MPI_INFO_NULL, &memory), MPI_Alloc_mem(bytes, MPI_INFO_NULL, &other);
+        CHECK(memory != other && (uintptr_t)memory % 64 == 0 && malloc_usable_size(memory) >= (size_t)bytes);
+        MPI_Free_mem(memory), MPI_Free_mem(other);
+    }
     FAILS(MPI_Alloc_mem((MPI_Aint)1 << 60, MPI_INFO_NULL, &memory), MPI_ERR_NO_MEM);
     MPI_Info stale = info;
     MPI_Info_free(&info);

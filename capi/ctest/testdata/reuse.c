@@ -103,6 +103,9 @@ static void other_objects(int round) {
     CHECK(n == (member == rank ? 0 : MPI_UNDEFINED));
     MPI_Group_translate_ranks(one, 1, (int[]){0}, world, &n);
     CHECK(n == member);
+    int both[2];
+    MPI_Group_translate_ranks(world, 2, (int[]){0, 1}, one, both), MPI_Group_translate_ranks(world, 1, &rank, one, &n);
+    CHECK(both[member] == 0 && both[!member] == MPI_UNDEFINED && n == both[rank]);
     MPI_Group_free(&one), MPI_Group_free(&world);
 
     MPI_Op_create(add, member, &op), MPI_Op_commutative(op, &n), MPI_Reduce_local(&round, &sum, 1, MPI_INT, op), MPI_Op_free(&op);

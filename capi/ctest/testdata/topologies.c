@@ -30,6 +30,31 @@ static void grid(void) {
     FAILS(MPI_Cartdim_get(WORLD, &dest), MPI_ERR_TOPOLOGY);
 }
 
+/* The shim answers for a grid, and the core for a duplicate that MPI_Comm_idup has made. */
+static void both_answer_alike(int *dims, int *periods) {
+    MPI_Comm grids[2];
+    MPI_Request request;
+    MPI_Cart_create(WORLD, 3, dims, periods, 0, &grids[0]);
+    MPI_Comm_set_errhandler(grids[0], MPI_ERRORS_RETURN);
+    MPI_Comm_idup(grids[0], &grids[1], &request), MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int n = -9; n <= 9; n++) {
+        for (int dim = -1; dim <= 3; dim++) {
+            int got[2][22] = {{0}};
+            for (int i = 0; i < 2; i++) {
+                int *g = got[i], coords[5] = {0};
+                coords[dim + 1] = n;
+                g[0] = class_of(MPI_Cart_shift(grids[i], dim, n, g + 1, g + 2));
+                g[3] = class_of(MPI_Cart_rank(grids[i], coords + 1, g + 4));
+                g[5] = class_of(MPI_Cart_coords(grids[i], n, dim, g + 6));
+                g[9] = class_of(MPI_Cart_get(grids[i], dim, g + 10, g + 13, g + 16));
+                MPI_Cartdim_get(grids[i], g + 19), MPI_Topo_test(grids[i], g + 20), MPI_Comm_test_inter(grids[i], g + 21);
+            }
+            CHECK(!memcmp(got[0], got[1], sizeof got[0]) && (got[0][0] == MPI_SUCCESS) == (dim >= 0 && dim < 3));
+        }
+    }
+    MPI_Comm_free(&grids[0]), MPI_Comm_free(&grids[1]);
+}
+
 static void graph(void) {
     MPI_Comm graph;
     int nodes, edges, got[3] = {-1, -1, -1};
@@ -40,6 +65,11 @@ static void graph(void) {
     CHECK(kind_of(graph) == MPI_GRAPH && nodes == 3 && edges == 4);
     MPI_Graph_neighbors(graph, 0, 1, got);
     CHECK(got[0] == 1 && got[1] == -1);
+    MPI_Graph_neighbors_count(graph, 2, &edges), MPI_Graph_neighbors(graph, 2, 3, got);
+    CHECK(edges == 1 && got[0] == 0 && got[1] == -1);
+    MPI_Comm_set_errhandler(graph, MPI_ERRORS_RETURN);
+    FAILS(MPI_Graph_neighbors_count(graph, 3, &edges), MPI_ERR_RANK);
+    FAILS(MPI_Graph_neighbors(graph, 0, 2, NULL), MPI_ERR_ARG);
 }
 
 static void distributed_graph(void) {
@@ -63,6 +93,9 @@ int main(void) {
     start();
     CHECK(kind_of(WORLD) == MPI_UNDEFINED);
     grid();
+    both_answer_alike((int[]){2, 1, 2}, (int[]){1, 1, 0});
+    both_answer_alike((int[]){1, 4, 1}, (int[]){0, 1, 1});
+    both_answer_alike((int[]){4, 1, 1}, (int[]){0, 0, 0});
     graph();
     distributed_graph();
     return finish();

@@ -18,7 +18,7 @@ import (
 // Shared is struct sluice_shared of capi/core/bridge.h.
 type Shared struct {
 	standardABI                                              int64
-	flush, allocate, release, environment, started           Address
+	flush, allocate, environment, started                    Address
 	initialized, finalized, running, finalizeAtExit, records atomic.Int32
 	ending                                                   boot.Ending
 	threadLevel                                              atomic.Int32

@@ -34,8 +34,3 @@ func AllocMem(size int, hints *Info) (Address, error) {
 	}
 	return Address(words[0]), nil
 }
-
-func FreeMem(base Address) error {
-	callC(shared.release, int(base))
-	return nil
-}

@@ -64,7 +64,7 @@ func createKeyval[O any](copyFn, deleteFn, state Address, handleOf func(O) Handl
 }
 
 func findKey[O any](number int) (*attr.Key[O], error) {
-	if k := keyvals.find(Handle(number)); k != nil {
+	if k := keyvals.findInline(Handle(number)); k != nil {
 		if key, ok := k.key.(*attr.Key[O]); ok {
 			return key, nil
 		}

@@ -55,7 +55,7 @@ func (a Arguments) buffer(i int) (buf datatype.Buffer, h hold) {
 }
 
 func (a Arguments) otherBuffer(i int) (datatype.Buffer, hold) {
-	t := datatypes.find(a.Handle(i + 2))
+	t := datatypes.findInline(a.Handle(i + 2))
 	buf, err := buffer(a.Address(i), a.Int(i+1), t)
 	if err != nil {
 		return datatype.Buffer{Len: -1}, hold{}

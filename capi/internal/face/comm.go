@@ -15,6 +15,7 @@ type Comm struct {
 	errhandler handling
 	buffer     attachment
 	hints      info.Hints // those that the program gave and that are known
+	axes       []axis     // which the shim reads
 	name       atomic.Pointer[string]
 	session    *Session // nil if it descends from MPI_COMM_WORLD or MPI_COMM_SELF
 }

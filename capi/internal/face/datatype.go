@@ -62,7 +62,7 @@ func (t *Datatype) register() (*Datatype, error) {
 // revive makes a spare like new.
 func (t *Datatype) revive(h Handle) {
 	t.handle = h
-	t.lifetime.renew()
+	t.renew()
 	t.committed.Store(false)
 	if fact := shared.datatypes.of(h); fact != nil {
 		fact.plain = 0

@@ -116,13 +116,7 @@ func (c *construction) build(n int) (_ *Datatype, err error) {
 
 // set takes the arguments. All lists have one length.
 func (c *construction) set(scalars []int, lists ...List) {
-	for i, scalar := range scalars {
-		c.scalars[i] = scalar
-	}
-	for i := range lists {
-		c.lists[i] = lists[i]
-	}
-	c.given, c.listed = len(scalars), len(lists)
+	c.given, c.listed = copy(c.scalars[:], scalars), copy(c.lists[:], lists)
 }
 
 func derive(combiner datatype.Combiner, large bool, old *Datatype, scalars []int, lists ...List) (*Datatype, error) {

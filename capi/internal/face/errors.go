@@ -105,6 +105,7 @@ func blame(prefix string, err error) error {
 	return newBlamed(prefix, err)
 }
 
+//go:noinline
 func newBlamed(prefix string, err error) error {
 	return goruntime.NewError(func() error { return &blamed{error: err, index: -1, prefix: prefix} })
 }

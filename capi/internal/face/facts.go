@@ -2,6 +2,7 @@ package face
 
 import (
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/comm"
@@ -43,13 +44,35 @@ func (f *facts[F]) withdraw(h Handle) {
 	}
 }
 
-type groupFact struct{ rank, size int32 }
+// arrayAddress is for an array that the object keeps reachable, and never changes.
+func arrayAddress[T any](array []T) Address { return addressOf(unsafe.SliceData(array)) }
 
-func (g *Group) publish() {
-	shared.groups.publish(g.handle, groupFact{int32(g.Rank()), int32(g.Size())})
+type groupFact struct {
+	rank, size int32
+	members    Address
 }
 
-type commFact struct{ rank, size, usable, remoteSize, topology, first, second, weighted int32 }
+func (g *Group) publish() {
+	shared.groups.publish(g.handle, groupFact{int32(g.Rank()), int32(g.Size()), arrayAddress(g.Members())})
+}
+
+type commFact struct {
+	rank, size, usable, remoteSize, topology, first, second, weighted int32
+
+	axes  Address
+	lists [4]Address
+}
+
+// An axis is one dimension of a Cartesian grid, with this rank's place along it.
+type axis struct{ extent, periodic, stride, coord int32 }
+
+func axesOf(grid *comm.Cartesian, rank int) []axis {
+	axes := make([]axis, len(grid.Dims))
+	for dim, stride := len(axes)-1, 1; dim >= 0; dim, stride = dim-1, stride*grid.Dims[dim] {
+		axes[dim] = axis{int32(grid.Dims[dim]), int32(flag(grid.Periodic[dim])), int32(stride), int32(rank / stride % grid.Dims[dim])}
+	}
+	return axes
+}
 
 func (c *Comm) publish() {
 	f := commFact{rank: int32(c.Rank()), size: int32(c.Size()), usable: int32(flag(c.Err() == nil)), topology: int32(c.topologyKind())}
@@ -58,11 +81,14 @@ func (c *Comm) publish() {
 	}
 	switch t := c.Topology().(type) {
 	case *comm.Cartesian:
-		f.first = int32(len(t.Dims))
+		c.axes = axesOf(t, c.Rank())
+		f.first, f.axes = int32(len(t.Dims)), arrayAddress(c.axes)
 	case *comm.Graph:
 		f.first, f.second = int32(len(t.Index)), int32(len(t.Edges))
+		f.lists = [4]Address{arrayAddress(t.Index), arrayAddress(t.Edges)}
 	case *comm.DistGraph:
 		f.first, f.second, f.weighted = int32(len(t.Sources)), int32(len(t.Destinations)), int32(flag(t.Weighted))
+		f.lists = [4]Address{arrayAddress(t.Sources), arrayAddress(t.Destinations), arrayAddress(t.SourceWeights), arrayAddress(t.DestinationWeights)}
 	}
 	shared.comms.publish(c.handle, f)
 }

@@ -81,49 +81,58 @@ func (f *DirectFrame) Comm(i int, _ Handle, _ bool) *Comm {
 
 // Newborn reads a communicator that need not be usable yet.
 func (f *DirectFrame) Newborn(_ int, h Handle, _ bool) *Comm {
-	c := comms.find(h)
+	c := comms.findInline(h)
 	f.require(c != nil)
 	return c
 }
 
 // Datatype reads a datatype.
 func (f *DirectFrame) Datatype(_ int, h Handle, _ bool) *Datatype {
-	o := datatypes.find(h)
+	o := datatypes.findInline(h)
 	f.require(o != nil)
 	return o
 }
 
 // Errhandler reads an error handler.
 func (f *DirectFrame) Errhandler(_ int, h Handle, _ bool) *Errhandler {
-	o := errhandlers.find(h)
+	o := errhandlers.findInline(h)
 	f.require(o != nil)
 	return o
 }
 
 // Group reads a group.
 func (f *DirectFrame) Group(_ int, h Handle, _ bool) *Group {
-	o := groups.find(h)
+	o := groups.findInline(h)
 	f.require(o != nil)
 	return o
 }
 
 // Info reads hints.
 func (f *DirectFrame) Info(_ int, h Handle, _ bool) *Info {
-	o := infos.find(h)
+	o := infos.findInline(h)
 	f.require(o != nil)
 	return o
 }
 
 // Op reads an operation.
 func (f *DirectFrame) Op(_ int, h Handle, _ bool) *Op {
-	o := ops.find(h)
+	o := ops.findInline(h)
 	f.require(o != nil)
 	return o
 }
 
 // Win reads a window.
 func (f *DirectFrame) Win(_ int, h Handle, _ bool) *Win {
-	o := wins.find(h)
+	o := wins.findInline(h)
 	f.require(o != nil)
 	return o
 }
+
+// PutInt is that of Arguments, for a pointer that Need has checked. It is small enough to be inlined.
+func (f *DirectFrame) PutInt(i, width, value int) { Ref{f.Address(i), width}.set(value) }
+
+// PutBool stores a truth value.
+func (f *DirectFrame) PutBool(i int, value bool) { *at[int32](f.Address(i)) = int32(flag(value)) }
+
+// PutDest stores a rank or MPI_PROC_NULL.
+func (f *DirectFrame) PutDest(i, rank int) { *at[int32](f.Address(i)) = int32(rankToC(rank)) }

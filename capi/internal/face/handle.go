@@ -192,11 +192,18 @@ func (r *registry[T, P]) predefined(h Handle) *T {
 }
 
 // find returns nil for the null handle, and for any other that names no object.
-func (r *registry[T, P]) find(h Handle) *T {
-	if slots, i := *r.slots.Load(), h.slot(); i < len(slots) && slots[i].handle.Load() == uint32(h) {
-		return slots[i].object.Load()
-	}
-	return nil
+//
+//go:noinline
+func (r *registry[T, P]) find(h Handle) *T { return r.findInline(h) }
+
+// findInline is find for a caller that is not itself within goruntime.Inline.
+func (r *registry[T, P]) findInline(h Handle) (o *T) {
+	goruntime.Inline(func() {
+		if slots, i := *r.slots.Load(), h.slot(); uint(i) < uint(len(slots)) && slots[i].handle.Load() == uint32(h) {
+			o = slots[i].object.Load()
+		}
+	})
+	return o
 }
 
 // invalid is the error for a handle that find did not know.

@@ -51,14 +51,15 @@ const undefined = -32766
 
 // set stores MPI_UNDEFINED for a value that does not fit, as MPI asks of its int forms.
 func (r Ref) set(value int) {
-	switch {
-	case r.width != 4:
-		*at[int](r.address) = value
-	case value == int(int32(value)):
-		*at[int32](r.address) = int32(value)
-	default:
-		*at[int32](r.address) = undefined
+	p := unsafe.Add(nil, r.address) // without at, this is small enough to be inlined
+	if r.width != 4 {
+		*(*int)(p) = value
+		return
 	}
+	if value != int(int32(value)) {
+		value = undefined
+	}
+	*(*int32)(p) = int32(value)
 }
 
 // handle reads the low half of a wide one, which is all of its value.
@@ -88,6 +89,7 @@ func (a Array) need(n int) error {
 	return badArray(n)
 }
 
+//go:noinline
 func badArray(n int) error {
 	if n > 0 {
 		return errNullArray

@@ -193,9 +193,8 @@ func (u *userLoop) call(left, right Address, count int) {
 }
 
 func DirectReduceLocal(a Arguments, _ bool) error {
-	in, inout, count, t, o := a.Address(0), a.Address(1), a.Int(2), datatypes.find(a.Handle(3)), ops.find(a.Handle(4))
-	if !t.isContiguous(in, count) || int(inout) < firstPage || in == inout || !t.isPredefined() ||
-		o == nil || o.function != 0 || o.code > op.MaxLoc {
+	in, inout, count, t, o := a.Address(0), a.Address(1), a.Int(2), datatypes.predefined(a.Handle(3)), ops.predefined(a.Handle(4))
+	if !t.isContiguous(in, count) || int(inout) < firstPage || in == inout || o == nil || o.code > op.MaxLoc {
 		return ErrDeclined
 	}
 	l := t.loops[o.code]

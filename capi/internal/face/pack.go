@@ -28,29 +28,46 @@ func Unpack(in Address, size int, position Ref, out datatype.Buffer, _ *Comm) er
 	return advance(in, size, position, out.UnpackAt)
 }
 
-func DirectPack(a Arguments, large bool) error   { return a.pack(0, 3, large, true) }
-func DirectUnpack(a Arguments, large bool) error { return a.pack(3, 0, large, false) }
+func DirectPack(a Arguments, large bool) error {
+	buf, held := a.buffer(0)
+	part, ok := a.advance(3, large, buf.Len)
+	if ok {
+		buf.Pack(part.bytes(buf.Len), 0)
+	}
+	held.end()
+	return declinedUnless(ok)
+}
 
-// pack takes the places of two triples of arguments: the program's data, and the packed buffer with its size and position.
-func (a Arguments) pack(data, packed int, large, packing bool) error {
-	address, size, position := a.Address(packed), a.Int(packed+1), Ref{a.Address(packed + 2), 4 + 4*flag(large)}
+func DirectUnpack(a Arguments, large bool) error {
+	buf, held := a.buffer(3)
+	part, ok := a.advance(0, large, buf.Len)
+	if ok {
+		buf.Unpack(part.bytes(buf.Len), 0)
+	}
+	held.end()
+	return declinedUnless(ok)
+}
+
+func declinedUnless(ok bool) error {
+	if ok {
+		return nil
+	}
+	return ErrDeclined
+}
+
+// advance reads a packed buffer with its size and position, and the call's communicator. If all are right, it moves
+// the position over n bytes, and returns where those lie.
+func (a Arguments) advance(i int, large bool, n int) (part Address, ok bool) {
+	address, size, position := a.Address(i), a.Int(i+1), Ref{a.Address(i + 2), 4 + 4*flag(large)}
 	if int(address) < firstPage || uint(size) > datatype.MaxBytes || position.address < firstPage || a.comm(6) == nil {
-		return ErrDeclined
+		return 0, false
 	}
 	from := position.get()
-	buf, held := a.buffer(data)
-	if from|buf.Len < 0 || buf.Len > size-from {
-		held.end()
-		return ErrDeclined
+	if from|n < 0 || n > size-from {
+		return 0, false
 	}
-	if part := (address + Address(from)).bytes(buf.Len); packing {
-		buf.Pack(part, 0)
-	} else {
-		buf.Unpack(part, 0)
-	}
-	position.set(from + buf.Len)
-	held.end()
-	return nil
+	position.set(from + n)
+	return address + Address(from), true
 }
 
 func PackSize(count int, t *Datatype, _ *Comm) (int, error) { return t.Bytes(count) }

@@ -26,8 +26,9 @@ var worldWord = noWorld
 
 const noWorld = 1 << 40
 
+//go:noinline
 func usableComm(h Handle) *Comm {
-	if c := comms.find(h); c != nil && c.Err() == nil {
+	if c := comms.findInline(h); c != nil && c.Err() == nil {
 		return c
 	}
 	return nil

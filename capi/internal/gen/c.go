@@ -3,6 +3,7 @@ package main
 import (
 	_ "embed"
 	"fmt"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -113,7 +114,7 @@ func (m *model) shim() string {
 	}
 	text.WriteString("};\n")
 	for number, f := range m.functions {
-		if f.Name == "MPI_Finalize" || f.Name == "MPI_Session_finalize" || f.Name == "MPI_Abort" {
+		if slices.Contains([]string{"MPI_Finalize", "MPI_Session_finalize", "MPI_Abort", "MPI_Pack", "MPI_Unpack"}, f.Row.Name) {
 			fmt.Fprintf(&text, "\nconst int sluice_%s_number = %d;\n", strings.ToLower(f.Name[4:]), number)
 		}
 		if f.Row.Has("quick") { // apart, so that a quick answer saves no registers
