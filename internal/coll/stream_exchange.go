@@ -33,11 +33,8 @@ var streamedExchange = algorithm{
 		if b.open(); b.kind.scatters() && (b.inPlace || b.size > 2) {
 			b.temp(pairs[b.rank].piece) // for reducePiece, alike in every segment
 		}
-		if b.swapPieces(&pairs, k); b.plan.more {
-			b.signal(k + 1)
-		} else {
-			b.signal(finished)
-		}
+		b.swapPieces(&pairs, k)
+		b.signal(k + 1)
 		b.joinRound()
 		b.wake(everyPeer)
 		if own := &pairs[b.rank]; !b.kind.scatters() {
@@ -45,6 +42,8 @@ var streamedExchange = algorithm{
 		}
 		if !b.plan.more {
 			b.swapPieces(&pairs, k+1)
+			b.signal(finished)
+			b.wake(everyPeer)
 		}
 	},
 }
