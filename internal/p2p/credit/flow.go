@@ -12,7 +12,7 @@
 //
 // Invariants:
 //
-//  1. For each pair: window = credit + in flight + held + owed. Windows and the pool add up to the budget.
+//  1. For each pair: window = credit + in flight + held + owed. Windows, previews and the pool add up to the budget.
 //  2. Frames between two ranks arrive in order. Messages that use credit leave in the order of sending, and
 //     none passes a message whose offer is unanswered.
 //  3. An offered message is the oldest of its context and tag in the backlog. It is taken only by the
@@ -46,34 +46,42 @@ type Wire interface {
 	Settle(message slab.ID, form Form)
 	// Reprobe says that a Probe that found nothing should be repeated.
 	Reprobe()
+	// Original returns the sender's record of a preview, and the preview's cost.
+	Original(preview slab.ID) (message slab.ID, cost int64)
+	// Drop frees a preview that was not taken.
+	Drop(preview slab.ID)
 }
 
 // A Form says how a message travels. It is zero for one that cannot.
 type Form uint8
 
-// A message is Eager or an Envelope; the other bits go with an offer.
+// A message is Eager or an Envelope; the other bits go with an offer or a preview.
 const (
 	Eager    Form = 1 << iota // with its payload
 	Envelope                  // a rendezvous: its payload is fetched after the match
 	Offer                     // uses no credit, and needs an answer
 	First                     // the oldest of its context
 	Final                     // it is being cancelled, and this is the last chance to take it
+	Preview                   // not an offer, but a copy that the receiver may cache: see preview.go
 )
 
 // A Kind says what a Signal is.
 type Kind uint8
 
-// Starving and Return go from a sender to a receiver, the others the other way.
+// Starving, Return and Recall go from a sender to a receiver, the others the other way.
 const (
-	Grant    Kind = iota + 1 // Amount of credit, and the window changes by Growth; Flag: it cannot grow now
-	Starving                 // the next message lacks credit; Amount is how many grants have come
-	Reclaim                  // give back what is unused above the base window
-	Return                   // Amount of credit, which leaves the window
-	Want                     // a receive or probe waits for Context and Tag; Flag: all earlier Wants are void
-	Taken                    // the offer is matched
-	Refused                  // nothing wants the offer
-	Probed                   // a probe may report the offer, so only a Final offer can cancel it
-	Earlier                  // a receive for any tag comes first: offer the oldest of the context
+	Grant      Kind = iota + 1 // Amount of credit, and the window changes by Growth; Flag: it cannot grow now
+	Starving                   // the next message lacks credit; Amount is how many grants have come
+	Reclaim                    // give back what is unused above the base window
+	Return                     // Amount of credit, which leaves the window
+	Want                       // a receive or probe waits for Context and Tag; Flag: all earlier Wants are void; Amount of room for previews
+	Taken                      // the offer is matched
+	Refused                    // nothing wants the offer
+	Probed                     // a probe may report the offer, so only a Final offer can cancel it
+	Earlier                    // a receive for any tag comes first: offer the oldest of the context
+	TakenAhead                 // the preview of the record Amount is matched
+	Recall                     // drop all previews
+	Recalled                   // they are dropped
 )
 
 // A Signal is the content of a control frame. It needs no credit.
@@ -117,6 +125,7 @@ type Flow struct {
 	posted       match.Receives
 	unexpected   match.List
 	index        match.Envelopes // of unexpected
+	previews     previews
 	stuck        stuckList
 	probes       map[match.Key]pendingProbe
 	probeResults int // how many of probes have found a message
@@ -132,7 +141,7 @@ func New(ranks int, budget int64, pool *slab.Pool, memory *slab.Memory, wire Wir
 	return &Flow{
 		pool: pool, wire: wire, windows: newWindows(ranks, budget), stuck: stuckList{head: none, tail: none},
 		posted: match.NewReceives(pool, memory), index: match.NewEnvelopes(pool, memory), backlogs: match.NewEnvelopes(pool, memory),
-		blocked: blockedProbes{asleep: match.NewReceives(pool, memory)},
+		blocked: blockedProbes{asleep: match.NewReceives(pool, memory)}, previews: previews{index: match.NewEnvelopes(pool, memory)},
 	}
 }
 
@@ -148,6 +157,15 @@ func (f *Flow) Handle(from peer.ID, s Signal) {
 	case Return:
 		f.returned(a, s.Amount)
 		return
+	case Recall:
+		f.dropPreviews(from)
+		f.wire.Signal(from, Signal{Kind: Recalled})
+		return
+	case Recalled:
+		f.recalled(&a.out)
+	case TakenAhead:
+		f.endPreview(&a.out, slab.ID(s.Amount))
+		f.taken(&a.out, slab.ID(s.Amount), Offer|Eager)
 	case Grant:
 		a.out.granted(s)
 	case Reclaim:
@@ -172,7 +190,8 @@ func (f *Flow) Pump(to peer.ID) {
 func (f *Flow) Trim() bool {
 	more := f.reclaim(len(f.accounts.All()))
 	f.trimProbes()
-	for _, large := range []bool{f.backlogs.Trim(), f.posted.Trim(), f.index.Trim(), f.blocked.asleep.Trim()} {
+	f.dropPreviews(match.Any)
+	for _, large := range []bool{f.backlogs.Trim(), f.posted.Trim(), f.index.Trim(), f.previews.index.Trim(), f.blocked.asleep.Trim()} {
 		more = more || large
 	}
 	return more

@@ -18,6 +18,8 @@ import (
 const (
 	ranks   = 3
 	mostOps = 8
+	// A preview's record is its message's plus this.
+	previewOffset = ranks * mostOps
 )
 
 type verb uint8
@@ -98,6 +100,8 @@ type model struct {
 	trail    []string
 	spares   int // how often a message has gone on spare credit, in all orders
 	tamper   tamper
+
+	previewsTaken int // in all orders
 }
 
 // A tamper stands between the wire and a Flow, and may change the frame, or the Flow before and after it is handled.
@@ -194,6 +198,18 @@ func (w modelWire) Settle(message slab.ID, form Form) {
 	}
 }
 
+func (modelWire) Original(preview slab.ID) (slab.ID, int64) { return original(preview), EnvelopeCost }
+
+func (modelWire) Drop(slab.ID) {}
+
+// original returns the message of a preview, and any other record itself.
+func original(id slab.ID) slab.ID {
+	if id > previewOffset {
+		return id - previewOffset
+	}
+	return id
+}
+
 func (w modelWire) Reprobe() { w.probed[w.rank] = false }
 
 func (m *model) envelope(message slab.ID) match.Key {
@@ -252,8 +268,9 @@ func (m *model) post(rank int32, id slab.ID) {
 	f, pattern := m.flows[rank], m.key(rank, m.pattern(id))
 	m.fates[id] = queued
 	if message := f.FindUnexpected(pattern); message != 0 {
-		f.TakeUnexpected(message, m.cost(message))
-		m.matched(rank, id, message)
+		f.TakeUnexpected(message, m.cost(original(message)))
+		m.matched(rank, id, original(message))
+		m.previewsTaken += int((message - original(message)) / previewOffset)
 		return
 	}
 	f.node(id).Key = pattern
@@ -325,7 +342,7 @@ func (m *model) call(rank int32) {
 
 // look probes, and checks the answer. A probe's result carries its message's record as its size.
 func (m *model) look(rank int32, pattern match.Key) slab.ID {
-	message := m.flows[rank].FindUnexpected(m.key(rank, pattern))
+	message := original(m.flows[rank].FindUnexpected(m.key(rank, pattern)))
 	if message == 0 {
 		s, _ := m.flows[rank].Probe(m.key(rank, pattern))
 		message = slab.ID(s.Size)
@@ -355,7 +372,12 @@ func (m *model) handle(from, to int32, fr frame) {
 		return
 	}
 	key := m.key(to, m.envelope(fr.message))
-	if fr.form&Offer != 0 {
+	if fr.form&Preview != 0 {
+		if f.HasRoomForPreview(EnvelopeCost) {
+			f.node(fr.message + previewOffset).Key = key
+			f.AddPreview(fr.message+previewOffset, EnvelopeCost)
+		}
+	} else if fr.form&Offer != 0 {
 		if receive := f.Offered(Message{Key: key, Size: int64(fr.message)}, fr.form); receive != 0 {
 			m.matched(to, receive, fr.message)
 		}
@@ -384,6 +406,9 @@ func (m *model) checkRest() {
 	for receiver := range int32(ranks) {
 		f := m.flows[receiver]
 		total, starving := f.unlent, 0
+		for id := f.previews.Head; id != 0; id = f.node(id).Next(match.Order) {
+			total += EnvelopeCost
+		}
 		for sender := range int32(ranks) {
 			// This makes the accounts that are missing, which the next restore undoes.
 			in, out := f.Account(m.id(receiver, sender)).in, m.flows[sender].Account(m.id(sender, receiver)).out
@@ -399,7 +424,7 @@ func (m *model) checkRest() {
 	}
 }
 
-type nodes [1 + ranks*mostOps]match.Node
+type nodes [1 + 2*ranks*mostOps]match.Node
 
 type snapshot struct {
 	state
@@ -447,7 +472,7 @@ func (m *model) fingerprint() uint64 {
 	for i, f := range m.flows {
 		maphash.WriteComparable(&h, [...]int64{f.unlent, int64(f.visit), int64(f.stuck.head), int64(f.stuck.clock)})
 		// The chains give the order of every queue. Links that a record has left behind mean nothing.
-		for _, list := range []match.List{f.posted.List, f.unexpected} {
+		for _, list := range []match.List{f.posted.List, f.unexpected, f.previews.List} {
 			m.hashList(&h, f, list, match.Order)
 		}
 		for _, a := range f.accounts.All() {

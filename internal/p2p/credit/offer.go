@@ -19,6 +19,7 @@ func (f *Flow) wanted(a *Account, s Signal) {
 		o.wants = 0
 	}
 	o.wants.add(pattern)
+	o.room = s.Amount
 	f.nominate(o, f.backlogs.Find(&o.backlog, pattern))
 }
 
@@ -50,9 +51,10 @@ func (f *Flow) oldestOfContext(o *outbound, n *match.Node) slab.ID {
 func (f *Flow) offer(a *Account) {
 	o := &a.out
 	message := o.candidates.Head
-	if message == 0 || o.offered != 0 {
+	if message == 0 || o.offered != 0 || f.isPreviewed(a, message) {
 		return
 	}
+	f.sendPreviews(a, message)
 	n := f.node(message)
 	form := Offer | Envelope
 	if payload := f.wire.Payload(message); payload >= 0 && payload <= smallPayload {
@@ -79,7 +81,7 @@ func (f *Flow) answered(o *outbound, answer Kind) {
 	}
 	switch withdrawn := n.Marks&cancelled != 0; {
 	case answer == Taken:
-		f.settle(o, message, o.offerForm)
+		f.taken(o, message, o.offerForm)
 	case withdrawn && (o.offerForm&Final != 0 || n.Marks&probed == 0):
 		f.settle(o, message, 0)
 	case withdrawn:

@@ -65,7 +65,7 @@ func (f *Flow) probe(pattern match.Key) (Message, bool) {
 		return Message{}, false
 	}
 	for ; a != nil && a.in.stuckAt > p.announcedAt; a = f.accounts.Get(a.in.prev) {
-		f.wire.Signal(a.peer, Signal{Kind: Want, Context: pattern.Context, Tag: pattern.Tag})
+		f.wire.Signal(a.peer, Signal{Kind: Want, Context: pattern.Context, Tag: pattern.Tag, Amount: f.unlent})
 		if pattern.Source != match.Any {
 			break
 		}

@@ -106,12 +106,13 @@ func (f *Flow) ArrivedInOrder(next slab.ID, from peer.ID, cost int64) {
 
 // Calm reports whether no message is unexpected or known to be stuck at its sender, so that no probe can find any.
 func (f *Flow) Calm() bool {
-	return f.unexpected.Head == 0 && f.stuck.head == none && f.probeResults == 0
+	return f.unexpected.Head|f.previews.Head == 0 && f.stuck.head == none && f.probeResults == 0
 }
 
 // AddUnexpected keeps a message that no receive matched.
 func (f *Flow) AddUnexpected(message slab.ID, cost int64) {
 	n := f.node(message)
+	n.Marks = 0
 	if f.index.Add(&f.unexpected, message, n); f.blocked.asleep.Head != 0 {
 		f.makeDue(n.Key)
 	}
@@ -122,10 +123,17 @@ func (f *Flow) AddUnexpected(message slab.ID, cost int64) {
 
 // FindUnexpected returns the oldest unexpected message that a pattern matches, or zero.
 func (f *Flow) FindUnexpected(pattern match.Key) slab.ID {
-	if f.unexpected.Head == 0 {
+	if f.unexpected.Head|f.previews.Head == 0 {
 		return 0
 	}
-	return f.index.Find(&f.unexpected, pattern)
+	return f.findHeld(pattern)
+}
+
+func (f *Flow) findHeld(pattern match.Key) slab.ID {
+	if message := f.index.Find(&f.unexpected, pattern); message != 0 || f.previews.Head == 0 {
+		return message
+	}
+	return f.findPreview(pattern)
 }
 
 // OldestUnexpected returns the first of the unexpected messages, which are chained by match.Order.
@@ -134,6 +142,10 @@ func (f *Flow) OldestUnexpected() slab.ID { return f.unexpected.Head }
 // TakeUnexpected undoes AddUnexpected, and frees the message's credit.
 func (f *Flow) TakeUnexpected(message slab.ID, cost int64) {
 	n := f.node(message)
+	if n.Marks&previewed != 0 {
+		f.takePreview(message)
+		return
+	}
 	f.index.Remove(&f.unexpected, n)
 	a := f.Account(n.Source)
 	a.in.held -= cost
@@ -199,5 +211,5 @@ func (f *Flow) announce(a *Account, n *match.Node) {
 	// If nothing that was announced still waits, the sender may empty its filter.
 	fresh := f.node(f.posted.Head).Seq > in.announced && len(f.probes) == 0
 	in.announced = n.Seq
-	f.wire.Signal(a.peer, Signal{Kind: Want, Context: n.Context, Tag: n.Tag, Flag: fresh})
+	f.wire.Signal(a.peer, Signal{Kind: Want, Context: n.Context, Tag: n.Tag, Flag: fresh, Amount: f.unlent})
 }

@@ -22,6 +22,7 @@ type outbound struct {
 	offered    slab.ID    // the message whose offer is unanswered
 	offerForm  Form
 	cancelling int // messages of the backlog that are marked cancelled
+	readAhead
 }
 
 // Marks on a message in a backlog.
@@ -29,6 +30,7 @@ const (
 	candidate = 1 << iota // it is in candidates
 	probed                // the receiver answered Probed
 	cancelled             // CancelSend was called
+	previewed             // the receiver may have a preview of it; at the receiver, this is that preview
 )
 
 // form says how a message can go now. One that could be eager waits while the window may still grow.
@@ -90,10 +92,10 @@ func (f *Flow) OnOffer(message slab.ID) bool {
 	return f.Account(f.node(message).Source).out.offered == message
 }
 
-// Offering reports whether an answer to any offer is awaited.
+// Offering reports whether an answer to any offer or Recall is awaited.
 func (f *Flow) Offering() bool {
 	for _, a := range f.accounts.All() {
-		if a.out.offered != 0 {
+		if a.out.offered != 0 || a.out.recalling {
 			return true
 		}
 	}
@@ -129,7 +131,7 @@ func (f *Flow) CancelSend(message slab.ID) {
 	o.cancelling++
 	switch {
 	case o.offered == message:
-	case n.Marks&probed != 0:
+	case n.Marks&(probed|previewed) != 0:
 		f.nominateFirst(o, message)
 	default:
 		f.settle(o, message, 0)
@@ -151,7 +153,7 @@ func (f *Flow) drain(a *Account) {
 			f.starvingPeers++
 			break
 		}
-		if message == o.offered || f.node(message).Marks&cancelled != 0 {
+		if message == o.offered || f.node(message).Marks&cancelled != 0 || f.isPreviewed(a, message) {
 			break
 		}
 		if !f.wire.Emit(a.peer, message, form) {

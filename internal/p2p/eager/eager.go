@@ -141,7 +141,7 @@ func (w *wire) Signal(to peer.ID, s credit.Signal) {
 		Kind: outbox.Credit, Flags: uint8(s.Kind) << 1, Context: s.Context, Tag: s.Tag,
 		Body: outbox.Body{Size: s.Amount, Offset: s.Growth},
 		// The others go to a rank with sends waiting, whose helper already watches for them.
-		Urgent: s.Kind == credit.Starving || s.Kind == credit.Reclaim,
+		Urgent: s.Kind == credit.Starving || s.Kind == credit.Reclaim || s.Kind == credit.Recall,
 	}
 	if s.Flag {
 		c.Flags |= 1
@@ -167,6 +167,16 @@ func (w *wire) Settle(message slab.ID, form credit.Form) {
 	r := w.requests.At(message)
 	w.Dequeued.Send, w.Dequeued.Clock = r.Generation, w.requests.Clock
 	(*Protocol)(w).departed(message, r, form)
+}
+
+func (w *wire) Original(preview slab.ID) (slab.ID, int64) {
+	m := (*Protocol)(w).unexpectedAt(preview)
+	return m.remote, credit.Cost(int(m.size))
+}
+
+func (w *wire) Drop(preview slab.ID) {
+	p := (*Protocol)(w)
+	p.discard(preview, p.unexpectedAt(preview))
 }
 
 func (w *wire) Reprobe() { (*Protocol)(w).reprobe() }

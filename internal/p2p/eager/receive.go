@@ -61,7 +61,7 @@ func (p *Protocol) Arrive(h *transport.Header, payload []byte) {
 		return
 	}
 	var id slab.ID
-	if h.Flags&uint8(credit.Offer) != 0 {
+	if h.Flags&uint8(credit.Offer|credit.Preview) != 0 {
 		if id = p.offered(h, payload); id == 0 {
 			return
 		}
@@ -127,8 +127,15 @@ func (p *Protocol) fillInOrder(frames []transport.Short, id slab.ID) (n int, nex
 	return n, id
 }
 
-// offered answers an offer, and returns the receive that takes it, if any.
+// offered takes an offer or a preview, and returns the receive that takes it, if any.
 func (p *Protocol) offered(h *transport.Header, payload []byte) slab.ID {
+	if h.Flags&uint8(credit.Preview) != 0 {
+		// An observer is to see each message arrive once.
+		if cost := credit.Cost(len(payload)); p.Flow.HasRoomForPreview(cost) && p.requests.Observer == nil {
+			p.Flow.AddPreview(p.store(h, payload), cost)
+		}
+		return 0
+	}
 	size := int64(len(payload))
 	if h.Kind == outbox.Envelope {
 		size = outbox.ReadBody(payload).Size

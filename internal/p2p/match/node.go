@@ -79,12 +79,16 @@ type Chain uint8
 const (
 	// Order is the chain of a queue, and of any list whose records are in no queue.
 	Order = Chain(Shapes)
-	// Extra is free in a queue that is never searched with a wildcard source.
+	// Extra and Spare are free in a queue that is never searched with a wildcard source.
 	Extra = Chain(AnySource)
+	Spare = Chain(AnySource + AnyTag)
 )
 
 // Next returns the record after this one in its list, or zero.
 func (n *Node) Next(c Chain) slab.ID { return n.links[c].next }
+
+// Previous returns the one before it.
+func (n *Node) Previous(c Chain) slab.ID { return n.links[c].prev }
 
 // A List is a doubly linked list of records. The zero value is empty.
 type List struct{ Head, Tail slab.ID }
