@@ -15,11 +15,17 @@ type Hints struct {
 	pairs []pair // those from count on are unused, and keep their room
 	count int
 	index map[string]int // of the pairs, once there are more than fewPairs
+	// With an index, a deleted pair stays as a hole until closeHoles, unless it is the first: that is dropped.
+	// count includes the holes, and the index's values include the dropped.
+	holes, dropped int
 }
 
 const fewPairs = 16
 
-type pair struct{ key, value text }
+type pair struct {
+	key, value text
+	hole       bool
+}
 
 // A text is a string that can change in place.
 type text struct {
@@ -43,7 +49,7 @@ func (h *Hints) find(key string) (i int) {
 		if goruntime.Enter(func() { i, found = h.index[key] }); !found {
 			return h.count
 		}
-		return i
+		return i - h.dropped
 	}
 	for i < h.count && string(h.pairs[i].key.bytes()) != key {
 		i++
@@ -72,8 +78,8 @@ func (h *Hints) extendIndex() {
 	if h.index == nil {
 		h.index = map[string]int{}
 	}
-	for i := len(h.index); i < h.count; i++ {
-		h.index[string(h.pairs[i].key.bytes())] = i
+	for i := len(h.index) + h.holes; i < h.count; i++ {
+		h.index[string(h.pairs[i].key.bytes())] = i + h.dropped
 	}
 }
 
@@ -106,24 +112,32 @@ func (h *Hints) Delete(key string) bool {
 	if i == h.count {
 		return false
 	}
-	h.pairs = slices.Delete(h.pairs, i, i+1)
-	if h.count--; h.count <= fewPairs {
-		h.index = nil
-	}
 	delete(h.index, key)
-	for other, at := range h.index {
-		if at > i {
-			h.index[other] = at - 1
-		}
+	h.pairs[i] = pair{hole: true}
+	for h.holes++; h.holes > 0 && h.pairs[h.count-1].hole; h.count, h.holes = h.count-1, h.holes-1 {
+		h.pairs[h.count-1].hole = false
+	}
+	for h.index != nil && h.holes > 0 && h.pairs[0].hole {
+		h.pairs, h.count, h.holes, h.dropped = h.pairs[1:], h.count-1, h.holes-1, h.dropped+1
+	}
+	if h.count-h.holes <= max(fewPairs, h.holes) {
+		h.closeHoles()
 	}
 	return true
+}
+
+func (h *Hints) closeHoles() {
+	h.pairs = slices.DeleteFunc(h.pairs, func(p pair) bool { return p.hole })
+	if h.count, h.holes, h.dropped, h.index = h.count-h.holes, 0, 0, nil; h.count > fewPairs {
+		h.extendIndex()
+	}
 }
 
 // Reset removes every key. It keeps the room of a few.
 func (h *Hints) Reset() {
 	h.mu.Lock()
 	if h.count = 0; len(h.pairs) > fewPairs {
-		goruntime.Enter(func() { h.pairs, h.index = nil, nil })
+		goruntime.Enter(func() { h.pairs, h.index, h.holes, h.dropped = nil, nil, 0, 0 })
 	}
 	h.mu.Unlock()
 }
@@ -131,7 +145,7 @@ func (h *Hints) Reset() {
 // Len returns the number of keys.
 func (h *Hints) Len() int {
 	h.mu.Lock()
-	count := h.count
+	count := h.count - h.holes
 	h.mu.Unlock()
 	return count
 }
@@ -140,6 +154,9 @@ func (h *Hints) Len() int {
 func (h *Hints) Key(index int) (string, bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.holes > 0 {
+		h.closeHoles()
+	}
 	if index < 0 || index >= h.count {
 		return "", false
 	}
@@ -148,7 +165,9 @@ func (h *Hints) Key(index int) (string, bool) {
 
 // Merge sets every key of other.
 func (h *Hints) Merge(other *Hints) {
-	other.mu.Lock()
+	if other.mu.Lock(); other.holes > 0 {
+		other.closeHoles()
+	}
 	copies := make([][2]string, other.count)
 	for i := range copies {
 		copies[i] = [2]string{string(other.pairs[i].key.bytes()), string(other.pairs[i].value.bytes())}

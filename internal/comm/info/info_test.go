@@ -1,8 +1,10 @@
 package info
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -52,6 +54,28 @@ func TestManyKeysKeepTheirOrderThroughDeletions(t *testing.T) {
 			if value, _ := h.Get(want); key != want || value != "value "+want || h.Len() != len(keys) {
 				t.Fatalf("with %d keys, number %d is %q, and %q has %q", len(keys), i, key, want, value)
 			}
+		}
+	}
+}
+
+func TestRandomChangesKeepTheOrderAndLeaveFewHoles(t *testing.T) {
+	var h Hints
+	var want []string
+	random := rand.New(rand.NewPCG(1, 1))
+	for step := range 20_000 {
+		key := strconv.Itoa(random.IntN(200))
+		if shrinks := step/1000%2 == 1; shrinks && len(want) > 0 {
+			key = want[[]int{0, len(want) - 1, random.IntN(len(want))}[random.IntN(3)]]
+			key, _, _ = strings.Cut(key, "=")
+		}
+		if at := slices.Index(want, key+"="+key); at < 0 {
+			h.Set(key, key)
+			want = append(want, key+"="+key)
+		} else if want = slices.Delete(want, at, at+1); !h.Delete(key) {
+			t.Fatalf("step %d: key %s was missing", step, key)
+		}
+		if h.Len() != len(want) || h.holes > len(want) || step%97 == 0 && !slices.Equal(pairs(&h), want) {
+			t.Fatalf("step %d: with %d holes, got %q, want %q", step, h.holes, pairs(&h), want)
 		}
 	}
 }
