@@ -16,10 +16,11 @@ import (
 )
 
 // onOneCore returns ranks that take themselves for processes on a host with one core.
-func onOneCore(t *testing.T, n int, spin time.Duration) (ranks []rank) {
+// While others are absent no yield is timed, so the load of the machine changes no count.
+func onOneCore(t *testing.T, n, absent int, spin time.Duration) (ranks []rank) {
 	s, peers := params.Default(), make([]int32, n)
 	s.Spin = spin
-	segment := shm.Heap(shm.Config{Ranks: n, InboxSize: s.InboxSize, LaneSize: s.LaneSize, StagingSize: s.StagingSize, Lanes: 2})
+	segment := shm.Heap(shm.Config{Ranks: n + absent, InboxSize: s.InboxSize, LaneSize: s.LaneSize, StagingSize: s.StagingSize, Lanes: 2})
 	segment.AddCores([]int{0})
 	for i := range n {
 		e := New(Config{Rank: i, Size: n, Hosts: make([]int, n), Settings: s, Crowding: float64(n)})
@@ -49,7 +50,7 @@ func (r rank) pollsToYield(t *testing.T) (polls int) {
 }
 
 func TestPollsYieldRarelyWhileThatBringsNothingAndSoonWhileItDoes(t *testing.T) {
-	r := onOneCore(t, 2, time.Hour)
+	r := onOneCore(t, 2, 0, time.Hour)
 	if polls := r[0].pollsToYield(t); polls < 2 || polls > 4 {
 		t.Errorf("the first yield took %d polls", polls)
 	}
@@ -72,7 +73,7 @@ func TestPollsYieldRarelyWhileThatBringsNothingAndSoonWhileItDoes(t *testing.T) 
 }
 
 func TestAWaitThatIsInTheWaySleepsAfterAFewTurns(t *testing.T) {
-	r := onOneCore(t, 2, time.Hour)
+	r := onOneCore(t, 2, 1, time.Hour)
 	var receiver sync.WaitGroup
 	receiver.Go(func() {
 		if _, err := r[0].Recv(r[0].world, datatype.Bytes(nil), 1, 0); err != nil {
@@ -93,7 +94,7 @@ func TestAWaitThatIsInTheWaySleepsAfterAFewTurns(t *testing.T) {
 }
 
 func TestAMessageMakesAnIdleRankWorthYieldingTo(t *testing.T) {
-	r := onOneCore(t, 2, time.Hour)
+	r := onOneCore(t, 2, 0, time.Hour)
 	r[0].pollsToYield(t)
 	if err := r[1].Send(r[1].world, datatype.Bytes(nil), 0, 0, Standard); err != nil {
 		t.Fatal(err)
@@ -129,7 +130,7 @@ func (r rank) shift(out, in []byte, distance, tag, way int) error {
 
 func TestThreadsOfCrowdedRanksGetTheirMessagesInOrderHoweverTheyWait(t *testing.T) {
 	var threads sync.WaitGroup
-	for _, r := range onOneCore(t, 4, 20*time.Microsecond) {
+	for _, r := range onOneCore(t, 4, 0, 20*time.Microsecond) {
 		for tag := range 2 {
 			threads.Go(func() {
 				common, own := rand.New(rand.NewPCG(1, uint64(tag))), rand.New(rand.NewPCG(2, uint64(r.Rank())))

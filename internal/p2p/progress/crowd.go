@@ -14,7 +14,7 @@ import (
 // do either. So where all ranks share memory, they keep count of each core's run queue, and a rank that waits:
 //
 //  1. Yields if a rank on its core has something to do. Otherwise it first keeps the core for a moment.
-//  2. Sleeps once it has had a few turns in vain ahead of such ranks, which takes it out of their way.
+//  2. Sleeps once it has had a few short rounds in vain beside such ranks, which takes it out of their way.
 //  3. Moves to another core if the ranks are spread unevenly.
 //  4. Does not yield on a contested core. It sleeps, and if it waits often it moves away.
 
@@ -89,9 +89,12 @@ func (c *Core) idleByTheClock(g *Goal, idle *idleness, seen uint64, marks bool) 
 		c.showIfTransferring()
 	}
 	waited, wanted := now-idle.since, queue.AnyReady()
-	// An idle core lets the kernel bring a rank that computes, so the spin is not stretched here. But a rank stays
+	if wanted || idle.unwantedSince == 0 {
+		idle.unwantedSince = now
+	}
+	// An idle core lets the kernel bring a rank that computes, so the spin is not stretched for that. But a rank stays
 	// awake for a peer that may need a second nudge, which would otherwise have to wait for the tick.
-	early := marks && !idle.nudges && (idle.turnsInTheWay >= mostTurnsInTheWay || waited >= c.Config.Settings.Spin)
+	early := marks && !idle.nudges && (idle.turnsInTheWay >= mostTurnsInTheWay || now-idle.unwantedSince >= c.Config.Settings.Spin)
 	if early {
 		c.nudge()
 		early, idle.nudges = !c.Outbox.Unsettled, c.Outbox.Unsettled
@@ -110,7 +113,8 @@ func (c *Core) idleByTheClock(g *Goal, idle *idleness, seen uint64, marks bool) 
 			c.listPoller(g)
 			c.nudge()
 		}
-		if idle.hasYielded = true; wanted {
+		// Beside long turns a vain one costs little, and a sleeper would interrupt them for each message.
+		if idle.hasYielded = true; wanted && !queue.Slow() {
 			idle.turnsInTheWay++
 		}
 		turn := c.endTurn(now, false)
@@ -151,7 +155,7 @@ const sameCPU = -1
 
 // nextCPU returns the one to which the rank must now move, since it is counted there, or sameCPU.
 func (c *Core) nextCPU(now time.Duration, leaves bool) int {
-	if now-c.placedAt < placementPeriod {
+	if now-c.placedAt < placementPeriod || !c.member.AllJoined() {
 		return sameCPU
 	}
 	c.placedAt = now
@@ -171,10 +175,10 @@ func (c *Core) nextCPU(now time.Duration, leaves bool) int {
 	return c.cpus[core]
 }
 
-// A turnEnd is a move or a timed yield, which is decided under the lock and made without it.
+// A turnEnd is a move or a yield, which is decided under the lock and made without it.
 type turnEnd struct {
 	cpu   int
-	queue *runqueue.Queue
+	queue *runqueue.Queue // if the yield is timed
 	now   time.Duration
 }
 
@@ -183,15 +187,21 @@ func (c *Core) endTurn(now time.Duration, leavesContest bool) turnEnd {
 	if c.wokeAt = 0; cpu == sameCPU {
 		c.Yields++
 	}
+	if !c.member.AllJoined() {
+		return turnEnd{cpu: cpu}
+	}
 	return turnEnd{cpu, c.member.Queue(), now}
 }
 
 func (t turnEnd) giveUp() {
-	if t.cpu != sameCPU {
+	switch {
+	case t.cpu != sameCPU:
 		goruntime.Enter(func() { cpuset.Move(t.cpu) })
-		return
+	case t.queue == nil:
+		goruntime.YieldCore()
+	default:
+		t.queue.BeginYield(t.now)
+		goruntime.YieldCore()
+		t.queue.EndYield(t.now, goruntime.Now())
 	}
-	t.queue.BeginYield(t.now)
-	goruntime.YieldCore()
-	t.queue.EndYield(t.now, goruntime.Now())
 }

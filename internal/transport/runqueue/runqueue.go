@@ -25,7 +25,9 @@ type Queue struct {
 	contested, avoided backoff
 	leftToKernelUntil  atomic.Int64
 
-	_ [64]byte // processors fetch lines in pairs
+	joined atomic.Int32 // in the first queue only: the ranks of all
+
+	_ [60]byte // processors fetch lines in pairs
 }
 
 // A Mark is set while a rank has nothing to do. The rank sets it, and whoever clears it counts the rank as ready again.
@@ -53,15 +55,25 @@ type Member struct {
 	queues   []Queue
 	mark     *Mark
 	core     int
-	compared int // the core that Better last looked at
+	compared int   // the core that Better last looked at
+	ranks    int32 // of the host, until all are seen to have joined
 	asleep   bool
 }
 
-// Join counts a rank as ready on a core. There is a queue for each core.
-func Join(queues []Queue, mark *Mark, core int) Member {
+// Join counts one of a host's ranks as ready on a core. There is a queue for each core.
+func Join(queues []Queue, mark *Mark, core, ranks int) Member {
+	queues[0].joined.Add(1)
 	queues[core].awake.Add(1)
 	queues[core].ready.Add(1)
-	return Member{queues: queues, mark: mark, core: core, compared: core}
+	return Member{queues: queues, mark: mark, core: core, compared: core, ranks: int32(ranks)}
+}
+
+// AllJoined reports whether the host's ranks have. Until then the counts say nothing of balance, and ranks look like other work.
+func (m *Member) AllJoined() bool {
+	if m.ranks != 0 && m.queues[0].joined.Load() == m.ranks {
+		m.ranks = 0
+	}
+	return m.ranks == 0
 }
 
 // Queue returns that of the rank's core.

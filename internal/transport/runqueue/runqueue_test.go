@@ -14,7 +14,7 @@ const epoch = time.Hour
 func host(cores int, start ...int) ([]Queue, []Member) {
 	queues, members := make([]Queue, cores), make([]Member, len(start))
 	for rank, core := range start {
-		members[rank] = Join(queues, new(Mark), core)
+		members[rank] = Join(queues, new(Mark), core, len(start))
 	}
 	return queues, members
 }
@@ -22,6 +22,17 @@ func host(cores int, start ...int) ([]Queue, []Member) {
 func TestAQueueFillsAPairOfLines(t *testing.T) {
 	if size := unsafe.Sizeof(Queue{}); size != 128 {
 		t.Errorf("it has %d bytes", size)
+	}
+}
+
+func TestARankKnowsWhenAllHaveJoined(t *testing.T) {
+	queues := make([]Queue, 2)
+	first := Join(queues, new(Mark), 1, 2)
+	if first.AllJoined() {
+		t.Error("one of two ranks is all")
+	}
+	if second := Join(queues, new(Mark), 1, 2); !first.AllJoined() || !second.AllJoined() {
+		t.Error("two of two ranks are not all")
 	}
 }
 

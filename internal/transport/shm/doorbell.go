@@ -93,5 +93,5 @@ func (t *Transport) Ring(level transport.WakeLevel) { t.ring(t.index, level) }
 
 // JoinRunQueues counts this rank in the run queue of a core. The host has fewer cores than the segment has ranks.
 func (t *Transport) JoinRunQueues(core, cores int) runqueue.Member {
-	return runqueue.Join(t.runQueues[:cores], &t.own.doorbell.idle, core)
+	return runqueue.Join(t.runQueues[:cores], &t.own.doorbell.idle, core, t.config.Ranks)
 }
