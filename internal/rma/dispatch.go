@@ -25,7 +25,8 @@ type dispatcher struct {
 	operation goruntime.Unowned[Operation] // its window keeps it
 	packed    []byte
 
-	peakDeferredBytes int // the most that one channel has held at once
+	lastError         error // see newError
+	peakDeferredBytes int   // the most that one channel has held at once
 }
 
 func dispatcherOf(e *engine.Engine) *dispatcher {
@@ -78,6 +79,15 @@ func (d *dispatcher) Receive(h *transport.Header, payload []byte) {
 	} else {
 		ch.serve(h, payload)
 	}
+}
+
+// newError makes an error about a frame, and keeps it from the collector until the next. The direct call that reads
+// the frame may have an error of its own by then, which goruntime.NewError would cease to keep.
+//
+//go:noinline
+func (d *dispatcher) newError(f func() error) error {
+	goruntime.Enter(func() { d.lastError = f() })
+	return d.lastError
 }
 
 // enlist puts a channel at the end of its peer's stalled ones. It needs the runtime.

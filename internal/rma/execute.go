@@ -39,12 +39,12 @@ func (ch *channel) resolve(r *command) error {
 			return err
 		}
 		if s.operation.Set(o); r.length%o.size != 0 {
-			return errMalformed("its number of bytes", r.length)
+			return s.errMalformed("its number of bytes", r.length)
 		}
 	}
 	left := r.length
 	for where := r.where; len(where) > 0; {
-		stripe, rest, err := nextStripe(where, left)
+		stripe, rest, err := s.nextStripe(where, left)
 		if err == nil {
 			err = ch.resolveStripe(stripe)
 		}
@@ -54,7 +54,7 @@ func (ch *channel) resolve(r *command) error {
 		where, left = rest, left-stripe.size*stripe.count
 	}
 	if left != 0 {
-		return errMalformed("the number of bytes without a place", left)
+		return s.errMalformed("the number of bytes without a place", left)
 	}
 	return nil
 }
@@ -67,7 +67,7 @@ func (ch *channel) resolveStripe(s stripe) error {
 		return nil
 	}
 	if ch.flavor != Dynamic {
-		return goruntime.NewError(func() error {
+		return ch.dispatcher.newError(func() error {
 			return fault.New(fault.Range, "rank %d reached bytes %d to %d of rank %d, which has %d", ch.rank, lower, upper-1, ch.Window.rank, ch.own().size)
 		})
 	}
@@ -76,7 +76,7 @@ func (ch *channel) resolveStripe(s stripe) error {
 		for offset, left := s.offset+i*s.stride, s.size; left > 0; {
 			base, room := ch.memoryAt(offset)
 			if room == 0 {
-				return goruntime.NewError(func() error {
+				return ch.dispatcher.newError(func() error {
 					return fault.New(fault.Range, "rank %d reached %d bytes at displacement %d (byte %#x) of rank %d, which has attached nothing there",
 						ch.rank, left, offset/ch.own().unit, offset, ch.Window.rank)
 				})

@@ -97,7 +97,7 @@ func (w *Window) operationOf(wire uint32) (*Operation, error) {
 			return o, nil
 		}
 	}
-	err := goruntime.NewError(func() error {
+	err := w.dispatcher.newError(func() error {
 		scalar := func(bits uint32) datatype.Scalar {
 			return datatype.Scalar{Kind: datatype.Kind(bits & 15), Size: int(bits >> 4 & 255)}
 		}

@@ -378,7 +378,7 @@ func (ch *channel) takeRareReply(e *awaitedResult, k kind, class int32, payload 
 	case k == refusalFrame && uint(class) < uint(len(refusals)):
 		ch.failure = &refusal{refusals[class], strings.ToValidUTF8(string(payload), "?")}
 	default:
-		ch.failure = errMalformed("the length of its answer", len(payload))
+		ch.failure = ch.dispatcher.errMalformed("the length of its answer", len(payload))
 	}
 	ch.failed.Store(true)
 }

@@ -85,7 +85,7 @@ func (ch *channel) serveRDMA(r command, payload []byte) {
 	if wellFormed {
 		d.memory, d.err = ch.resolveRange(&r, payload)
 	} else {
-		d.err = errMalformed("its length", len(payload))
+		d.err = ch.dispatcher.errMalformed("its length", len(payload))
 	}
 	if r.kind == rdmaGetFrame {
 		ch.replyOrDefer(&d)

@@ -42,7 +42,7 @@ func (ch *channel) serve(h *transport.Header, payload []byte) {
 	d.kind, d.epoch, d.operation = kind(h.Flags&15), epoch(h.Flags>>4&7), uint32(h.Tag)
 	if d.kind.hasPlace() {
 		var where int
-		if d.length, where, d.err = measure(h, payload, ch.maxPayload); d.err == nil {
+		if d.length, where, d.err = ch.dispatcher.measure(h, payload, ch.maxPayload); d.err == nil {
 			d.where, d.operands = payload[:where], payload[where:]
 			d.err = ch.checkEpoch(&d.command)
 		}
@@ -91,7 +91,7 @@ func (ch *channel) checkEpoch(r *command) error {
 	if open {
 		return nil
 	}
-	return goruntime.NewError(func() error {
+	return ch.dispatcher.newError(func() error {
 		return fault.New(fault.Epoch, "rank %d has no epoch open for rank %d, which accessed %d bytes", ch.Window.rank, ch.rank, r.length)
 	})
 }
@@ -99,7 +99,7 @@ func (ch *channel) checkEpoch(r *command) error {
 // deferReply queues a command, with copies of what it still needs from its frame.
 func (ch *channel) deferReply(d *pendingCommand) {
 	if ch.deferred.len >= maxAwaited || ch.deferredBytes >= maxReplyBytes {
-		ch.refused = errMalformed("the number of requests that await answers", ch.deferred.len+1)
+		ch.refused = ch.dispatcher.errMalformed("the number of requests that await answers", ch.deferred.len+1)
 		return
 	}
 	if d.err == nil && (d.kind == fetchFrame || d.kind == swapFrame) {
@@ -180,9 +180,9 @@ func (ch *channel) synchronize(d *pendingCommand) {
 	case d.kind == completeFrame && ch.targets[ch.rank].exposed.Load():
 		own.completes.Add(1)
 	case d.kind == completeFrame:
-		d.fail(errRanks("rank %d has not posted for rank %d", ch.Window.rank, ch.rank))
+		d.fail(ch.errRanks("rank %d has not posted for rank %d", ch.Window.rank, ch.rank))
 	case d.kind == unlockFrame && ch.lock == noEpoch:
-		d.fail(errRanks("rank %d holds no lock on rank %d", ch.rank, ch.Window.rank))
+		d.fail(ch.errRanks("rank %d holds no lock on rank %d", ch.rank, ch.Window.rank))
 	case d.kind == unlockFrame:
 		if own.release(ch.lock) {
 			ch.wakeHost()
@@ -190,7 +190,7 @@ func (ch *channel) synchronize(d *pendingCommand) {
 		ch.lock = noEpoch
 	}
 	if d.kind = flushFrame; d.err == nil && ch.refused != nil {
-		d.fail(goruntime.NewError(func() (err error) {
+		d.fail(ch.dispatcher.newError(func() (err error) {
 			err, ch.refused = ch.refused, nil
 			return err
 		}))
@@ -200,8 +200,8 @@ func (ch *channel) synchronize(d *pendingCommand) {
 // errRanks is an error of epochs that names two ranks.
 //
 //go:noinline
-func errRanks(format string, first, second int) error {
-	return goruntime.NewError(func() error { return fault.New(fault.Epoch, format, first, second) })
+func (ch *channel) errRanks(format string, first, second int) error {
+	return ch.dispatcher.newError(func() error { return fault.New(fault.Epoch, format, first, second) })
 }
 
 // takeLock queues for this rank's lock on behalf of the origin. It reports whether the reply can be sent.
@@ -210,7 +210,7 @@ func (ch *channel) takeLock(d *pendingCommand) bool {
 	case d.ticket || d.err != nil:
 		return !ch.queued
 	case ch.lock != noEpoch || d.epoch != sharedLock && d.epoch != exclusiveLock:
-		d.fail(errRanks("rank %d asked rank %d for a lock that it cannot have", ch.rank, ch.Window.rank))
+		d.fail(ch.errRanks("rank %d asked rank %d for a lock that it cannot have", ch.rank, ch.Window.rank))
 		return true
 	}
 	d.ticket = true

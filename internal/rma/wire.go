@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 
 	"github.com/sluice-mpi/sluice/internal/base/fault"
-	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/coll/op"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/transport"
@@ -94,27 +93,27 @@ type command struct {
 }
 
 //go:noinline
-func errMalformed(what string, value int) error {
-	return goruntime.NewError(func() error { return fault.New(fault.Range, "a malformed request: %s is %d", what, value) })
+func (d *dispatcher) errMalformed(what string, value int) error {
+	return d.newError(func() error { return fault.New(fault.Range, "a malformed request: %s is %d", what, value) })
 }
 
 // measure returns how many bytes a frame with a place accesses, and how many of its payload say where. It rejects one
 // that has or accesses more than limit.
-func measure(h *transport.Header, payload []byte, limit int) (n, where int, _ error) {
+func (d *dispatcher) measure(h *transport.Header, payload []byte, limit int) (n, where int, _ error) {
 	k, n := kind(h.Flags&15), int(h.ID)
 	if n < 1 || n > limit || k == swapFrame && n > MaxElement {
-		return 0, 0, errMalformed("its number of bytes", n)
+		return 0, 0, d.errMalformed("its number of bytes", n)
 	}
 	where = len(payload) - operandBytes(k, op.Code(h.Tag&15), n)
 	if len(payload) > limit || where != offsetBytes && (where < stripeBytes || where%stripeBytes != 0) {
-		return 0, 0, errMalformed("its length", len(payload))
+		return 0, 0, d.errMalformed("its length", len(payload))
 	}
 	return n, where, nil
 }
 
 // nextStripe decodes the first stripe of where, which may cover at most left bytes. It bounds each number, so
 // that no sum of them overflows.
-func nextStripe(where []byte, left int) (s stripe, rest []byte, err error) {
+func (d *dispatcher) nextStripe(where []byte, left int) (s stripe, rest []byte, err error) {
 	const most = 2 * datatype.MaxBytes
 	s = stripe{offset: int(binary.LittleEndian.Uint64(where)), size: left, count: 1}
 	if len(where) > offsetBytes {
@@ -124,13 +123,13 @@ func nextStripe(where []byte, left int) (s stripe, rest []byte, err error) {
 	}
 	switch {
 	case s.size < 1 || s.size > left:
-		err = errMalformed("the size of a run", s.size)
+		err = d.errMalformed("the size of a run", s.size)
 	case s.count < 1 || s.count > left || s.count*s.size > left:
-		err = errMalformed("a number of runs", s.count)
+		err = d.errMalformed("a number of runs", s.count)
 	case s.offset < -most || s.offset > most:
-		err = errMalformed("an offset", s.offset)
+		err = d.errMalformed("an offset", s.offset)
 	case s.stride != 0 && (s.stride < -most/s.count || s.stride > most/s.count):
-		err = errMalformed("a stride", s.stride)
+		err = d.errMalformed("a stride", s.stride)
 	}
 	return s, rest, err
 }
