@@ -172,6 +172,27 @@ var clientCases = []struct {
 		row := strings.Repeat("a", run) + strings.Repeat("b", run) + strings.Repeat("c", run) + strings.Repeat("d", run)
 		c.serverHas("data", strings.Repeat(row, rows))
 	}},
+	{"neighbours on the server", func(c client) {
+		const length, far = 60_000, 3000
+		c.only(0, func() { c.create("data", "") })
+		// The ranks of host 0 map the exported disk, while the clients write to the same pages.
+		folder, stride := c.onServer, 4
+		if c.host == 1 {
+			folder, stride = c.folder, far
+		}
+		f, calls := must(Open(c.self, folder+"/data", WriteOnly, nil)), new(atomic.Int64)
+		if c.host == 0 {
+			spyOnWrites(f, calls)
+		}
+		check(f.SetView(View{Displacement: c.rank, Etype: octet, Filetype: must(datatype.Resized(octet, 0, stride))}, nil, nil))
+		c.barrier()
+		put(f, 0, strings.Repeat(c.letter(), length/stride))
+		requireFewWrites(c.t, f, calls, length/stride)
+		check(f.Close())
+		text := strings.Repeat("abcd"+strings.Repeat("ab\x00\x00", far/4-1), length/far)[:length-2]
+		c.serverHas("data", text)
+		c.finds("data", ReadOnly, text)
+	}},
 	{"several chunks", func(c client) {
 		text := strings.Repeat("0123456", directChunk/6)
 		f := c.open(c.world, "data", ReadWrite|Create)
@@ -357,6 +378,26 @@ var clientCases = []struct {
 		c.only(0, func() { check(os.Remove(c.onServer + "/filler")) })
 		_ = f.Close() // may report it again
 		c.only(0, func() { check(os.Remove(c.onServer + "/data")) })
+	}},
+	{"a mapping that fills the disk", func(c client) {
+		const runs, stride, room = 4096, 64, 100 << 10
+		c.only(0, func() {
+			filler, spare := must(os.Create(c.onServer+"/filler")), must(os.Create(c.onServer+"/spare"))
+			f := must(Open(c.self, c.onServer+"/data", WriteOnly|Create, nil))
+			check(unix.Fallocate(int(spare.Fd()), 0, 0, room))
+			want(c.t, unix.Fallocate(int(filler.Fd()), 0, 0, 1<<30), unix.ENOSPC)
+			check(spare.Truncate(0))
+			check(f.SetView(View{Etype: octet, Filetype: must(datatype.Resized(octet, 0, stride))}, nil, nil))
+			n, err := f.Do(Access{Write: true, Buffer: datatype.Bytes(bytes.Repeat([]byte("x"), runs))})
+			want(c.t, err, fault.NoSpace)
+			check(errors.Join(f.Sync(), filler.Truncate(0)))
+			dropPages(f.disk.fd())
+			row := "x" + strings.Repeat("\x00", stride-1)
+			if got := must(os.ReadFile(c.onServer + "/data")); n == 0 || !bytes.HasPrefix(got, []byte(strings.Repeat(row, n-1)+"x")) {
+				c.t.Errorf("%d bytes count as written, and the file has %d of them", n, bytes.Count(got, []byte("x")))
+			}
+			check(errors.Join(f.Close(), filler.Close(), spare.Close(), os.Remove(c.onServer+"/data")))
+		})
 	}},
 	{"atomic", func(c client) {
 		groups := []*comm.Comm{c.world, c.self}
