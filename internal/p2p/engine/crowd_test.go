@@ -84,7 +84,7 @@ func TestAWaitThatIsInTheWaySleepsAfterAFewTurns(t *testing.T) {
 	for ; sleeps == 0 && yields < 100; yields, sleeps = r[0].turns() {
 		runtime.Gosched()
 	}
-	if yields != 3 || sleeps != 1 {
+	if yields != 4 || sleeps != 1 {
 		t.Errorf("it has yielded %d times and slept %d times", yields, sleeps)
 	}
 	if err := r[1].Send(r[1].world, datatype.Bytes(nil), 0, 0, Standard); err != nil {

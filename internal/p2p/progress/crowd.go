@@ -14,13 +14,14 @@ import (
 // do either. So where all ranks share memory, they keep count of each core's run queue, and a rank that waits:
 //
 //  1. Yields if a rank on its core has something to do. Otherwise it first keeps the core for a moment.
-//  2. Sleeps once it has had a few short rounds in vain beside such ranks, which takes it out of their way.
+//  2. Sleeps once it has had several short rounds in vain beside such ranks, which takes it out of their way.
 //  3. Moves to another core if the ranks are spread unevenly.
 //  4. Does not yield on a contested core. It sleeps, and if it waits often it moves away.
 
 const (
-	// A sleep and its wake-up cost about as much as this many turns.
-	mostTurnsInTheWay = 3
+	// A rank sleeps after this many turns in the way, times the ranks for each core. The more there are, the more rounds an
+	// ordinary wait takes, and the more their wake-ups would upset the balance.
+	turnsBeforeSleep = 2
 	// A rank keeps a core that no other needs for a few turns' time. The counts may be wrong, and know of no other job.
 	longestHold = 10 * time.Microsecond
 	// After a switch the caches are cold, and the clock alone costs a tenth of a turn.
@@ -41,6 +42,8 @@ type crowd struct {
 	cpus     []int // that have the queues, in rising order
 	placedAt time.Duration
 
+	mostTurnsInTheWay int
+
 	wokeAt     time.Duration // from the last sleep on a contested core, until the next wait that is timed
 	closeWaits int
 }
@@ -51,6 +54,7 @@ func (c *Core) joinCrowd() {
 		return
 	}
 	if c.cpus = c.Router.Host.Cores(); len(c.cpus) > 0 && len(c.cpus) < c.Config.Size {
+		c.mostTurnsInTheWay = int(turnsBeforeSleep * c.Config.Crowding)
 		c.counted, c.member = true, c.Router.Host.JoinRunQueues(c.currentCore(), len(c.cpus))
 	}
 }
@@ -67,7 +71,7 @@ func (c *Core) idleInCrowd(g *Goal, idle *idleness, seen uint64) {
 	case marks && !c.member.Idle():
 		c.showIfTransferring()
 		c.member.SetIdle()
-	case marks && idle.turnsInTheWay < mostTurnsInTheWay && c.spin > 0 && !c.skipSpin && c.yieldsUntimed():
+	case marks && idle.turnsInTheWay < c.mostTurnsInTheWay && c.spin > 0 && !c.skipSpin && c.yieldsUntimed():
 		idle.turnsInTheWay++
 		idle.hasYielded = true
 		c.yield()
@@ -94,7 +98,7 @@ func (c *Core) idleByTheClock(g *Goal, idle *idleness, seen uint64, marks bool) 
 	}
 	// An idle core lets the kernel bring a rank that computes, so the spin is not stretched for that. But a rank stays
 	// awake for a peer that may need a second nudge, which would otherwise have to wait for the tick.
-	early := marks && !idle.nudges && (idle.turnsInTheWay >= mostTurnsInTheWay || now-idle.unwantedSince >= c.Config.Settings.Spin)
+	early := marks && !idle.nudges && (idle.turnsInTheWay >= c.mostTurnsInTheWay || now-idle.unwantedSince >= c.Config.Settings.Spin)
 	if early {
 		c.nudge()
 		early, idle.nudges = !c.Outbox.Unsettled, c.Outbox.Unsettled
