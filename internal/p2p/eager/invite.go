@@ -20,7 +20,7 @@ const storedWhenCrowded = 4
 // A partner is a peer on this host with which there has been a message in parts, or an invitation.
 type partner struct {
 	arrival             arrival
-	invited, hasInvited bool // by this rank, and this rank
+	invited, hasInvited bool // this rank has invited it; it has invited this rank
 }
 
 func (p *Protocol) partner(id peer.ID) *partner {

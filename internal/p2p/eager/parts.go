@@ -24,10 +24,13 @@ import (
 // part can be as long as all before it. Few parts are best, since each costs a cache line's trip between the cores.
 const firstPart = 8 << 10
 
+// ShortestSplit is the shortest message that is cut up for a receiver that waits.
+const ShortestSplit = firstPart + firstPart/2
+
 // shouldSplit reports whether the frame of n bytes that is reserved in shared memory is better sent in parts.
 // On a crowded host its reader is unlikely to have a core.
 func (p *Protocol) shouldSplit(n int) bool {
-	return n >= firstPart+firstPart/2 && !p.crowded && p.out.Router.Host.ShouldSplit()
+	return n >= ShortestSplit && !p.crowded && p.out.Router.Host.ShouldSplit()
 }
 
 // split fills the reserved frame from the start of a buffer and sends it in parts, but for the last, which stays reserved.

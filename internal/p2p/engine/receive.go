@@ -4,6 +4,7 @@ import (
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/datatype"
+	"github.com/sluice-mpi/sluice/internal/p2p/eager"
 	"github.com/sluice-mpi/sluice/internal/p2p/match"
 	"github.com/sluice-mpi/sluice/internal/p2p/progress"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
@@ -27,7 +28,11 @@ func (e *Engine) receive(pattern match.Key, buf datatype.Buffer) (status Status,
 		var received bool
 		if err = e.core.TurnForFrame(buf.Len); err != nil {
 			status = request.NoStatus()
-		} else if status, received = e.core.ReceiveAtOnce(pattern, buf); !received {
+		} else // A message that may come in parts needs a request, which is best made while it is still on its way.
+		if buf.Len < eager.ShortestSplit {
+			status, received = e.core.ReceiveAtOnce(pattern, buf)
+		}
+		if !received {
 			status, err = e.postAndWait(pattern, buf)
 		}
 	})

@@ -96,7 +96,7 @@ func (p *Protocol) Resume(to peer.ID) {
 	}
 	for id := parts.Head; id != 0; id = parts.Head {
 		next := (*part)(p.requests.Pool.At(id))
-		for r := p.requests.At(next.send); next.from < next.to && sent < turn && !(twoWay && p.out.Router.Host.Ahead(to)); {
+		for r := p.requests.At(next.send); next.from < next.to && sent < turn && (!twoWay || !p.out.Router.Host.Ahead(to)); {
 			n := p.stage(next.send, r, outbox.Data, next.from, next.to)
 			if n == 0 {
 				break
