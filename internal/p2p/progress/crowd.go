@@ -93,12 +93,8 @@ func (c *Core) idleByTheClock(g *Goal, idle *idleness, seen uint64, marks bool) 
 		c.showIfTransferring()
 	}
 	waited, wanted := now-idle.since, queue.AnyReady()
-	if wanted || idle.unwantedSince == 0 {
-		idle.unwantedSince = now
-	}
-	// An idle core lets the kernel bring a rank that computes, so the spin is not stretched for that. But a rank stays
-	// awake for a peer that may need a second nudge, which would otherwise have to wait for the tick.
-	early := marks && !idle.nudges && (idle.turnsInTheWay >= c.mostTurnsInTheWay || now-idle.unwantedSince >= c.Config.Settings.Spin)
+	// A rank stays awake for a peer that may need a second nudge, which would otherwise have to wait for the tick.
+	early := marks && !idle.nudges && idle.turnsInTheWay >= c.mostTurnsInTheWay
 	if early {
 		c.nudge()
 		early, idle.nudges = !c.Outbox.Unsettled, c.Outbox.Unsettled

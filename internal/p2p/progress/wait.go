@@ -199,8 +199,7 @@ type idleness struct {
 	yielded time.Duration // after since
 
 	// These are for a rank that is counted in the run queues.
-	turnsInTheWay int           // that ended with a yield to a rank that had something to do
-	unwantedSince time.Duration // the last look that found such a rank, or else the first
+	turnsInTheWay int // that ended with a yield to a rank that had something to do
 	hasYielded    bool
 	nudges        bool // a peer has yet to read something urgent
 }
