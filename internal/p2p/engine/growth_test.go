@@ -189,3 +189,18 @@ func TestEndingOneOfManyBlockedCallsWakesNoOther(t *testing.T) {
 		r[0].core.Unlock()
 	}
 }
+
+// The context's wake-up may come before the call has the lock.
+func TestAWaitForAListSeesAContextThatHasEndedAlready(t *testing.T) {
+	ended := make(chan struct{})
+	close(ended)
+	for _, n := range []int{2, 2 * request.ShortList} {
+		r := pair(t, params.Default(), nil)[0]
+		f := r.postTags(n)
+		r.core.Lock()
+		i, state := r.core.AwaitList(f.list(), ended, false)
+		if r.core.Leave(); i >= 0 || state != Pending {
+			t.Errorf("a list of %d gives entry %d and state %d", n, i, state)
+		}
+	}
+}

@@ -131,8 +131,8 @@ func (c *Core) blockOnList(l *request.List, g Goal) (listed bool) {
 			n++
 		}
 	}
-	// The lock has been held since a Survey, and that of a short list misses nothing.
-	g.Requests, g.More, g.Pending = room[:n], n-1, l.Len <= request.ShortList
+	// The lock has been held since a Survey, and that of a short list misses nothing. But it has not looked at Stop.
+	g.Requests, g.More, g.Pending = room[:n], n-1, l.Len <= request.ShortList && g.Stop == nil
 	_ = c.Block(&g) // the caller reads the rank's error
 	if scratch != nil {
 		goruntime.Enter(func() { c.ReleaseScratch(scratch) })
