@@ -141,7 +141,7 @@ func New(ranks int, budget int64, pool *slab.Pool, memory *slab.Memory, wire Wir
 	return &Flow{
 		pool: pool, wire: wire, windows: newWindows(ranks, budget), stuck: stuckList{head: none, tail: none},
 		posted: match.NewReceives(pool, memory), index: match.NewEnvelopes(pool, memory), backlogs: match.NewEnvelopes(pool, memory),
-		blocked: blockedProbes{asleep: match.NewReceives(pool, memory)}, previews: previews{index: match.NewEnvelopes(pool, memory)},
+		blocked: blockedProbes{asleep: match.NewProbes(pool, memory)}, previews: previews{index: match.NewEnvelopes(pool, memory)},
 	}
 }
 

@@ -65,7 +65,7 @@ type Node struct {
 	hashed uint8 // a bit for each shape under which it is in a table; see table.add
 	Marks  uint8 // for the queue's owner
 	links  [Shapes + 1]link
-	Seq    uint64 // a posted receive's age; zero in any other record
+	Seq    uint64 // the age of a posted receive or a blocked probe; zero in any other record
 }
 
 type link struct{ prev, next slab.ID }

@@ -22,6 +22,13 @@ func NewReceives(pool *slab.Pool, memory *slab.Memory) Receives {
 	return Receives{table: table{pool: pool, memory: memory}}
 }
 
+// NewProbes returns such a queue for blocked probes. They share the pool, and no Seq of theirs is a receive's.
+func NewProbes(pool *slab.Pool, memory *slab.Memory) Receives {
+	q := NewReceives(pool, memory)
+	q.seq = 1 << 63
+	return q
+}
+
 // Add appends a receive, whose node holds its pattern.
 func (q *Receives) Add(id slab.ID, n *Node) {
 	q.seq++
