@@ -97,3 +97,12 @@ func TestReuseWhileTheCollectorRuns(t *testing.T) {
 		t.Errorf("status %d:\n%s", status, output)
 	}
 }
+
+func TestObjectsOutliveTheirHandles(t *testing.T) {
+	program := abis[0].compile(t, "testdata/lifetimes.c")
+	for _, kind := range []string{"layouts", "handlers"} {
+		if output, status := launch(t, "1", "--bind-to", "none", "GOGC=1", "GODEBUG=clobberfree=1", program, kind); status != 0 || output != "ok\n" {
+			t.Errorf("%s: status %d:\n%s", kind, status, output)
+		}
+	}
+}

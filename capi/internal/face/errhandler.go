@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
+	"github.com/sluice-mpi/sluice/internal/base/spinlock"
 )
 
 // An Errhandler says what follows an error. With neither fatal nor a function, the call just returns its code.
@@ -20,11 +21,11 @@ type Errhandler struct {
 var (
 	errhandlers    registry[Errhandler, *Errhandler]
 	errorsAreFatal = &Errhandler{fatal: true}
+	errorsReturn   = &Errhandler{}
 )
 
 func defineErrhandlers() {
 	errhandlers.open(errhandlerKind, "error handler", "MPI_ERRHANDLER_NULL", "MPI_ERR_ERRHANDLER")
-	errorsReturn := &Errhandler{}
 	errhandlers.define("MPI_ERRORS_ARE_FATAL", errorsAreFatal)
 	errhandlers.define("MPI_ERRORS_ABORT", &Errhandler{fatal: true})
 	errhandlers.define("MPI_ERRORS_RETURN", errorsReturn)
@@ -65,10 +66,22 @@ func (e *Errhandler) suits(kind string) error {
 // A handling is an object's hold on its error handler.
 type handling struct {
 	current atomic.Pointer[Errhandler]
-	chosen  atomic.Bool // the program has set it
+	chosen  atomic.Bool    // the program has set it
+	mu      spinlock.Mutex // keeps the handler from ending between retained's two steps
 }
 
 func (h *handling) get() *Errhandler { return h.current.Load() }
+
+// retained returns the handler with a reference for the caller, although another thread may be replacing it.
+func (h *handling) retained() *Errhandler {
+	e := h.get()
+	if e != errorsAreFatal && e != errorsReturn {
+		h.mu.Lock()
+		e = h.get().retain()
+		h.mu.Unlock()
+	}
+	return e
+}
 
 func (h *handling) set(e *Errhandler) {
 	// Libraries switch between the predefined handlers around their calls. The collector need not know of that.
@@ -77,7 +90,9 @@ func (h *handling) set(e *Errhandler) {
 		return
 	}
 	goruntime.Enter(func() {
-		if old := h.current.Swap(e.retain()); old != nil {
+		h.mu.Lock()
+		old := h.current.Swap(e.retain())
+		if h.mu.Unlock(); old != nil {
 			old.release()
 		}
 	})
@@ -127,7 +142,7 @@ func XCommCreateErrhandlerX(function, destructor, state Address) (*Errhandler, e
 }
 
 func CommSetErrhandler(c *Comm, e *Errhandler) error { return c.errhandler.choose(e, "communicator") }
-func CommGetErrhandler(c *Comm) (*Errhandler, error) { return c.errhandler.get().retain(), nil }
+func CommGetErrhandler(c *Comm) (*Errhandler, error) { return c.errhandler.retained(), nil }
 func CommCallErrhandler(_ *Comm, code int) error     { return summons{userCode(code)} }
 
 func SessionCreateErrhandler(function Address) (*Errhandler, error) {
@@ -139,7 +154,7 @@ func XSessionCreateErrhandlerX(function, destructor, state Address) (*Errhandler
 }
 
 func SessionSetErrhandler(s *Session, e *Errhandler) error { return s.errhandler.choose(e, "session") }
-func SessionGetErrhandler(s *Session) (*Errhandler, error) { return s.errhandler.get().retain(), nil }
+func SessionGetErrhandler(s *Session) (*Errhandler, error) { return s.errhandler.retained(), nil }
 func SessionCallErrhandler(_ *Session, code int) error     { return summons{userCode(code)} }
 
 func FileCreateErrhandler(function Address) (*Errhandler, error) {
@@ -151,7 +166,7 @@ func XFileCreateErrhandlerX(function, destructor, state Address) (*Errhandler, e
 }
 
 func FileSetErrhandler(f *File, e *Errhandler) error { return f.errhandler.choose(e, "file") }
-func FileGetErrhandler(f *File) (*Errhandler, error) { return f.errhandler.get().retain(), nil }
+func FileGetErrhandler(f *File) (*Errhandler, error) { return f.errhandler.retained(), nil }
 func FileCallErrhandler(_ *File, code int) error     { return summons{userCode(code)} }
 
 func WinCreateErrhandler(function Address) (*Errhandler, error) {

@@ -90,8 +90,8 @@ func OpFree(o *Op) error {
 		return ops.invalid(o.handle)
 	}
 	shared.ops.withdraw(o.handle)
-	ops.remove(o)
 	o.release()
+	ops.remove(o) // last, since only its slot keeps o from the collector in a direct call
 	return nil
 }
 

@@ -195,7 +195,7 @@ func WinGetName(handle Address, into Chars) (int, error) {
 }
 
 func WinSetErrhandler(w *Win, e *Errhandler) error { return w.errhandler.choose(e, "window") }
-func WinGetErrhandler(w *Win) (*Errhandler, error) { return w.errhandler.get().retain(), nil }
+func WinGetErrhandler(w *Win) (*Errhandler, error) { return w.errhandler.retained(), nil }
 func WinCallErrhandler(_ *Win, code int) error     { return summons{userCode(code)} }
 
 func WinCreateKeyval(copyFn, deleteFn, state Address) (int, error) {

@@ -46,11 +46,15 @@ func (p *pins) grow(c int) {
 	p.chunks[c] = new([pinsInChunk]pin)
 }
 
+// unpin skips the write barrier only for a request that has passed its layout to no other.
 func (t *Table) unpin(id slab.ID, r *Record) {
-	if r.Kind.hasOperation() {
-		t.dropOperation(id)
-	} else {
+	switch {
+	case r.Kind < PersistentSend:
 		t.unpinBuffer(id)
+	case r.Kind.hasOperation():
+		t.dropOperation(id)
+	default: // its last start may still be going on, and pinLayout counts on this barrier
+		goruntime.Enter(func() { *t.pinAt(id) = pin{} })
 	}
 }
 
