@@ -4,7 +4,9 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <unistd.h>
 
 enum { MANY = 2500, THREADS = 3, ROUNDS = 1500, CELLS = 4096 };
 
@@ -71,6 +73,65 @@ static void a_datatype_is_made_like_new(int key) {
     FAILS(MPI_Type_indexed(2, NULL, cells, MPI_INT, &type), MPI_ERR_ARG);
     FAILS(MPI_Type_vector(-1, 1, 1, MPI_INT, &type), MPI_ERR_COUNT);
     FAILS(MPI_Type_create_struct(1, cells + 1, (MPI_Aint[]){0}, &stale, &type), MPI_ERR_TYPE);
+}
+
+static bool is_named(MPI_Datatype type, const char *wanted) {
+    char name[MPI_MAX_OBJECT_NAME];
+    int length;
+    MPI_Type_get_name(type, name, &length);
+    return !strcmp(name, wanted);
+}
+
+/* The name of the type that lies so many levels within another. */
+static bool within_is_named(MPI_Datatype type, int levels, const char *wanted) {
+    if (levels == 0) return is_named(type, wanted);
+    MPI_Datatype old;
+    MPI_Type_get_contents(type, 3, 0, 1, (int[3]){0}, NULL, &old);
+    bool right = within_is_named(old, levels - 1, wanted);
+    MPI_Type_free(&old);
+    return right;
+}
+
+static void a_name_stays_with_its_type(void) {
+    MPI_Datatype inner, first, outer, second, later, etype, view;
+    MPI_File file;
+    MPI_Offset offset;
+    char path[] = "/tmp/sluice-reuse-XXXXXX", representation[MPI_MAX_DATAREP_STRING];
+    close(mkstemp(path));
+    CHECK(!MPI_File_open(MPI_COMM_SELF, path, MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file));
+    MPI_Type_vector(5, 1, 7, MPI_INT, &inner), MPI_Type_commit(&inner);
+    MPI_Type_contiguous(2, inner, &first), MPI_Type_contiguous(3, first, &outer);
+    CHECK(!MPI_File_set_view(file, 0, MPI_INT, inner, "native", MPI_INFO_NULL));
+    MPI_Type_free(&inner), MPI_Type_vector(5, 1, 7, MPI_INT, &inner);
+    MPI_Type_contiguous(4, inner, &later), MPI_Type_set_name(inner, "reused");
+    CHECK(within_is_named(first, 1, "") && within_is_named(outer, 2, "") && within_is_named(later, 1, "reused"));
+    MPI_Type_free(&first), MPI_Type_contiguous(2, inner, &second), MPI_Type_free(&inner);
+    CHECK(within_is_named(outer, 2, "") && within_is_named(second, 1, "reused"));
+    MPI_File_get_view(file, &offset, &etype, &view, representation);
+    CHECK(is_named(view, ""));
+    MPI_Type_free(&view), MPI_Type_free(&outer), MPI_Type_free(&second), MPI_Type_free(&later), MPI_File_close(&file);
+}
+
+static int cache_key;
+
+static void cache_on_the_type(void *in, void *inout, int *count, MPI_Datatype *type) {
+    (void)in, (void)inout, (void)count;
+    MPI_Type_set_attr(*type, cache_key, cells);
+}
+
+static void an_attribute_of_a_freed_type_stays_with_it(int key) {
+    MPI_Datatype type;
+    MPI_Op op;
+    MPI_Request request;
+    int sums[3], found;
+    void *value;
+    cache_key = key;
+    MPI_Op_create(cache_on_the_type, 1, &op), MPI_Type_contiguous(3, MPI_INT, &type), MPI_Type_commit(&type);
+    MPI_Allreduce_init(cells, sums, 1, type, op, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+    MPI_Type_free(&type), MPI_Op_free(&op);
+    MPI_Start(&request), MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_Request_free(&request);
+    MPI_Type_contiguous(3, MPI_INT, &type), MPI_Type_get_attr(type, key, &value, &found), MPI_Type_free(&type);
+    CHECK(!found);
 }
 
 static void many_at_once(int key) {
@@ -183,6 +244,8 @@ int main(void) {
     for (int i = 0; i < CELLS; i++) cells[i] = i;
     MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, MPI_TYPE_NULL_DELETE_FN, &key, NULL);
     a_datatype_is_made_like_new(key);
+    a_name_stays_with_its_type();
+    an_attribute_of_a_freed_type_stays_with_it(key);
     many_at_once(key);
     freed_handles_are_refused();
     FAILS(MPI_Type_get_attr((MPI_Datatype)0, 0, &value, &n), MPI_ERR_TYPE);

@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/comm/attr"
@@ -22,6 +23,10 @@ type Datatype struct {
 	attributes attr.Table[*Datatype]
 	lifetime
 	bytes int // an estimate of what it keeps reachable, which stops at spareBytes
+
+	// When it was first made and last revived, by the clock of the spares.
+	made    uint64
+	revived atomic.Uint64
 
 	// room spares the common constructors three allocations.
 	room struct {
@@ -62,6 +67,7 @@ func (t *Datatype) register() (*Datatype, error) {
 // revive makes a spare like new.
 func (t *Datatype) revive(h Handle) {
 	t.handle = h
+	cacheline.Release64(&t.revived, datatypes.spares.reuses.Load())
 	t.renew()
 	t.committed.Store(false)
 	if fact := shared.datatypes.of(h); fact != nil {

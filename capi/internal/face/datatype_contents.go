@@ -103,7 +103,7 @@ func TypeGetContentsC(t *Datatype, maxIntegers, maxAddresses, maxCounts, maxOlds
 		}
 	}
 	for k, old := range t.olds {
-		twin, err := old.reissue()
+		twin, err := old.reissue(max(t.made, t.revived.Load()))
 		if err != nil {
 			return err
 		}
@@ -112,17 +112,21 @@ func TypeGetContentsC(t *Datatype, maxIntegers, maxAddresses, maxCounts, maxOlds
 	return nil
 }
 
-// reissue returns t if it is predefined, or else an equal type for the program to free. That is always committed:
-// t may be a spare by now, which no longer tells whether it was.
-func (t *Datatype) reissue() (twin *Datatype, err error) {
+// reissue returns t if it is predefined, or else an equal type for the program to free. The caller has referred to t
+// since some time on the clock of the spares. If t has been revived after that, its name is another type's.
+// The twin is always committed, since a spare no longer tells whether it was.
+func (t *Datatype) reissue(since uint64) (twin *Datatype, err error) {
 	if t.isPredefined() {
 		return t, nil
 	}
 	err = goruntime.NewError(func() (err error) {
-		made := &Datatype{Type: t.Type, large: t.large, olds: t.olds, bytes: t.bytes}
-		made.committed.Store(true)
-		made.name.Store(t.name.Load())
-		twin, err = made.register()
+		equal := &Datatype{Type: t.Type, large: t.large, olds: t.olds, made: t.made, bytes: t.bytes}
+		equal.committed.Store(true)
+		if name, revived := t.name.Load(), t.revived.Load(); revived <= since {
+			equal.name.Store(name)
+			equal.made = max(t.made, revived)
+		}
+		twin, err = equal.register()
 		return err
 	})
 	return twin, err

@@ -37,7 +37,8 @@ func (c *construction) run() (t *Datatype, err error) {
 			sum = sum.withList(c.lists[i])
 		}
 		if t, h := datatypes.reuse(sum); t != nil {
-			if c.made(t, n) {
+			// A reduction's function can set an attribute on a type that the program has freed.
+			if c.made(t, n) && t.attributes.Empty() {
 				t.revive(h)
 				return t, nil
 			}
@@ -89,7 +90,7 @@ func (c *construction) build(n int) (_ *Datatype, err error) {
 	for _, l := range c.lists[:c.listed] {
 		l.touch()
 	}
-	t := &Datatype{large: c.large, bytes: datatypeBytes + min(n, largestSpare)*numberBytes}
+	t := &Datatype{large: c.large, made: datatypes.spares.reuses.Load(), bytes: datatypeBytes + min(n, largestSpare)*numberBytes}
 	numbers := append(slices.Grow(t.room.numbers[:0], n), c.scalars[:c.given]...)
 	for _, l := range c.lists[:c.listed] {
 		l.read(numbers[len(numbers):][:l.length])
@@ -131,7 +132,7 @@ func derived(large bool, old *Datatype) func(*datatype.Type, error) (*Datatype, 
 		if err != nil {
 			return nil, err
 		}
-		return (&Datatype{Type: inner, large: large, olds: []*Datatype{old}, bytes: spareBytes}).register()
+		return (&Datatype{Type: inner, large: large, olds: []*Datatype{old}, made: datatypes.spares.reuses.Load(), bytes: spareBytes}).register()
 	}
 }
 

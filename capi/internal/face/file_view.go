@@ -16,10 +16,11 @@ import (
 type givenView struct {
 	etype, filetype *Datatype
 	representation  string
+	since           uint64 // by the clock of the spare datatypes
 }
 
 func FileSetView(f *File, displacement int, etype, filetype *Datatype, name string, hints *Info) error {
-	v := file.View{Displacement: displacement, Face: givenView{etype, filetype, name}}
+	v := file.View{Displacement: displacement, Face: givenView{etype, filetype, name, datatypes.spares.reuses.Load()}}
 	if displacement == constant("MPI_DISPLACEMENT_CURRENT") {
 		v.Displacement, v.AtSharedPointer = 0, true
 	}
@@ -37,11 +38,11 @@ func FileGetView(f *File, name Chars) (displacement int, etype, filetype *Dataty
 	v := f.View()
 	given, ok := v.Face.(givenView)
 	if !ok {
-		given = givenView{namedTypes["BYTE"], namedTypes["BYTE"], "native"}
+		given = givenView{namedTypes["BYTE"], namedTypes["BYTE"], "native", 0}
 	}
 	name.put(given.representation, constant("MPI_MAX_DATAREP_STRING"))
-	if etype, err = given.etype.reissue(); err == nil {
-		filetype, err = given.filetype.reissue()
+	if etype, err = given.etype.reissue(given.since); err == nil {
+		filetype, err = given.filetype.reissue(given.since)
 	}
 	if err != nil {
 		return 0, nil, nil, err

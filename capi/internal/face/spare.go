@@ -2,6 +2,7 @@ package face
 
 import (
 	"math/bits"
+	"sync/atomic"
 
 	"github.com/sluice-mpi/sluice/internal/base/cacheline"
 )
@@ -32,6 +33,8 @@ type spares struct {
 	ways  [spareWays << spareSetBits]spare
 	bytes int
 	hand  uint // goes round, and picks what to evict
+
+	reuses atomic.Uint64 // so far. It is a clock, which tells one life of a spare from the next
 }
 
 // A hash sums up what an object was made from. Equal hashes prove nothing, so whoever takes a spare checks it.
@@ -58,6 +61,7 @@ func (r *registry[T, P]) reuse(sum hash) (o *T, h Handle) {
 		if s := &set[i]; s.hash == sum && s.idle {
 			h = s.handle.next()
 			s.handle, s.idle = h, false
+			cacheline.Release64(&r.spares.reuses, r.spares.reuses.Load()+1)
 			e := r.entry(h)
 			cacheline.Release(&e.handle, uint32(h))
 			o = e.object.Load()
