@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-mpi/sluice/internal/base/fault"
 	"github.com/sluice-mpi/sluice/internal/base/params"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/transport/router"
@@ -145,4 +146,29 @@ func TestThreadsOfCrowdedRanksGetTheirMessagesInOrderHoweverTheyWait(t *testing.
 		}
 	}
 	threads.Wait()
+}
+
+// Another thread can fail the rank while a receive yields, and then nothing may be left that writes to its buffer.
+func TestAReceiveIsNotPostedAfterAFailureInItsFirstTurn(t *testing.T) {
+	r, failure := onOneCore(t, 2, 0, time.Hour)[0], errors.New("failed")
+	r.Fail(failure)
+	r.core.Lock()
+	defer r.core.Unlock()
+	if _, err := r.receive(r.world.pattern(1, 0), datatype.Bytes(make([]byte, 1))); !errors.Is(err, failure) || r.core.Requests.Pending != 0 {
+		t.Errorf("got %v, with %d requests pending", err, r.core.Requests.Pending)
+	}
+}
+
+func TestSendrecvFinishesItsSendAfterItsReceiveHasFailed(t *testing.T) {
+	r, out, in := pair(t, params.Default(), nil), bytes.Repeat([]byte("abc"), 100_000), make([]byte, 300_000)
+	var other sync.WaitGroup
+	other.Go(func() {
+		if _, err := r[1].Sendrecv(r[1].world, datatype.Bytes(out[:2]), 0, 0, datatype.Bytes(in), 0, 0); err != nil {
+			t.Error(err)
+		}
+	})
+	_, err := r[0].Sendrecv(r[0].world, datatype.Bytes(out), 1, 0, datatype.Bytes(make([]byte, 1)), 1, 0)
+	if other.Wait(); !errors.Is(err, fault.Truncate) || !bytes.Equal(in, out) {
+		t.Errorf("got %v; the bytes are right: %t", err, bytes.Equal(in, out))
+	}
 }

@@ -25,10 +25,12 @@ func (e *Engine) Recv(c *Context, buf datatype.Buffer, source, tag int) (Status,
 
 func (e *Engine) receive(pattern match.Key, buf datatype.Buffer) (status Status, err error) {
 	goruntime.Inline(func() {
-		var received bool
 		if err = e.core.TurnForFrame(buf.Len); err != nil {
 			status = request.NoStatus()
-		} else // A message that may come in parts needs a request, which is best made while it is still on its way.
+			return
+		}
+		// A message that may come in parts needs a request, which is best made while it is still on its way.
+		var received bool
 		if buf.Len < eager.ShortestSplit {
 			status, received = e.core.ReceiveAtOnce(pattern, buf)
 		}

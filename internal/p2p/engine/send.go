@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"cmp"
+
+	"github.com/sluice-mpi/sluice/internal/base/goruntime"
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/request"
 )
@@ -123,15 +126,27 @@ func (e *Engine) Sendrecv(c *Context, out datatype.Buffer, dest, sendTag int, in
 		status, err = e.awaitReceive(receive, in)
 	}
 	if send != 0 {
-		if _, sendErr := e.wait(send, 0); err == nil {
-			err = sendErr
-		}
-		if e.core.Err != nil {
-			e.abandon(out)
-		}
+		err = e.awaitSendAfter(send, out, err)
 	}
 	e.core.Leave()
 	return status, err
+}
+
+// awaitSendAfter is awaitSend for a call that may have an error already, which it then returns.
+// The wait may make a newer one, and a direct call keeps only its latest from the collector.
+func (e *Engine) awaitSendAfter(q Request, buf datatype.Buffer, err error) error {
+	if err == nil {
+		return e.awaitSend(q, buf)
+	}
+	return goruntime.NewError(func() error { return cmp.Or(err, e.awaitSend(q, buf)) })
+}
+
+func (e *Engine) awaitSend(q Request, buf datatype.Buffer) error {
+	_, err := e.wait(q, 0)
+	if e.core.Err != nil {
+		e.abandon(buf)
+	}
+	return err
 }
 
 func nullStatus() Status { return Status{Source: ProcNull, Tag: AnyTag} }
