@@ -242,7 +242,7 @@ func TestAMessageToSelfGoesStraightToAPostedReceive(t *testing.T) {
 				} else {
 					q, r = c.Eager.StartMatchedProbe(lockstep.From(0, 0))
 				}
-				if send := c.Eager.Send(lockstep.To(0, 0), datatype.Bytes(out), request.Synchronous); send != request.SentAtOnce {
+				if send := c.Eager.Send(lockstep.To(0, 0), datatype.Bytes(out), 0); send != request.SentAtOnce {
 					t.Fatalf("%d bytes to self made a request", size)
 				}
 				if how == 2 {
@@ -257,4 +257,22 @@ func TestAMessageToSelfGoesStraightToAPostedReceive(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestASynchronousSendToSelfOutlastsItsMatchedProbe(t *testing.T) {
+	ranks, out, in := lockstep.New(1, params.Default()), lockstep.Bytes(8, 0), make([]byte, 8)
+	c := ranks[0]
+	q, r := c.Eager.StartMatchedProbe(lockstep.From(0, 0))
+	send := c.Eager.Send(lockstep.To(0, 0), datatype.Bytes(out), request.Synchronous)
+	ranks.Settle()
+	if _, _, state := c.Requests.Resolve(send); state != request.Pending {
+		t.Fatal("the send is over before its receive has begun")
+	}
+	q = c.Eager.ReceiveMatched(q.Index(), r, datatype.Bytes(in))
+	ranks.Settle()
+	collect(t, c, send)
+	if collect(t, c, q); !bytes.Equal(in, out) {
+		t.Error("the bytes are wrong")
+	}
+	expectNothingLeft(t, ranks)
 }

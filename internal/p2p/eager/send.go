@@ -28,7 +28,8 @@ const CreditTurn = 64
 // One that has finished a receive of this rank's, for which another call may wait, gives request.SentAtOnce.
 // The flags may have request.Synchronous and request.Blocking.
 func (p *Protocol) Send(e *Envelope, buf datatype.Buffer, flags request.Flags) request.Handle {
-	if e.Source == p.self && p.deliverToSelf(e, buf) {
+	// A synchronous send that meets a matched probe must wait for the receive that follows.
+	if e.Source == p.self && flags&request.Synchronous == 0 && p.deliverToSelf(e, buf) {
 		return request.SentAtOnce
 	}
 	account := p.Flow.Account(e.Source)
