@@ -61,6 +61,29 @@ func TestEveryInterleavingWithSpareCredit(t *testing.T) {
 	}
 }
 
+// A window may be widened at any moment: while its sender starves or is stuck, or is asked to give credit back.
+func TestEveryInterleavingWithAWidenedWindow(t *testing.T) {
+	for name, p := range map[string]program{
+		"last first":  {{{send, 1, 1}, {send, 1, 1}, {spare, 1, 1}, {send, 1, 2}}, {{widen, 0, 0}, {receive, 0, 2}, {widen, 0, 0}, {receive, 0, 1}}, nil},
+		"reclaimed":   {{{spare, 1, 1}, {spare, 1, 2}}, {{widen, 0, 0}, {trim, 0, 0}, {trim, 0, 0}, {widen, 0, 0}, {receive, 0, 2}}, nil},
+		"two senders": {{{spare, 2, 1}}, {{send, 2, 1}, {send, 2, 1}, {send, 2, 2}}, {{widen, 0, 0}, {receive, 1, 2}, {trim, 0, 0}, {receive, 0, 1}}},
+	} {
+		spares := 0
+		for _, window := range []int64{1, 2} {
+			for _, room := range []int{1, 99} {
+				m := newModel(p, 2*ranks*window*EnvelopeCost, room)
+				if _, err := m.check(); err != nil {
+					t.Errorf("%s: %v", name, err)
+				}
+				spares += m.spares
+			}
+		}
+		if spares == 0 { // which no base window here allows
+			t.Errorf("%s: no message went on spare credit", name)
+		}
+	}
+}
+
 // Otherwise a short message would wait for its receive, although the receiver holds nothing.
 func TestAStuckSenderNeedNotWaitToBeRepaid(t *testing.T) {
 	const window, message = 8 * EnvelopeCost, 1

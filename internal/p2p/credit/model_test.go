@@ -32,6 +32,7 @@ const (
 	cancel       // of the op at index peer, on the same rank
 	trim
 	spare // a send that carries sparePayload if there is credit to spare, and repays the peer first
+	widen // the window of the peer, for such sends
 )
 
 // sparePayload stands for one above the eager limit.
@@ -336,6 +337,8 @@ func (m *model) call(rank int32) {
 		}
 	case trim:
 		f.Trim()
+	case widen:
+		f.Widen(m.id(rank, o.peer), Cost(sparePayload))
 	}
 	m.next[rank]++
 }

@@ -42,6 +42,7 @@ var safeguards = []safeguard{
 	{"Leave after Complete", "lane/generalized request", edit{"engine.Complete", "defer e.core.Leave()", "if GONE { defer e.core.Unlock() } else { defer e.core.Leave() }"}},
 	{"the ring after Publish", "lane/ping-pong", statement("shm.Publish", "t.ring(p.index, level)")},
 	{"the ring after Post", "lane/ping-pong", statement("shm.Post", "t.ring(p.index, transport.OnAnything)")},
+	{"the ring after the last part", "lane/in parts", edit{"eager.writeParts", "p.out.Publish(transport.Routine)", "if GONE { host.PublishEarly() } else { p.out.Publish(transport.Routine) }"}},
 	{"the fence in Flush", "reordered/staged", statement("shm.Flush", "t.fence.Add(1)")},
 	{"announcing room", "lane/full ring", statement("shm.publish", "t.announceRoom()")},
 	{"the second try for room", "lane/full ring", edit{"shm.Reserve", "t.askForRoom(p)", "t.askForRoom(p) && !GONE"}},

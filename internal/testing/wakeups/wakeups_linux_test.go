@@ -45,6 +45,7 @@ var standIns = []edit{
 	{"progress", "spinsBetweenClocks = ", "spinsBetweenClocks = 2 + 0*"},
 	{"shm", "looksInSpin = ", "looksInSpin = 0*"},
 	{"shm", "framesForLane = ", "framesForLane = 1 + 0*"},
+	{"shm", "cellsOfRank = ", "cellsOfRank = 2 + 0*"},
 	{"request", "const Large = ", "const Large = 512 + 0*"},
 	{"slab", "chunkBits = ", "chunkBits = 5 + 0*"},
 }

@@ -55,6 +55,22 @@ var scenarios = []scenario{
 		a.thread(func() { a.computeUntil(a.isend(large)) })
 		b.thread(func() { b.computeUntil(b.irecv(large)) })
 	}},
+	{name: "staged both ways", prompt: true, oneHost: true, start: func(a, b rank) {
+		for _, r := range []rank{a, b} {
+			r.thread(func() { q := r.isend(large); r.recv(large); must(r.Wait(q)) })
+		}
+	}},
+	{name: "in parts", prompt: true, oneHost: true, copying: "auto", start: func(a, b rank) {
+		a.thread(func() { a.send(short); a.recv(answer); a.send(staged); a.recv(answer); a.send(staged) })
+		b.thread(func() {
+			b.recv(short)
+			q := b.irecv(staged) // which is in time, and so invites the next
+			b.send(answer)
+			must(b.Wait(q))
+			b.send(answer)
+			b.recv(staged)
+		})
+	}},
 	{name: "late sender, receiver away", start: func(a, b rank) {
 		a.thread(func() { model.Sleep(model.Long); a.send(staged) })
 		b.thread(func() { b.computeUntil(b.irecv(staged)) })
