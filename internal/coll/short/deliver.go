@@ -120,10 +120,12 @@ func (r *Ring) gather(c *Call, partly bool) {
 // bits of a rank are then the heights of the whole subtrees before it, and scratch memory has a place for each height.
 func (r *Ring) reduce(c *Call) {
 	n, last := c.Out.Len, r.ranks-1
-	if c.Kind == Scan {
+	switch c.Kind {
+	case Scan:
 		last = r.rank
-	} else if c.Kind == Exscan {
+	case Exscan:
 		last = r.rank - 1
+	default:
 	}
 	if n == 0 || last < 0 {
 		return
