@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/sluice-mpi/sluice/internal/datatype"
 	"github.com/sluice-mpi/sluice/internal/p2p/engine"
@@ -96,6 +98,38 @@ func TestShortPersistentCallsHaveRingsOfTheirOwn(t *testing.T) {
 			return fmt.Errorf("%d bytes were not used", left)
 		}
 		return err
+	})
+}
+
+// Once the request is freed, only the start that is under way refers to the call and its buffer.
+func TestAShortPersistentCallThatIsFreedWhileActiveGoesOn(t *testing.T) {
+	collected := make(chan struct{})
+	runJob(t, 2, func(m *member) error {
+		values := &[4]uint64{3: uint64(m.rank)}
+		q, err := m.world.Persistent(new(Bcast(datatype.Values(values[:]), 1)))
+		if m.rank == 1 {
+			<-collected
+			return errors.Join(err, m.engine.Start(q), m.engine.WaitAll([]engine.Request{q}, nil), m.engine.Free(q))
+		}
+		buffer := weak.Make(values)
+		err = errors.Join(err, m.engine.Start(q), m.engine.Free(q))
+		runtime.GC()
+		values = buffer.Value()
+		if close(collected); values == nil {
+			return errors.New("the buffer was collected while the call was active")
+		}
+		for m.engine.Stats().Watches > 0 {
+			runtime.Gosched()
+		}
+		if values[3] != 1 {
+			return fmt.Errorf("got %d", values[3])
+		}
+		for range 100 { // a goroutine that is preempted may hold a stale pointer
+			if runtime.GC(); buffer.Value() == nil {
+				return err
+			}
+		}
+		return errors.New("the buffer is still kept")
 	})
 }
 
